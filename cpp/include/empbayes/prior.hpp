@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+namespace empbayes {
+
+// G, the law of tau in theta = m + s * tau: a Gaussian mixture whose weights sum to 1. A scale of 0
+// is a point mass. No components at all is the flat prior, which does not shrink.
+struct Prior {
+  std::vector<double> weights;
+  std::vector<double> locations;
+  std::vector<double> scales;
+  // The chance that theta is exactly 0, whatever m and s are. The mixture shares the rest.
+  double null_mass = 0.0;
+};
+
+}  // namespace empbayes

@@ -1,0 +1,50 @@
+// What goes into and comes out of scoring a batch.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace empbayes {
+
+inline constexpr std::int32_t kMissingGroup = -1;
+inline constexpr std::int32_t kUnseenGroup = -2;
+
+// A view of the caller's columns. NaN, or kMissingGroup, marks a missing value.
+struct Rows {
+  std::span<const double> estimate{};
+  std::span<const double> se{};
+  // Row by row, each in the order of Model::covariate_names(). A category is its code.
+  std::span<const double> covariates{};
+  std::span<const std::int32_t> group{};  // codes; empty for a model without groups
+  std::span<const double> df{};           // empty where the standard errors are known
+};
+
+// Every output of a row that is not kOk is NaN.
+enum class Status : std::uint8_t {
+  kOk,
+  kMissing,
+  kBadEstimate,   // infinite, or beyond kLargestValue
+  kBadSe,         // negative
+  kBadCovariate,  // infinite, beyond kLargestValue, or not a code of its category
+  kBadGroup,      // not a code of the model's
+  kBadDf,         // not positive
+};
+
+// Each is empty, and then not computed, or has one place per row.
+struct Outputs {
+  std::span<double> mean{};
+  std::span<double> sd{};
+  std::span<double> log_marginal{};  // the log density of the estimate
+  std::span<double> lower{};         // of the equal-tailed interval
+  std::span<double> upper{};
+  std::span<double> prob_positive{};
+  std::span<double> lfsr{};
+  std::span<Status> status{};
+};
+
+struct ScoreOptions {
+  int threads = 0;      // 0: every core. The results do not depend on it.
+  double level = 0.95;  // of Outputs::lower and Outputs::upper
+};
+
+}  // namespace empbayes

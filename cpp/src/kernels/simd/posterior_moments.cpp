@@ -1,0 +1,195 @@
+// The posterior mean, sd and marginal likelihood, by log-sum-exp with one exp per component.
+#include "kernels/posterior_moments.hpp"
+
+#include "kernels/simd/conjugate.hpp"
+
+namespace empbayes::kernels::EMPBAYES_ISA {
+namespace {
+
+constexpr double kDepth = 56.0;  // a million atoms this far down in log weight add under 1e-18
+constexpr double kLowest = -1e308;
+
+// A share of the posterior, of weight factor * exp(log_weight).
+struct Part {
+  Vec log_weight, factor, mean, variance;
+};
+
+// Moments about the heaviest term, so the variance loses no more digits than there are terms.
+struct CentredSums {
+  Vec top = Vec(kLowest), centre = Vec(0.0);
+  Vec total = Vec(0.0), first = Vec(0.0), second = Vec(0.0);
+
+  void consider(Vec log_weight, Vec value) {
+    centre = select(log_weight > top, value, centre);
+    top = xsimd::max(top, log_weight);
+  }
+
+  void add(Vec weight, Vec value) {
+    const Vec d = value - centre;
+    const Vec moment = weight * d;
+    total += weight;
+    first += moment;
+    second = fma(moment, d, second);
+  }
+
+  Part part() const {
+    const Vec scale = Vec(1.0) / total;
+    const Vec shift = first * scale;
+    return {top, total, centre + shift,
+            xsimd::max(xsimd::fnma(shift, shift, second * scale), Vec(0.0))};
+  }
+};
+
+// The posterior of the location within a small family: each lane is a row.
+CentredSums sum_by_rows(const Family& family, const Parabola& parabola) {
+  CentredSums sums;
+  Vec log_weight[kSmallFamily];
+  for (std::size_t k = 0; k < family.count; ++k) {
+    const Vec location(family.location[k]);
+    log_weight[k] = parabola.at(location, Vec(family.log_weight[k]));
+    sums.consider(log_weight[k], location);
+  }
+  for (std::size_t k = 0; k < family.count; ++k) {
+    sums.add(exp_clamped(log_weight[k] - sums.top), Vec(family.location[k]));
+  }
+  return sums;
+}
+
+// The same bits for a lone row, sooner: its exps fill the lanes, and only the sums go one by one.
+CentredSums sum_lone_row(const Family& family, const Parabola& parabola) {
+  CentredSums sums;
+  double terms[kSmallFamily];
+  for (std::size_t k = 0; k < family.count; k += kLanes) {
+    store(terms + k, parabola.at(load(family.location + k), load(family.log_weight + k)));
+  }
+  for (std::size_t k = 0; k < family.count; ++k)
+    sums.consider(Vec(terms[k]), Vec(family.location[k]));
+  for (std::size_t k = 0; k < family.count; k += kLanes) {
+    store(terms + k, exp_clamped(load(terms + k) - sums.top));
+  }
+  for (std::size_t k = 0; k < family.count; ++k) sums.add(Vec(terms[k]), Vec(family.location[k]));
+  return sums;
+}
+
+// The same for one row of a large family: each lane is an atom.
+CentredSums sum_by_atoms(const Family& family, double anchor, double slope, double curvature) {
+  const Window near = window(family, anchor, slope, curvature, kDepth);
+  const Parabola parabola{Vec(anchor), Vec(slope), Vec(curvature)};
+  const auto log_weight = [&](std::size_t k) {
+    return parabola.at(load(family.location + k), load(family.log_weight + k));
+  };
+  CentredSums by_lane;
+  for (std::size_t k = near.first; k < near.end; k += kLanes) {
+    by_lane.consider(log_weight(k), load(family.location + k));
+  }
+  CentredSums sums;
+  const Lanes top(by_lane.top), centre(by_lane.centre);
+  for (std::size_t lane = 0; lane < kLanes; ++lane)
+    sums.consider(Vec(top[lane]), Vec(centre[lane]));
+  for (std::size_t k = near.first; k < near.end; k += kLanes) {
+    sums.add(exp_clamped(log_weight(k) - sums.top), load(family.location + k));
+  }
+  return {sums.top, sums.centre, Vec(sum_lanes(sums.total)), Vec(sum_lanes(sums.first)),
+          Vec(sum_lanes(sums.second))};
+}
+
+CentredSums sum_family(const Family& family, const Parabola& parabola, std::size_t rows) {
+  if (family.count <= kSmallFamily) {
+    return rows == 1 ? sum_lone_row(family, parabola) : sum_by_rows(family, parabola);
+  }
+  const Lanes anchor(parabola.anchor), slope(parabola.slope), curvature(parabola.curvature);
+  CentredSums all = sum_by_atoms(family, anchor[0], slope[0], curvature[0]);
+  for (std::size_t lane = 1; lane < rows && lane < kLanes; ++lane) {
+    const CentredSums one = sum_by_atoms(family, anchor[lane], slope[lane], curvature[lane]);
+    const Mask here = lane_index() == Vec(static_cast<double>(lane));
+    all = {select(here, one.top, all.top), select(here, one.centre, all.centre),
+           select(here, one.total, all.total), select(here, one.first, all.first),
+           select(here, one.second, all.second)};
+  }
+  return all;
+}
+
+Part single_part(const RowLanes& row, const Update& update, Vec centre, Vec residual,
+                 double log_weight) {
+  return {fma(Vec(-0.5) * residual, update.precision * residual, Vec(log_weight)),
+          update.root_precision, update.mean(row, centre, residual), update.variance};
+}
+
+Part family_part(const RowLanes& row, const Family& family, std::size_t rows) {
+  const Update update(row, family);
+  if (family.count == 1) {
+    const Vec location(family.location[0]);
+    return single_part(row, update, row.centre(location), row.residual(location),
+                       family.log_weight[0]);
+  }
+  const FamilyFit fit(row, family, update);
+  const Part location = sum_family(family, fit.parabola, rows).part();
+  const Vec stretch = row.s * update.to_prior;
+  return {fit.base + location.log_weight, location.factor * update.root_precision,
+          update.mean(row, row.centre(location.mean), row.residual(location.mean)),
+          fma(stretch * stretch, location.variance, update.variance)};
+}
+
+Part pool(const Part* parts, std::size_t count) {
+  if (count == 1) return parts[0];
+  CentredSums sums;
+  for (std::size_t k = 0; k < count; ++k) sums.consider(parts[k].log_weight, parts[k].mean);
+  for (std::size_t k = 0; k < count; ++k) {
+    const Vec gap = parts[k].log_weight - sums.top;
+    const Vec weight = select(gap > Vec(-700.0), parts[k].factor * exp_clamped(gap), Vec(0.0));
+    sums.add(weight, parts[k].mean);
+    sums.second = fma(weight, parts[k].variance, sums.second);
+  }
+  return sums.part();
+}
+
+Part whole_posterior(const Mixture& prior, const RowLanes& row, std::size_t rows) {
+  constexpr std::size_t kPoolSize = 32;
+  Part parts[kPoolSize];
+  std::size_t count = 0;
+  if (prior.has_null) {
+    parts[count++] =
+        single_part(row, Update(row, Vec(0.0)), Vec(0.0), row.estimate, prior.log_null);
+  }
+  for (std::size_t index = 0; index < prior.count; ++index) {
+    if (count == kPoolSize) {
+      parts[0] = pool(parts, count);
+      count = 1;
+    }
+    parts[count++] = family_part(row, prior.families[index], rows);
+  }
+  return pool(parts, count);
+}
+
+void moments(const Mixture& prior, const Rows& rows, double* mean, double* sd,
+             double* log_marginal) {
+  for (std::size_t first = 0; first < rows.size; first += kLanes) {
+    const std::size_t count = rows.size - first;
+    const Part post = whole_posterior(prior, RowLanes(rows, first), count);
+    const Vec estimate = read(rows.estimate + first, count);
+    const Vec se = read(rows.se + first, count);
+    const Mask missing = xsimd::isnan(estimate);
+    const Mask exact = se < Vec(kSmallestSe);
+    const auto write = [&](double* to, Vec value) {
+      value = select(missing, estimate, value);
+      if (count == 1) {
+        to[first] = Lanes(value)[0];
+      } else {
+        store(to + first, value, count);
+      }
+    };
+    if (mean != nullptr) write(mean, select(exact, estimate, post.mean));
+    if (sd != nullptr) write(sd, select(exact, Vec(0.0), xsimd::sqrt(post.variance)));
+    if (log_marginal != nullptr) {
+      const Mask vague = se > Vec(kLargestValue);
+      const Vec log_factor = xsimd::log(select(vague, Vec(1.0) / se, post.factor));
+      write(log_marginal, select(vague, Vec(0.0), post.log_weight) + log_factor - kLogRootTwoPi);
+    }
+  }
+}
+
+}  // namespace
+
+extern const PosteriorMomentKernels posterior_moments_table{moments};
+
+}  // namespace empbayes::kernels::EMPBAYES_ISA

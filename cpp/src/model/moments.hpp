@@ -1,0 +1,76 @@
+// The fitted m, s and extra variance: sums of piecewise polynomials, and their evaluation.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+namespace empbayes {
+
+inline constexpr int kLogSe = -1;
+
+// One piecewise polynomial per group. A row takes the last piece that starts at or below its x,
+// or else the first, and the polynomial is in x minus that start.
+struct Term {
+  int input = kLogSe;  // or a covariate's position
+  std::size_t pieces = 1;
+  std::size_t order = 1;             // the degree plus 1
+  bool extrapolate = false;          // otherwise x is held within the breaks
+  std::vector<double> breaks;        // (groups, pieces + 1)
+  std::vector<double> coefficients;  // (groups, pieces, order)
+};
+
+// m = clip(sum of mean, lower, upper); s^2 = max(link(sum of variance), floor);
+// extra = max(sum of extra, 0).
+struct Moments {
+  std::vector<Term> mean;
+  std::vector<Term> variance;
+  std::vector<Term> extra;
+  std::vector<double> floor;  // one per group
+  bool log_variance = false;  // the link is exp
+  double lower = -std::numeric_limits<double>::infinity();
+  double upper = std::numeric_limits<double>::infinity();
+};
+
+// Throws std::invalid_argument unless the terms are well formed.
+void validate(const Moments& moments);
+// The least number of covariates that a row must have.
+std::size_t columns_needed(const Moments& moments);
+
+// Up to kBlockRows rows. Every group must be one of the fitted ones.
+struct MomentInputs {
+  std::size_t size = 0;
+  const double* se = nullptr;
+  const double* covariates = nullptr;  // row by row
+  std::size_t columns = 0;
+  const std::int32_t* group = nullptr;
+};
+
+class MomentsEvaluator {
+ public:
+  // `moments` must be valid, and outlive this.
+  explicit MomentsEvaluator(const Moments& moments);
+
+  // Allocates nothing. The results are always finite.
+  void evaluate(const MomentInputs& rows, double* m, double* s, double* extra) const;
+
+ private:
+  struct Step {
+    const Term* term;
+    std::size_t sum;     // 0: mean, 1: variance, 2: extra
+    bool reuses_pieces;  // the step before has found this term's pieces too
+  };
+
+  void plan_steps();
+  void tabulate_constants();
+  void sum_terms(const MomentInputs& rows, double* m, double* s, double* extra) const;
+
+  const Moments& moments_;
+  std::vector<Step> steps_;
+  bool needs_log_se_ = false;
+  std::vector<std::array<double, 3>> constants_;  // per group, where no term varies
+};
+
+}  // namespace empbayes

@@ -1,0 +1,79 @@
+#include "model/parameters.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "model/require.hpp"
+
+namespace empbayes {
+namespace {
+
+constexpr double kLargestLocation = 1e150;  // its square is finite
+
+void validate(const Prior& prior) {
+  require_size("a prior's locations", prior.locations.size(), prior.weights.size());
+  require_size("a prior's scales", prior.scales.size(), prior.weights.size());
+  require_within("a prior's weights", prior.weights, 0.0, kLargestDouble);
+  require_within("a prior's locations", prior.locations, -kLargestLocation, kLargestLocation);
+  require_within("a prior's scales", prior.scales, 0.0, kLargestLocation);
+  require_within("a prior's null_mass", {&prior.null_mass, 1}, 0.0, 1.0);
+  if (prior.weights.empty()) return require(prior.null_mass == 0, "a flat prior has no null_mass");
+  const double total = std::accumulate(prior.weights.begin(), prior.weights.end(), 0.0);
+  if (std::abs(total - 1) > 1e-6) {
+    throw std::invalid_argument("a prior's weights must sum to 1; got " + number_text(total));
+  }
+}
+
+void validate(const NoisePrior& noise) {
+  require_within("the noise's df and variance", std::array{noise.df, noise.variance}, 0.0,
+                 kLargestDouble);
+  require_within("the noise's trend", {&noise.trend, 1}, -10.0, 10.0);
+  require_within("the noise's centre and spread", std::array{noise.centre, noise.spread},
+                 -kLargestDouble, kLargestDouble);
+}
+
+void validate_bins(const Parameters& parameters) {
+  const std::size_t groups = parameters.groups();
+  require(!parameters.priors.empty() && parameters.priors.size() % groups == 0,
+          "every group must have the same number of priors, at least one");
+  const std::size_t inner = parameters.bins() - 1;
+  require_size("the bins' breaks", parameters.bin_breaks.size(), groups * inner);
+  require_within("the bins' breaks", parameters.bin_breaks, -HUGE_VAL, HUGE_VAL);
+  for (std::size_t group = 0; group < groups; ++group) {
+    const double* first = parameters.bin_breaks.data() + group * inner;
+    require(std::is_sorted(first, first + inner), "the bins' breaks must not decrease");
+  }
+}
+
+}  // namespace
+
+Parameters known_prior(const Prior& prior) {
+  Parameters parameters;
+  parameters.moments.floor = {1.0};
+  parameters.priors = {prior};
+  return parameters;
+}
+
+std::vector<double> joined(const std::vector<Prior>& priors, std::vector<double> Prior::* field) {
+  std::vector<double> all;
+  for (const Prior& prior : priors) {
+    all.insert(all.end(), (prior.*field).begin(), (prior.*field).end());
+  }
+  return all;
+}
+
+void validate(const Parameters& parameters) {
+  validate(parameters.moments);
+  require(columns_needed(parameters.moments) <= parameters.levels.size(),
+          "a term's input is not one of the covariates");
+  require(parameters.groups() <= std::max<std::size_t>(parameters.group_labels, 1),
+          "every fitted group must have a label");
+  if (!parameters.noise.empty()) {
+    require_size("the noise", parameters.noise.size(), parameters.groups());
+  }
+  for (const NoisePrior& noise : parameters.noise) validate(noise);
+  for (const Prior& prior : parameters.priors) validate(prior);
+  validate_bins(parameters);
+}
+
+}  // namespace empbayes

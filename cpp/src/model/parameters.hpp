@@ -1,0 +1,36 @@
+// The numbers that score a row. Names and the record of the fit are in description.hpp.
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "empbayes/prior.hpp"
+#include "model/moments.hpp"
+#include "model/noise.hpp"
+
+namespace empbayes {
+
+struct Parameters {
+  bool arcsine = false;             // theta is arcsin sqrt(p), and results are for p
+  std::vector<std::size_t> levels;  // per covariate: how many categories, or 0 if it is numeric
+  // 0 for a model without groups. Groups past the fitted ones had no usable row and do not shrink.
+  std::size_t group_labels = 0;
+  std::vector<NoisePrior> noise;  // one per fitted group; empty if the fit had no df
+  Moments moments;
+  std::vector<Prior> priors;       // (fitted groups, bins)
+  std::vector<double> bin_breaks;  // (fitted groups, bins - 1) in log se; each starts a bin
+
+  std::size_t groups() const { return moments.floor.size(); }
+  std::size_t bins() const { return priors.size() / groups(); }
+};
+
+// m = 0 and s = 1.
+Parameters known_prior(const Prior& prior);
+
+// One field of every prior, end to end.
+std::vector<double> joined(const std::vector<Prior>& priors, std::vector<double> Prior::* field);
+
+// Throws std::invalid_argument, naming the fault, unless all parts are sound and agree.
+void validate(const Parameters& parameters);
+
+}  // namespace empbayes

@@ -1,0 +1,76 @@
+#include <utility>
+
+#include "empbayes/posterior.hpp"
+#include "model/scoring.hpp"
+
+namespace empbayes {
+
+struct RowPosterior::Access {
+  static Block block(const RowPosterior& row) {
+    return {1, &row.estimate_, &row.se_, &row.m_, &row.s_, &row.extra_, &row.prior_};
+  }
+
+  static double evaluate(const RowPosterior& row, Summary summary, double argument) {
+    double result = kNaN;
+    if (row.scorer_) row.scorer_->summaries().evaluate(summary, block(row), &argument, &result);
+    return result;
+  }
+
+  static std::vector<Interval> level_set(const RowPosterior& row, SetKind kind, double level) {
+    require_level(level);
+    if (!row.scorer_) return {{kNaN, kNaN}};
+    const Sets set = row.scorer_->summaries().level_sets(kind, block(row), level);
+    std::vector<Interval> pieces(set.lower.size());
+    for (std::size_t k = 0; k < pieces.size(); ++k) pieces[k] = {set.lower[k], set.upper[k]};
+    return pieces;
+  }
+};
+
+RowPosterior::RowPosterior(std::shared_ptr<const Scorer> scorer, const Rows& row)
+    : scorer_(std::move(scorer)) {
+  scorer_->require_lengths(row);
+  Workspace room;
+  const Block block = scorer_->prepare(row, 0, 1, room);
+  if (room.unusable > 0) scorer_->require_good(row);
+  estimate_ = *block.estimate;
+  se_ = *block.se;
+  m_ = *block.m;
+  s_ = *block.s;
+  extra_ = *block.extra;
+  prior_ = *block.prior;
+  scorer_->summaries().moments(block, &mean_, &sd_, nullptr);
+}
+
+double RowPosterior::log_marginal() const {
+  double result = kNaN;
+  if (scorer_) scorer_->summaries().moments(Access::block(*this), nullptr, nullptr, &result);
+  return result;
+}
+
+double RowPosterior::cdf(double t) const { return Access::evaluate(*this, Summary::kCdf, t); }
+double RowPosterior::sf(double t) const { return Access::evaluate(*this, Summary::kSf, t); }
+double RowPosterior::pdf(double t) const { return Access::evaluate(*this, Summary::kPdf, t); }
+double RowPosterior::lfsr() const { return Access::evaluate(*this, Summary::kSmallerSide, 0.0); }
+double RowPosterior::lfdr() const { return Access::evaluate(*this, Summary::kPointMass, 0.0); }
+
+double RowPosterior::quantile(double q) const {
+  require_probabilities({&q, 1});
+  return Access::evaluate(*this, Summary::kQuantile, q);
+}
+
+Interval RowPosterior::interval(double level) const {
+  require_level(level);
+  Interval ends{kNaN, kNaN};
+  if (scorer_) scorer_->summaries().interval(Access::block(*this), level, &ends.lower, &ends.upper);
+  return ends;
+}
+
+std::vector<Interval> RowPosterior::hpd(double level) const {
+  return Access::level_set(*this, SetKind::kHpd, level);
+}
+
+std::vector<Interval> RowPosterior::region(double level) const {
+  return Access::level_set(*this, SetKind::kRegion, level);
+}
+
+}  // namespace empbayes

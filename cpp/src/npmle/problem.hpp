@@ -1,0 +1,98 @@
+// The NPMLE problem: maximise sum_i w_i log f_i over mixtures, where the w_i sum to 1.
+//
+// With k_i(a) the likelihood of row i at a, the gradient towards a point mass at a is
+// D(a) = sum_i w_i k_i(a) / f_i, and the shortfall from the maximum is at most log max D.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+namespace empbayes::solver {
+
+using Values = std::span<const double>;
+
+// Finite z, positive finite nu.
+struct Rows {
+  Values z;
+  Values nu;
+  Values weight;    // positive; empty for all ones
+  Values log_null;  // log(sqrt(2 pi) * likelihood) of a fixed further component; may be empty
+
+  [[nodiscard]] std::size_t size() const { return z.size(); }
+
+  [[nodiscard]] Rows slice(std::size_t begin, std::size_t end) const {
+    const auto part = [&](Values all) {
+      return all.empty() ? all : all.subspan(begin, end - begin);
+    };
+    return {part(z), part(nu), part(weight), part(log_null)};
+  }
+};
+
+// A few weighted rows that stand in for many, ordered by band of nu and then by z.
+struct Points {
+  std::vector<double> z;
+  std::vector<double> nu;
+  std::vector<double> weight;
+  std::vector<double> log_null;
+
+  [[nodiscard]] std::size_t size() const { return z.size(); }
+  [[nodiscard]] Rows rows() const { return {z, nu, weight, log_null}; }
+};
+
+// The components that may get weight, distinct and in order of location, then scale. None at all
+// means point masses anywhere on the line.
+struct Candidates {
+  std::vector<double> location;
+  std::vector<double> scale;  // empty for all zeros
+  double pseudo_count = 0.0;  // times the log of the first one's weight, added to the likelihood
+
+  [[nodiscard]] bool whole_line() const { return location.empty(); }
+  void fields(auto&& visit) { visit(location, scale, pseudo_count); }
+};
+
+// A mixture. Positions increase: they are locations on the whole line, else candidates' indexes.
+struct Atoms {
+  std::vector<double> position;
+  std::vector<double> weight;
+  double null_weight = 0.0;
+
+  [[nodiscard]] std::size_t size() const { return position.size(); }
+  void fields(auto&& visit) { visit(position, weight, null_weight); }
+
+  void add(double at, double mass) {
+    position.push_back(at);
+    weight.push_back(mass);
+  }
+
+  [[nodiscard]] double total() const {
+    double sum = null_weight;
+    for (const double mass : weight) sum += mass;
+    return sum;
+  }
+
+  void normalise() {
+    const double sum = total();
+    for (double& mass : weight) mass /= sum;
+    null_weight /= sum;
+  }
+};
+
+struct Problem {
+  Candidates candidates;
+  double smoothing = 0.0;  // the sd of a normal that every component is convolved with
+  bool with_null = false;  // whether Rows::log_null may get weight; only on the whole line
+  double tol = 0.0;        // stop once the gap is at most this; 0 for the default
+  int max_passes = 40;
+};
+
+// Smoothing the prior by N(0, c^2) is the same as solving at sqrt(nu^2 + c^2). An atom cannot be
+// placed more finely than doubles are spaced at z, so nu is held well above that spacing.
+inline double effective_nu(double z, double nu, double smoothing) {
+  if (smoothing > 0.0) nu = std::sqrt(nu * nu + smoothing * smoothing);
+  return std::max(nu, std::abs(z) * 0x1p-38);
+}
+
+}  // namespace empbayes::solver
