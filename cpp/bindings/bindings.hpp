@@ -1,0 +1,61 @@
+// What every binding file shares: array conversion and releasing the GIL.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "support/parallel.hpp"
+
+namespace empbayes::bindings {
+
+namespace py = pybind11;
+
+template <class T>
+using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+using Doubles = Array<double>;
+
+template <class T>
+std::span<const T> view(const Array<T>& array) {
+  return {array.data(), static_cast<std::size_t>(array.size())};
+}
+
+// None is the empty span.
+template <class T>
+std::span<const T> view(const std::optional<Array<T>>& array) {
+  return array ? view(*array) : std::span<const T>{};
+}
+
+template <class T>
+std::vector<T> to_vector(const Array<T>& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
+template <class T>
+Array<T> to_array(const std::vector<T>& values) {
+  return Array<T>(static_cast<py::ssize_t>(values.size()), values.data());
+}
+
+// Releases the GIL while it lives, and lets Ctrl-C stop the work.
+class WithoutGil {
+  static void raise_pending_signal() {
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  }
+
+  py::gil_scoped_release release_;
+  InterruptScope interrupt_{&raise_pending_signal};
+};
+
+void register_least_squares(py::module_ module);
+void register_local_linear(py::module_ module);
+void register_model(py::module_ module);
+void register_noise(py::module_ module);
+void register_solver(py::module_ module);
+void register_spline(py::module_ module);
+
+}  // namespace empbayes::bindings

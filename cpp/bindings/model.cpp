@@ -1,0 +1,253 @@
+#include <cerrno>
+
+#include "definition.hpp"
+#include "model/blocks.hpp"
+#include "model/require.hpp"
+#include "model/scoring.hpp"
+
+namespace empbayes::bindings {
+namespace {
+
+// Moments alone, for the steps of a fit that come before the prior.
+struct FittedMoments {
+  explicit FittedMoments(const py::object& fitted)
+      : moments(validated(moments_from(fitted))), evaluator(moments) {}
+
+  Moments moments;
+  MomentsEvaluator evaluator;
+};
+
+py::tuple moments_at(const FittedMoments& fitted, const Doubles& se, const Doubles& covariates,
+                     const Array<std::int64_t>& offsets, int threads) {
+  const auto columns = static_cast<std::size_t>(covariates.shape(1));
+  const auto starts = view(offsets);
+  require(columns >= columns_needed(fitted.moments), "the moments need more covariates");
+  require_size("covariates", covariates.size(), se.size() * columns);
+  require_size("offsets", starts.size(), fitted.moments.floor.size() + 1);
+  require(starts.front() == 0 && starts.back() == se.size(), "offsets must span the rows");
+  Doubles m(se.size());
+  Doubles s(se.size());
+  {
+    const WithoutGil released;
+    for_each_block(se.size(), kCheapTask, threads, [&](std::size_t first, std::size_t size) {
+      std::int32_t group[kBlockRows];
+      double extra[kBlockRows];
+      auto row = static_cast<std::int64_t>(first);
+      auto next = std::upper_bound(starts.begin(), starts.end(), row);
+      for (std::size_t i = 0; i < size; ++i, ++row) {
+        while (*next <= row) ++next;
+        group[i] = static_cast<std::int32_t>(next - starts.begin() - 1);
+      }
+      fitted.evaluator.evaluate(
+          {size, se.data() + first, covariates.data() + first * columns, columns, group},
+          m.mutable_data() + first, s.mutable_data() + first, extra);
+    });
+  }
+  return py::make_tuple(m, s);
+}
+
+template <class T>
+Array<T> read_only(Array<T> array) {
+  array.attr("setflags")(false);
+  return array;
+}
+
+// Threads share the page faults, which cost more than the copying.
+Doubles snapshot(const Doubles& values, int threads) {
+  constexpr std::size_t kPart = std::size_t{1} << 18U;
+  const auto size = static_cast<std::size_t>(values.size());
+  if (size <= kPart) return read_only(Doubles(values.size(), values.data()));
+  Doubles copy(values.size());
+  {
+    const WithoutGil released;
+    parallel_for((size + kPart - 1) / kPart, threads, [&](std::size_t part) {
+      const std::size_t first = part * kPart;
+      std::copy_n(values.data() + first, std::min(kPart, size - first),
+                  copy.mutable_data() + first);
+    });
+  }
+  return read_only(std::move(copy));
+}
+
+// A Scoring that keeps alive the arrays it views.
+struct BoundRows {
+  BoundRows(const Scorer& scorer, Doubles estimate_, Doubles se_, Doubles covariates_,
+            std::optional<Array<std::int32_t>> group_, std::optional<Doubles> df_, int threads)
+      : estimate(std::move(estimate_)),
+        se(std::move(se_)),
+        covariates(std::move(covariates_)),
+        group(std::move(group_)),
+        df(std::move(df_)),
+        scoring(scorer, {view(estimate), view(se), view(covariates), view(group), view(df)},
+                threads) {}
+
+  // N read-only arrays of one value per row, which fill(spans) writes without the GIL.
+  template <std::size_t N, class Fill>
+  py::object results(const Fill& fill) const {
+    py::tuple arrays(N);
+    std::array<std::span<double>, N> spans;
+    for (std::size_t k = 0; k < N; ++k) {
+      Doubles array(static_cast<py::ssize_t>(scoring.size()));
+      spans[k] = {array.mutable_data(), scoring.size()};
+      arrays[k] = read_only(std::move(array));
+    }
+    {
+      const WithoutGil released;
+      fill(spans);
+    }
+    return N == 1 ? py::object(arrays[0]) : py::object(arrays);
+  }
+
+  Doubles estimate, se, covariates;
+  std::optional<Array<std::int32_t>> group;
+  std::optional<Doubles> df;
+  Scoring scoring;
+};
+
+Doubles sample(const BoundRows& rows, const Doubles& uniform, const Doubles& normal,
+               bool from_prior) {
+  Doubles theta({uniform.shape(0), uniform.shape(1)});
+  {
+    const WithoutGil released;
+    rows.scoring.sample(uniform.shape(1), view(uniform), view(normal), from_prior,
+                        theta.mutable_data());
+  }
+  return theta;
+}
+
+py::tuple level_sets(const BoundRows& rows, SetKind kind, double level) {
+  Sets sets;
+  {
+    const WithoutGil released;
+    sets = rows.scoring.level_sets(kind, level);
+  }
+  return py::make_tuple(to_array(sets.offsets), to_array(sets.lower), to_array(sets.upper));
+}
+
+Doubles moments_se(const Scorer& scorer, const Doubles& se,
+                   const std::optional<Array<std::int32_t>>& group, const Doubles& df) {
+  require_size("df", df.size(), se.size());
+  if (group) require_size("group", group->size(), se.size());
+  const Rows rows{.se = view(se), .group = view(group), .df = view(df)};
+  Doubles moderated(se.size());
+  for (py::ssize_t row = 0; row < se.size(); ++row) {
+    moderated.mutable_data()[row] = scorer.moments_se(rows, row);
+  }
+  return moderated;
+}
+
+void register_scoring(py::module_& module) {
+  using Self = const BoundRows&;
+  py::class_<BoundRows>(module, "Scoring")
+      .def(py::init<const Scorer&, Doubles, Doubles, Doubles, std::optional<Array<std::int32_t>>,
+                    std::optional<Doubles>, int>(),
+           py::keep_alive<1, 2>())
+      .def("mean_and_sd",
+           [](Self self) {
+             return self.results<2>(
+                 [&](auto out) { self.scoring.write({.mean = out[0], .sd = out[1]}); });
+           })
+      .def(
+          "log_marginal",
+          [](Self self) {
+            return self.results<1>([&](auto out) { self.scoring.write({.log_marginal = out[0]}); });
+          })
+      .def("interval",
+           [](Self self, double level) {
+             return self.results<2>(
+                 [&](auto out) { self.scoring.write({.lower = out[0], .upper = out[1]}, level); });
+           })
+      .def("prior_moments",
+           [](Self self) {
+             return self.results<3>([&](auto out) {
+               self.scoring.prior_moments(out[0].data(), out[1].data(), out[2].data());
+             });
+           })
+      .def("evaluate",
+           [](Self self, Summary summary, const Doubles& argument) {
+             return self.results<1>(
+                 [&](auto out) { self.scoring.evaluate(summary, view(argument), out[0].data()); });
+           })
+      .def("tails",
+           [](Self self, const Doubles& t) {
+             return self.results<3>([&](auto out) {
+               self.scoring.tails(view(t), out[0].data(), out[1].data(), out[2].data());
+             });
+           })
+      .def("partial_means",
+           [](Self self, const Doubles& t) {
+             return self.results<2>([&](auto out) {
+               self.scoring.partial_means(view(t), out[0].data(), out[1].data());
+             });
+           })
+      .def("expected_region_length",
+           [](Self self, double level) {
+             return self.results<1>(
+                 [&](auto out) { self.scoring.expected_region_length(level, out[0].data()); });
+           })
+      .def("svalue",
+           [](Self self, const Doubles& lfsr) {
+             require_size("lfsr", lfsr.size(), self.scoring.size());
+             return self.results<1>([&](auto out) { svalues(view(lfsr), out[0].data()); });
+           })
+      .def("sample", &sample)
+      .def("level_sets", &level_sets);
+}
+
+void save(const py::object& definition, const std::string& path) {
+  const Description description = description_from(definition);
+  const Parameters parameters = parameters_from(definition);
+  const WithoutGil released;
+  save_model(path, description, parameters);
+}
+
+py::dict load(const std::string& path) {
+  Definition definition;
+  {
+    const WithoutGil released;
+    definition = load_model(path);
+  }
+  return to_python(definition);
+}
+
+void raise_os_error(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
+  try {
+    if (thrown) std::rethrow_exception(thrown);
+  } catch (const std::filesystem::filesystem_error& error) {
+    errno = error.code().value();
+    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
+  }
+}
+
+}  // namespace
+
+void register_model(py::module_ module) {
+  py::enum_<Summary>(module, "Summary")
+      .value("cdf", Summary::kCdf)
+      .value("sf", Summary::kSf)
+      .value("point_mass", Summary::kPointMass)
+      .value("smaller_side", Summary::kSmallerSide)
+      .value("pdf", Summary::kPdf)
+      .value("quantile", Summary::kQuantile)
+      .value("region_level", Summary::kRegionLevel);
+  py::enum_<SetKind>(module, "SetKind")
+      .value("hpd", SetKind::kHpd)
+      .value("region", SetKind::kRegion);
+  py::class_<FittedMoments>(module, "MomentsEvaluator")
+      .def(py::init<const py::object&>())
+      .def("at", &moments_at);
+  py::class_<Scorer>(module, "Scorer")
+      .def(py::init([](const py::object& definition) {
+        return std::make_unique<Scorer>(parameters_from(definition));
+      }))
+      .def_property_readonly("columns",
+                             [](const Scorer& scorer) { return scorer.parameters().levels.size(); })
+      .def("moments_se", &moments_se);
+  register_scoring(module);
+  module.def("snapshot", &snapshot);
+  module.def("save", &save);
+  module.def("load", &load);
+  py::register_local_exception_translator(&raise_os_error);
+}
+
+}  // namespace empbayes::bindings

@@ -1,0 +1,23 @@
+// The moderation of estimated standard errors.
+#include "model/noise.hpp"
+
+#include "bindings.hpp"
+
+namespace empbayes::bindings {
+
+void register_noise(py::module_ module) {
+  for (const auto& [name, field] :
+       {std::pair("moderated_scale", &ScaledT::scale), std::pair("moderated_df", &ScaledT::df)}) {
+    module.def(name, py::vectorize([field = field](double prior_df, double variance, double trend,
+                                                   double se, double df) {
+                 return moderate({.df = prior_df, .variance = variance, .trend = trend}, se, df).*
+                        field;
+               }));
+  }
+  module.def("moderated_se", py::vectorize([](double prior_df, double variance, double trend,
+                                              double se, double df) {
+               return moderated_se({.df = prior_df, .variance = variance, .trend = trend}, se, df);
+             }));
+}
+
+}  // namespace empbayes::bindings

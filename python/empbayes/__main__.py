@@ -1,0 +1,5 @@
+"""`python -m empbayes` is the `empbayes` command."""
+
+from empbayes.cli import main
+
+raise SystemExit(main())

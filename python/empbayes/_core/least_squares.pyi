@@ -1,0 +1,5 @@
+from empbayes.arrays import Floats, Ints
+
+def orthogonalise(
+    columns: Floats, offsets: Ints, pivots: int, threads: int
+) -> tuple[Floats, Floats]: ...

@@ -1,0 +1,72 @@
+"""The `empbayes` command."""
+
+from __future__ import annotations
+
+import io
+import os
+import signal
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Sequence
+
+from empbayes.cli.messages import say
+from empbayes.cli.parser import parse
+from empbayes.errors import EmpbayesWarning, require
+
+BAD_INPUT = 2
+
+
+class _WithoutPandas:
+    """PyArrow loads pandas wherever it is installed, which takes longer than most commands."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("the command line does not load pandas", name=name)
+
+
+def main() -> int:
+    """Run as a program of its own."""
+    sys.meta_path.insert(0, _WithoutPandas())
+    if sys.stderr is None:  # closed; `print` would put the summary among the results
+        sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # leaving by an exception removes drafts
+        if signal.getsignal(ending) == signal.SIG_DFL:  # and not under nohup
+            signal.signal(ending, lambda number, frame: sys.exit(128 + number))
+    try:
+        return run(sys.argv[1:])
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails
+        return 128 + signal.SIGPIPE
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Carry out one command, and return its exit status."""
+    options = parse(arguments)
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", EmpbayesWarning)
+        warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
+        try:
+            _dispatch(options)
+        except BrokenPipeError:
+            raise
+        except (ValueError, OSError, ImportError, MemoryError) as error:
+            say(f"error: {str(error) or 'out of memory'}")
+            return BAD_INPUT
+    return 0
+
+
+def _dispatch(options: Namespace) -> None:
+    if options.cmake_dir:
+        from empbayes.embedding import cmake_dir
+
+        print(cmake_dir())
+        return
+    require("pyarrow", "cli")
+    from empbayes.cli.commands import carry_out
+
+    carry_out(options)

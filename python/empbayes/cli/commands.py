@@ -1,0 +1,213 @@
+"""The six commands. Each hands its columns and options to the Python function of its name."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from argparse import Namespace
+from collections.abc import Generator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+import empbayes as eb
+from empbayes.cli.names import listed
+from empbayes.cli.output import Output
+from empbayes.cli.source import Input
+from empbayes.errors import warn
+from empbayes.inputs.faults import RowError
+from empbayes.inputs.options import check_level, check_threads
+from empbayes.methods import recipe
+from empbayes.posterior import DEFAULT_OUTPUTS, OUTPUTS, Posterior, check_outputs
+from empbayes.progress import progress_bar
+from empbayes.streaming import writing
+from empbayes.streaming.parts import one_ahead
+
+_SELECTION = ("top", "bottom", "above", "below", "outside", "fdr", "probability")
+
+
+@dataclass(frozen=True)
+class _Run:
+    options: Namespace
+    input: Input
+    output: Output
+    scratch: str
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """The columns, the threads, and those of the options `names` that were set."""
+        return {**self.input.arguments, **_chosen(self.options, "threads", *names)}
+
+    def for_fit(self) -> dict[str, Any]:
+        given = self.given("method", "moments", "shape", "symmetric", "bounds")
+        if self.input.on is not None:
+            if not isinstance(
+                recipe(given.get("method", "close"), given.get("moments")).moments, eb.Spline
+            ):
+                raise ValueError("--on needs the spline moments: add --moments spline")
+            given["moments"] = eb.Spline(on=self.input.on)
+        return given
+
+
+def carry_out(options: Namespace) -> None:
+    if check_threads(options.threads):
+        pa.set_cpu_count(options.threads)
+    if vars(options).get("level") is not None:
+        check_level(options.level)
+    output = Output(options)
+    typed = options.command == "fit" or output.format == "parquet"
+    model = eb.load(options.model) if options.command == "score" else None
+    with tempfile.TemporaryDirectory(prefix="empbayes-") as scratch:
+        rows = Input(options, scratch, model.schema if model else None, typed=typed)
+        if options.command not in ("shrink", "score"):
+            output.check_apart(rows.files)
+        run = _Run(options, rows, output, scratch)
+        try:
+            _COMMANDS[options.command](run) if model is None else _score(run, model)
+        except RowError as error:
+            raise ValueError(rows.explain(error)) from None
+        except pa.ArrowException as error:
+            raise ValueError(str(error)) from None
+
+
+def _shrink(run: _Run) -> None:
+    results = _Results(run)
+    post = eb.shrink(data=run.input.load(), progress=run.output.progress, **run.for_fit())
+    columns = results.of(post)
+    run.output.picture("moments", post)
+    _write_beside_input(run, columns)
+    run.output.summary(post.model.summary)
+
+
+def _fit(run: _Run) -> None:
+    data: object = run.input.parts
+    if run.input.is_text:  # a fit takes many passes, and text is slow to read
+        data = os.path.join(run.scratch, "columns.parquet")
+        with open(data, "wb") as file:
+            writing.write_tables(_read(run, run.input.in_use), file, "parquet", kept=0)
+    model = eb.fit(data=data, progress=run.output.progress, **run.for_fit())
+    saved = os.path.join(run.scratch, "model.json")
+    model.save(saved)
+    with open(saved, "rb") as text, run.output.file() as file:
+        shutil.copyfileobj(text, file)
+    run.output.summary(model.summary)
+
+
+def _score(run: _Run, model: eb.Model) -> None:
+    results = _Results(run)
+    if results.compare_rows:
+        post = model.posterior(data=run.input.load(), **run.given())
+        _write_beside_input(run, results.of(post))
+    else:
+        stream: Any = model.posterior(
+            data=run.input.parts, progress=run.output.progress, **run.given()
+        )
+        run.output.tables(stream.tables(results.of), kept=len(run.input.names))
+    run.output.summary(
+        lambda: f"scored {results.rows:,} rows; {results.missing:,} had a missing value"
+    )
+
+
+def _validate(run: _Run) -> None:
+    options = run.given("loss", "draws", "top", "above") | run.input.pools
+    if run.options.methods:
+        options["methods"] = listed(run.options.methods)
+    result = eb.validate(
+        data=run.input.load(), rng=run.options.seed, progress=run.output.progress, **options
+    )
+    run.output.picture("validation", result)
+    run.output.report(result)
+
+
+def _diagnose(run: _Run) -> None:
+    result = eb.diagnose(data=run.input.load(), rng=run.options.seed, **run.for_fit())
+    run.output.report(result)
+
+
+def _transfer(run: _Run) -> None:
+    options = run.given("moments", "shape", "level", "target_df")
+    target = _target(run.options.target)
+    result = eb.transfer(data=run.input.load(), target=target, rng=run.options.seed, **options)
+    if target == "leave-one-out" and run.output.named:
+        table = writing.with_columns(result.to_frame(), {})
+        _write_beside_input(run, {name: table[name].to_numpy() for name in table.column_names})
+        run.output.summary(lambda: result)
+    else:
+        run.output.report(result)
+
+
+_COMMANDS = {
+    "shrink": _shrink,
+    "fit": _fit,
+    "validate": _validate,
+    "diagnose": _diagnose,
+    "transfer": _transfer,
+}
+
+
+class _Results:
+    """The columns that `shrink` and `score` add, checked before any row is read."""
+
+    def __init__(self, run: _Run) -> None:
+        self._selection = _chosen(run.options, *_SELECTION) | run.input.pools
+        outputs = listed(run.options.outputs) or DEFAULT_OUTPUTS
+        self._outputs = check_outputs(
+            name for name in outputs if not (name == "selected" and self._selection)
+        )
+        added = [OUTPUTS[name] for name in self._outputs] + ["selected"] * bool(self._selection)
+        writing.check_new_columns(added, run.input.names)
+        self._level, self.rows, self.missing = _chosen(run.options, "level"), 0, 0
+        if self._level and {"lower", "upper"}.isdisjoint(self._outputs):
+            warn("--level has no effect, as --outputs names neither lower nor upper")
+        relative = {"top", "bottom", "fdr", "within", "size"}
+        self.compare_rows = "svalue" in self._outputs or not relative.isdisjoint(self._selection)
+
+    def of(self, post: Posterior) -> dict[str, Any]:
+        columns: dict[str, Any] = dict(post.columns(self._outputs, **self._level))
+        if self._selection:
+            columns["selected"] = post.select(**self._selection)
+        self.rows += len(post.table)
+        self.missing += int(post.table.missing.sum())
+        return columns
+
+
+def _write_beside_input(run: _Run, columns: Mapping[str, Any]) -> None:
+    """Read the input again, so that the columns that only pass through are never all in memory."""
+    rows = len(next(iter(columns.values())))
+
+    def tables() -> Generator[pa.Table]:
+        start = 0
+        for frame in _read(run, None):
+            own = slice(start, start := start + len(frame))
+            if start > rows:
+                break
+            yield writing.with_columns(frame, {name: each[own] for name, each in columns.items()})
+        if start != rows:
+            raise ValueError("the input changed while it was being read")
+
+    run.output.tables(one_ahead(tables()), kept=len(run.input.names))
+
+
+def _read(run: _Run, columns: list[str] | None) -> Generator[pa.Table]:
+    parts = run.input.parts
+    task = "writing" if columns is None else "reading"
+    with progress_bar(task, "rows", total=parts.rows, show=run.output.progress) as advance:
+        yield from parts.each(columns, lambda frame: frame, advance)
+
+
+def _chosen(options: Namespace, *names: str) -> dict[str, Any]:
+    return {name: vars(options)[name] for name in names if vars(options)[name] is not None}
+
+
+def _target(words: list[str] | None) -> Any:
+    if words is None or words == ["leave-one-out"]:
+        return words and words[0]
+    try:
+        estimate, se = map(float, words[0].split(",") if len(words) == 1 else words)
+    except ValueError:
+        raise ValueError(
+            f"--target takes an estimate and its se, or leave-one-out; got {' '.join(words)!r} "
+            "(name the files before it)"
+        ) from None
+    return estimate, se

@@ -1,0 +1,54 @@
+"""Columns of successes and trials, from which each part's estimate and se are computed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from empbayes.counts import differences, proportions
+from empbayes.inputs import Estimates
+from empbayes.inputs.faults import RowError
+from empbayes.streaming.arrow import ArrowParts
+
+COMPUTED = ("estimate (from counts)", "se (from counts)")
+
+
+class CountedParts(ArrowParts):
+    """`COMPUTED` can be asked for by name. Whole rows come without them."""
+
+    def __init__(self, parts: ArrowParts, successes: list[str], trials: list[str]) -> None:
+        """One column of each gives proportions, and two give differences."""
+        super().__init__(pa.schema([*parts.schema, *((name, pa.float64()) for name in COMPUTED)]))
+        self._parts, self.rows = parts, parts.rows
+        self._counts = [name for arm in zip(successes, trials, strict=True) for name in arm]
+
+    @property
+    def estimates(self) -> Estimates:
+        """The argument that names the computed columns, and their scale."""
+        estimate, se = COMPUTED
+        transform = "arcsine" if len(self._counts) == 2 else "identity"
+        return Estimates(estimate=estimate, se=se, transform=transform)  # type: ignore[arg-type]
+
+    def pieces(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
+        if columns is None:
+            yield from self._parts.frames(None)
+            return
+        stored = [name for name in dict.fromkeys([*columns, *self._counts]) if name not in COMPUTED]
+        yield from self._parts.each(
+            stored, lambda frame: self._extended(frame).select(columns), int, ahead=False
+        )
+
+    def values(self, frame: pa.Table) -> pa.Table:
+        return self._extended(self._parts.values(frame))
+
+    def _extended(self, frame: pa.Table) -> pa.Table:
+        columns = [frame[name] for name in self._counts]
+        try:
+            found = proportions(*columns) if len(columns) == 2 else differences(*columns)
+        except RowError as error:
+            at = error.argument.startswith("trials") + 2 * error.argument.endswith("_b")
+            raise RowError(f"column {self._counts[at]!r}", *error.args[1:]) from None
+        for name, values in zip(COMPUTED, (found.estimate, found.se), strict=True):
+            frame = frame.append_column(name, pa.array(values))
+        return frame

@@ -1,0 +1,96 @@
+"""Columns of text as numbers or labels. What is not clearly a number or missing is an error."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from empbayes.inputs.faults import RowError
+
+_MISSING = ("", "na", "nan", "n/a", ".")
+_DECORATED = re.compile(r"[-+−(<>$€£\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[%)$€£\s]*")
+_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+")
+
+
+def looks_numeric(text: str) -> bool:
+    """True also of `12%` and `$1,200`, which are faulty numbers rather than categories."""
+    return _DECORATED.fullmatch(text) is not None
+
+
+def decimal_mark(texts: Iterable[str]) -> str:
+    """A comma if most marks are commas, and some cannot be separators of thousands."""
+    numerals = [text.strip() for text in texts if looks_numeric(text)]
+    commas = [text for text in numerals if text.rfind(",") > text.rfind(".")]
+    points = sum(text.rfind(".") > text.rfind(",") for text in numerals)
+    return "," if len(commas) > points and not all(map(_THOUSANDS.fullmatch, commas)) else "."
+
+
+def check_points(texts: Iterable[str]) -> None:
+    """For a file that may come from where points separate thousands."""
+    pointed = [text.strip() for text in texts if "." in text and looks_numeric(text)]
+    if pointed and all(map(_THOUSANDS.fullmatch, pointed)):
+        raise ValueError(
+            f"the point in {pointed[0]!r} could separate thousands: if it does, save the numbers "
+            "without it, and if not, pass --decimal ."
+        )
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a file writes its values."""
+
+    decimal: str
+    further_missing: Sequence[str] = ()
+
+    @property
+    def missing(self) -> list[str]:
+        return [*_MISSING, *(text.strip().lower() for text in self.further_missing)]
+
+    def labels(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
+        trimmed = pc.utf8_trim_whitespace(column)
+        absent = pc.is_in(pc.utf8_lower(trimmed), pa.array(self.missing))
+        return pc.if_else(absent, None, trimmed)
+
+    def numbers(self, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
+        if self.decimal == "." and not self.further_missing:
+            clean = _cast(column)
+            if clean is not None:
+                return clean
+        text = pc.replace_substring(self.labels(column), "−", "-")
+        if self.decimal == ",":
+            # A point would separate thousands, and must not pass for the decimal mark.
+            text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+        parsed = _cast(text)
+        if parsed is None:
+            row = _first_unreadable(text)
+            value = column[row].as_py()
+            raise RowError(f"column {name!r}", self._rule(value), row, value)
+        return parsed
+
+    def _rule(self, value: str) -> str:
+        other = "," if self.decimal == "." else "."
+        if looks_numeric(value) and other in value:
+            return (
+                f"must hold numbers with the decimal mark {self.decimal!r} and no separator of "
+                f"thousands (if {other!r} is the decimal mark, pass --decimal {other})"
+            )
+        return "must hold plain numbers (see --missing, and for a covariate --categorical)"
+
+
+def _cast(text: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    try:
+        return text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+
+
+def _first_unreadable(text: pa.ChunkedArray) -> int:
+    low, high = 0, len(text)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if _cast(text[low:middle]) is None else (middle, high)
+    return low

@@ -1,0 +1,1 @@
+"""From posteriors to decisions, and the evidence for trusting them."""

@@ -1,0 +1,1 @@
+"""Estimators of m and s, the conditional mean and scale of theta."""

@@ -1,0 +1,113 @@
+"""Rows in order of their posterior means, each with its interval or region."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from empbayes.arrays import Floats, Ints
+from empbayes.decisions.pools import aligned_column, subset
+from empbayes.inputs import Table, columns
+from empbayes.inputs.options import check_choice, check_count
+from empbayes.plots import canvas
+from empbayes.populations.result import Transfer
+from empbayes.posterior import Posterior
+from empbayes.sets import Sets
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_NAMED = 60
+_KINDS = {"interval": "interval", "hpd": "highest-density set", "region": "region"}
+
+
+def caterpillar(
+    post: Posterior | Transfer,
+    ax: Axes | None = None,
+    *,
+    kind: str | None = None,
+    level: float | None = None,
+    labels: object = None,
+    rows: object = None,
+    most: int | None = None,
+) -> Axes:
+    """A line for each row, the largest posterior mean at the top, with the raw estimate beside it.
+
+    Args:
+        post: A posterior, or the result of `transfer`, whose own regions are drawn.
+        kind: For a posterior, "interval" (the default), "hpd" or "region"; every piece is drawn.
+        level: For a posterior; 0.95 by default.
+        labels: A name for each row, or the name of a column of the data. Up to 60 are shown.
+        rows: A mask of the rows to draw, such as that of `post.select`.
+        most: Of more rows than this, as many are drawn, evenly spaced in rank. It is 60 with
+            `labels`, else 200.
+    """
+    canvas.check_kind("post", post, Posterior, Transfer)
+    given = None
+    if isinstance(post, Transfer):
+        if kind is not None or level is not None:
+            raise ValueError("kind and level do not apply to transfer's regions, which are fixed")
+        given, kind, level = post.sets, "region", post.level
+        post = post.posterior
+    kind = check_choice("kind", "interval" if kind is None else kind, _KINDS)
+    level = 0.95 if level is None else level
+    most = (200 if labels is None else _MOST_NAMED) if most is None else check_count("most", most)
+    if labels is not None and most > _MOST_NAMED:
+        raise ValueError(f"most must be at most {_MOST_NAMED} with labels; got {most}")
+    ranked = _ranked(post, rows)
+    places = np.unique(np.rint(np.linspace(0, len(ranked) - 1, most)).astype(np.int64))
+    shown = ranked[places]
+    part = subset(post, shown)
+    names = None if labels is None else _names(post.table, labels, shown)
+    y = places + 1 if names is None else np.arange(len(shown))
+
+    ax = canvas.axes(ax, height=None if names is None else 1.5 + 0.18 * len(shown))
+    owner, lower, upper = _pieces(part, kind, level) if given is None else _taken(given, shown)
+    dot = 4 if len(shown) <= _MOST_NAMED else 2
+    label = f"{100 * level:g}% {_KINDS[kind]}"
+    ax.hlines(y[owner], lower, upper, color=canvas.FIT, alpha=0.5, linewidth=dot / 2, label=label)
+    atom = lower == upper
+    ax.plot(lower[atom], y[owner[atom]], "|", color=canvas.FIT, markersize=1.5 * dot)
+    ax.plot(part.mean, y, "o", color=canvas.FIT, markersize=dot, label="posterior mean")
+    estimate = np.where(np.isfinite(part.se), canvas.raw_estimates(part.table), np.nan)
+    ax.plot(estimate, y, "x", color=canvas.DATA, markersize=dot, label="estimate")
+    if names is None:
+        ax.yaxis.set_inverted(True)
+        ax.locator_params(axis="y", integer=True)
+        ax.set_ylabel(f"Rank{canvas.shown_of(len(shown), len(ranked))}")
+    else:
+        canvas.name_lines(ax, names)
+        ax.set_ylabel(canvas.shown_of(len(shown), len(ranked)).strip(" ()"))
+    ax.set_xlabel("p" if post.table.schema.transform == "arcsine" else "theta")
+    canvas.legend_above(ax, 3)
+    return ax
+
+
+def _ranked(post: Posterior, rows: object) -> Ints:
+    kept = ~np.isnan(post.mean)
+    if rows is not None:
+        mask = np.asarray(aligned_column(post.table, "rows", rows))
+        if mask.dtype != bool:
+            raise ValueError(f"rows must be a mask of True and False; got {mask.dtype} values")
+        kept &= mask
+    if not kept.any():
+        raise ValueError("post has no row to draw")
+    present = np.flatnonzero(kept)
+    return present[np.argsort(-post.mean[present], kind="stable")]
+
+
+def _names(table: Table, labels: object, shown: Ints) -> list[object]:
+    return list(columns.as_array(aligned_column(table, "labels", labels), "labels")[shown])
+
+
+def _pieces(post: Posterior, kind: str, level: float) -> tuple[Ints, Floats, Floats]:
+    """Each piece's row and ends."""
+    if kind == "interval":
+        return np.arange(len(post)), *post.interval(level)
+    return _taken(post.hpd(level) if kind == "hpd" else post.region(level), np.arange(len(post)))
+
+
+def _taken(sets: Sets, rows: Ints) -> tuple[Ints, Floats, Floats]:
+    lower, upper = np.concatenate([sets[row] for row in rows.tolist()]).T
+    return np.repeat(np.arange(len(rows)), sets.counts[rows]), lower, upper

@@ -1,0 +1,74 @@
+"""The shape of the prior."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from empbayes.model import Model
+from empbayes.plots import canvas
+from empbayes.posterior import Posterior
+from empbayes.prior import Prior
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_TAIL = 1e-3  # of the mass, left off each end
+_POINTS = 400
+
+
+def prior(
+    source: Posterior | Model | Prior, ax: Axes | None = None, *, group: object = None
+) -> Axes:
+    """The prior's density as a curve, and its point masses as stems whose height is their mass.
+
+    A fitted prior is that of tau = (theta − m) / s; its share of exact zeros is stated above it.
+    With `by=`, name the `group`.
+    """
+    canvas.check_kind("source", source, Posterior, Model, Prior)
+    whole, fitted = _prior_of(source, group)
+    if len(whole.weights) == 0:
+        raise ValueError("source has the flat prior, which cannot be drawn")
+    share = 1 - whole.null_mass
+    low, high = Prior(whole.weights, whole.locations, whole.scales).quantile([0.01, 0.99])
+    far = (np.abs(whole.locations - (low + high) / 2) > 3 * (high - low)) & (low < high)
+    far &= whole.weights < 0.01
+    smooth, sharp = (whole.scales > 0) & ~far, (whole.scales == 0) & ~far
+    where, mass = whole.locations[sharp], share * whole.weights[sharp]
+
+    ax, notes = canvas.axes(ax), []
+    if has_density := whole.weights[smooth].sum() > 0:
+        part = Prior(whole.weights[smooth], whole.locations[smooth], whole.scales[smooth])
+        quantiles = part.quantile(np.linspace(_TAIL, 1 - _TAIL, _POINTS))  # these find the peaks
+        x = np.union1d(quantiles, np.linspace(quantiles[0], quantiles[-1], _POINTS))
+        density = share * whole.weights[smooth].sum() * part.pdf(x)
+        ax.plot(x, density, color=canvas.FIT, label="density")
+        ax.fill_between(x, density, color=canvas.FIT, alpha=0.2, linewidth=0)
+    if whole.null_mass and fitted:
+        notes.append(f"Not shown: theta is exactly 0 for {whole.null_mass:.1%} of rows")
+    elif whole.null_mass:
+        where, mass = np.append(where, 0.0), np.append(mass, whole.null_mass)
+    if far.any():
+        notes.append(f"Not shown: distant points of mass {share * whole.weights[far].sum():.2g}")
+    if len(where):
+        ax.vlines(where, 0, mass, color=canvas.ACCENT)
+        ax.plot(where, mass, "o", color=canvas.ACCENT, markersize=4, label="point masses")
+    ax.set_ylim(bottom=0)
+    ax.set_xlabel("tau = (theta − m) / s" if fitted else "theta")
+    ax.set_ylabel(("Density, or mass" if len(where) else "Density") if has_density else "Mass")
+    if notes:
+        ax.set_title("\n".join(notes), loc="left", fontsize="small")
+    if has_density and len(where):
+        ax.legend(fontsize="small")
+    return ax
+
+
+def _prior_of(source: Posterior | Model | Prior, group: object) -> tuple[Prior, bool]:
+    model = Model(source) if isinstance(source, Prior) else getattr(source, "model", source)
+    assert isinstance(model, Model)
+    if group is None and len(model.priors) > 1:
+        raise ValueError("the model has one prior per group: pass group=")
+    labels = list(model.priors)
+    label = labels[0 if group is None else canvas.group_code(model.schema, group)]
+    return model.priors[label], model.definition.counts is not None

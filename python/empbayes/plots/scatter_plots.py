@@ -1,0 +1,152 @@
+"""Estimates against their standard errors, and against their posterior means."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from empbayes.arrays import Floats, Ints
+from empbayes.inputs import Table
+from empbayes.inputs.options import check_count
+from empbayes.plots import canvas
+from empbayes.posterior import Posterior
+from empbayes.prior import Prior
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CURVE_POINTS = 200
+_MOST_CURVES = 30
+_BINS, _ROWS_IN_A_BIN = 20, 25
+
+
+def moments(
+    post: Posterior, ax: Axes | None = None, *, group: object = None, points: int = 5000
+) -> Axes:
+    """Estimates against se, with the prior's mean and its central 90% (Chen, Figure 1).
+
+    Covariates are held at typical values, and the estimates adjusted to match. With `by=`, each of
+    the 30 largest groups has a line, unless `group` picks one. At most `points` rows are
+    drawn; the binned means use them all.
+    """
+    table = _rows(post, group)
+    held = replace(table, covariates=np.tile(_typical_covariates(table), (len(table), 1)))
+    estimate = table.estimate
+    if table.covariates.shape[1]:
+        estimate = estimate - _moments_of(post, table)[0] + _moments_of(post, held)[0]
+    shown = canvas.thin(check_count("points", points), table.se, estimate)
+
+    ax = canvas.axes(ax)
+    ax.scatter(
+        table.se[shown],
+        estimate[shown],
+        s=canvas.dot_size(len(shown)),
+        color=canvas.DATA,
+        alpha=0.35,
+        linewidths=0,
+        label=f"estimates{canvas.shown_of(len(shown), len(table))}",
+    )
+    _draw_curves(ax, post, held)
+    if len(table) >= 4 * _ROWS_IN_A_BIN:
+        ax.plot(
+            *_binned_means(table.se, estimate),
+            "o",
+            color=canvas.ACCENT,
+            markersize=4,
+            label="binned means",
+        )
+    ax.set_xscale("log")
+    canvas.plain_log_ticks(ax.xaxis)
+    ax.set_xlabel("Standard error")
+    name = "arcsin √p" if table.schema.transform == "arcsine" else "Estimate"
+    ax.set_ylabel(f"{name}, net of covariates" if table.covariates.shape[1] else name)
+    canvas.legend_above(ax, 2)
+    return ax
+
+
+def shrinkage(
+    post: Posterior, ax: Axes | None = None, *, group: object = None, points: int = 5000
+) -> Axes:
+    """Posterior means against estimates, coloured by se. Unshrunk rows lie on the diagonal."""
+    table = _rows(post, group)
+    part = table.take(canvas.thin(check_count("points", points), table.se, table.estimate))
+    mean = post.model.posterior_of(part, threads=post.threads).mean
+
+    ax = canvas.axes(ax)
+    estimate = canvas.raw_estimates(part)
+    colours: dict[str, Any] = {"c": part.se, "norm": "log"} if np.ptp(part.se) > 0 else {}
+    dots = ax.scatter(estimate, mean, s=canvas.dot_size(len(part)), linewidths=0, **colours)
+    if colours:
+        canvas.plain_log_ticks(ax.figure.colorbar(dots, ax=ax, label="Standard error").ax.yaxis)
+    ax.axline((mean[0], mean[0]), slope=1, color=canvas.DATA, linewidth=0.8, label="no shrinkage")
+    ax.set_xlabel(f"Estimate{canvas.shown_of(len(part), len(table))}")
+    ax.set_ylabel("Posterior mean")
+    ax.legend(loc="upper left", fontsize="small")
+    return ax
+
+
+def _rows(post: Posterior, group: object) -> Table:
+    """The rows with a finite, positive se, in `group` if one is given."""
+    canvas.check_kind("post", post, Posterior)
+    table = post.table
+    kept = ~table.missing & (table.se > 0) & (table.se < np.inf)
+    if group is not None:
+        kept &= table.group == canvas.group_code(table.schema, group)
+    if not kept.any():
+        raise ValueError("post has no row to draw")
+    return table.take(kept)
+
+
+def _typical_covariates(table: Table) -> Floats:
+    """Each number's median, and each category's commonest level."""
+    columns = zip(table.schema.covariates, table.covariates.T, strict=True)
+    return np.array(
+        [np.bincount(x.astype(int)).argmax() if c.levels else np.median(x) for c, x in columns],
+        dtype=np.float64,
+    )
+
+
+def _moments_of(post: Posterior, table: Table) -> tuple[Floats, Floats, Floats]:
+    return post.model.posterior_of(table, threads=post.threads).moments()
+
+
+def _draw_curves(ax: Axes, post: Posterior, held: Table) -> None:
+    codes = np.zeros(len(held), dtype=np.int32) if held.group is None else held.group
+    sizes = np.bincount(codes)
+    largest = np.argsort(-sizes, kind="stable")[: min(_MOST_CURVES, np.count_nonzero(sizes))]
+    for code in largest:
+        line = held.take(_spanning(held.se, np.flatnonzero(codes == code)))
+        prior = post.model.priors[(held.schema.groups or (None,))[code]]
+        if len(prior.weights) == 0:
+            continue
+        m, s, _ = _moments_of(post, line)
+        tau = Prior(prior.weights, prior.locations, prior.scales)
+        label = "prior mean" if code == largest[0] else None
+        centre = (1 - prior.null_mass) * (m + s * tau.mean)
+        width, marker = 2 / len(largest) ** 0.3, "_" if len(line) == 1 else ""
+        ax.plot(line.se, centre, color=canvas.FIT, lw=width, marker=marker, ms=20, label=label)
+        if len(largest) == 1:
+            low, high = m + s * tau.quantile([[0.05], [0.95]])
+            label = "90% of the nonzero thetas" if prior.null_mass else "90% of the thetas"
+            if len(line) == 1:  # one se: a band would have no width
+                ax.vlines(line.se, low, high, color=canvas.FIT, alpha=0.25, lw=20, label=label)
+            else:
+                ax.fill_between(line.se, low, high, color=canvas.FIT, alpha=0.25, lw=0, label=label)
+
+
+def _spanning(se: Floats, rows: Ints) -> Ints:
+    """Some of `rows`, in order of se and evenly spread over its logarithm."""
+    rows = rows[np.argsort(se[rows])]
+    grid = np.geomspace(se[rows[0]], se[rows[-1]], _CURVE_POINTS)
+    return rows[np.unique(np.searchsorted(se[rows[:-1]], grid))]
+
+
+def _binned_means(se: Floats, estimate: Floats) -> tuple[Floats, Floats]:
+    bins = min(_BINS, len(se) // _ROWS_IN_A_BIN)
+    which = np.searchsorted(np.quantile(se, np.arange(1, bins) / bins), se)
+    counts = np.bincount(which)
+    sums = np.stack([np.bincount(which, np.log(se)), np.bincount(which, estimate)])
+    log_se, mean = sums[:, counts > 0] / counts[counts > 0]
+    return np.exp(log_se), mean

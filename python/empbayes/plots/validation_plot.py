@@ -1,0 +1,36 @@
+"""The result of `validate` or `calibrated_simulation`."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import TYPE_CHECKING
+
+from empbayes.decisions.comparison import Comparison
+from empbayes.plots.canvas import DATA, FIT, axes, check_kind, name_lines
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def validation(
+    result: Comparison, ax: Axes | None = None, *, baseline: str | None = None, level: float = 0.95
+) -> Axes:
+    """Each method's loss minus that of `baseline` (by default the best), with paired intervals.
+
+    A bar that crosses the vertical line belongs to a method that the data cannot tell from it.
+    """
+    check_kind("result", result, Comparison)
+    baseline = result.best if baseline is None else baseline
+    methods = sorted(result.methods, key=result.loss.__getitem__)
+    ends = [result.interval(method, baseline, level=level) for method in methods]
+    ax = axes(ax, height=1.6 + 0.35 * len(methods))
+    ax.axvline(0, color=DATA, linewidth=0.8)
+    ax.hlines(range(len(methods)), [low for low, _ in ends], [high for _, high in ends], color=FIT)
+    ax.plot([(low + high) / 2 for low, high in ends], range(len(methods)), "o", color=FIT)
+    name_lines(ax, methods)
+    label = f"Loss beyond that of {baseline}, with {100 * level:g}% intervals"
+    ax.set_xlabel(label, parse_math=False, usetex=False)
+    ax.locator_params(axis="x", nbins=4)
+    ax.xaxis.set_major_formatter("{x:g}")  # a common factor would collide with the label
+    ax.set_title(textwrap.fill(f"Loss: {result.description}", 50))
+    return ax

@@ -1,0 +1,1 @@
+"""Related populations: estimates from each one's rows, and regions for a target population."""

@@ -1,0 +1,133 @@
+"""One estimate for each group, with its standard error."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from empbayes.arrays import Floats, Ints
+from empbayes.errors import warn
+from empbayes.inputs import Estimates
+from empbayes.inputs.faults import brief
+from empbayes.inputs.frames import Origin
+from empbayes.populations.rows import GroupedRows
+from empbayes.report import TextTable
+
+_SHOWN_GROUPS = 10
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GroupEstimates(Estimates):
+    """Estimates by group. Pass it alone to `shrink`, `fit` or `transfer`.
+
+    Attributes:
+        group: the labels, sorted.
+        estimate, se, df: one per group; or, for a list of coefficients, (groups, coefficients).
+            The estimate is NaN where the group's rows do not determine it, and se also where they
+            leave no degrees of freedom.
+        rows: the number of complete rows in each group.
+        coefficients: the names of what was estimated.
+    """
+
+    df: Floats
+    group: NDArray[Any]
+    rows: Ints
+    coefficients: tuple[str, ...]
+    origin: Origin
+
+    def __post_init__(self) -> None:
+        for values in (self.estimate, self.se, self.df, self.group, self.rows):
+            values.flags.writeable = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __len__(self) -> int:
+        return len(self.group)
+
+    __iter__ = None  # the length counts groups, but indexing picks a coefficient
+
+    def __getitem__(self, coefficient: int | str) -> GroupEstimates:
+        """One of several coefficients, by its name or its position among them."""
+        names = self.coefficients
+        if coefficient not in (*names, *range(-len(names), len(names))):
+            raise KeyError(f"no coefficient {coefficient!r} among {brief(list(names))}")
+        at = names.index(coefficient) if isinstance(coefficient, str) else coefficient
+        estimate, se, df = (np.c_[each][:, at] for each in (self.estimate, self.se, self.df))
+        return replace(self, estimate=estimate, se=se, df=df, coefficients=(names[at],))
+
+    @property
+    def not_estimable(self) -> NDArray[Any]:
+        """The labels of the groups that lack an estimate or a standard error."""
+        return self.group.compress(np.isnan(np.c_[self.se]).any(axis=1))
+
+    def split(self, label: object) -> tuple[GroupEstimates, GroupEstimates]:
+        """(the other groups, this one): the two arguments of `transfer`."""
+        if label not in self.group.tolist():
+            raise ValueError(f"label must be one of {brief(self.group.tolist())}; got {label!r}")
+        chosen = np.arange(len(self)) == self.group.tolist().index(label)
+        fields = ("estimate", "se", "df", "group", "rows")
+        others, own = (
+            replace(self, **{name: getattr(self, name)[kept] for name in fields})
+            for kept in (~chosen, chosen)
+        )
+        return others, own
+
+    def to_frame(self) -> Any:
+        """A data frame of the kind that came in, with a row for each group."""
+        return self.origin.frame(self._columns())
+
+    def __repr__(self) -> str:
+        return str(self._summary())
+
+    def _repr_html_(self) -> str:
+        return self._summary()._repr_html_()
+
+    def _columns(self) -> dict[str, Any]:
+        columns: dict[str, Any] = {"group": self.group.tolist(), "rows": self.rows}
+        for at, name in enumerate(self.coefficients):
+            suffix = f"_{name}" if self.estimate.ndim == 2 else ""
+            for field in ("estimate", "se", "df"):
+                columns[field + suffix] = getattr(self[at], field)
+        return columns
+
+    def _summary(self) -> TextTable:
+        columns = {**self._columns(), "group": list(map(str, self.group[:_SHOWN_GROUPS]))}
+        shown = list(zip(*(each[:_SHOWN_GROUPS] for each in columns.values()), strict=True))
+        title = f"{', '.join(self.coefficients)} in {len(self):,} groups"
+        return TextTable(title, list(columns), shown, self._faults())
+
+    def _faults(self) -> list[str]:
+        lacking = self.not_estimable
+        if not len(lacking):
+            return []
+        no_estimate = int(np.isnan(np.c_[self.estimate]).any(axis=1).sum())
+        return [
+            f"{len(lacking)} of {len(self)} groups have NaN: not estimable in {no_estimate}, no "
+            f"degrees of freedom for se in {len(lacking) - no_estimate}: {brief(lacking.tolist())}"
+        ]
+
+
+def collect(
+    rows: GroupedRows, names: Sequence[str], results: Floats, *, several: bool = False
+) -> GroupEstimates:
+    """From `results`, which is (coefficients, estimate / se / df, groups). Warns of any NaN."""
+    estimate, se, df = results.transpose(1, 2, 0) if several else results[0]
+    one_type = len(set(map(type, rows.labels))) == 1
+    collected = GroupEstimates(
+        estimate=estimate,
+        se=se,
+        df=df,
+        group=np.array(rows.labels, dtype=None if one_type else object),
+        rows=rows.counts,
+        coefficients=tuple(names),
+        origin=rows.origin,
+    )
+    for fault in collected._faults():
+        warn(fault)
+    return collected

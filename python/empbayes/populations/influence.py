@@ -1,0 +1,53 @@
+"""Standard errors for any asymptotically linear estimator (Law, Bühlmann and Ritov, §5)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from empbayes.arrays import Floats
+from empbayes.inputs import frames
+from empbayes.inputs.columns import check_aligned, numbers
+from empbayes.inputs.faults import brief
+from empbayes.inputs.ranges import check_finite
+from empbayes.populations.estimates import GroupEstimates, collect
+from empbayes.populations.rows import GroupedRows, named_groups, sort_rows
+
+
+def influence_by_group(
+    estimate: Any, influence: Any, group: Any, *, data: Any = None
+) -> GroupEstimates:
+    """Each group's estimate with the standard error that its rows' influence values give.
+
+    Where estimate − θ ≈ the mean of n influence values, se is their sd over √n, on n − 1 degrees
+    of freedom. Rows with a missing value are left out.
+
+    Args:
+        estimate: a dict or pandas Series by group label, or values in the labels' sorted order.
+            None takes each group's mean of `influence`, which suits uncentred scores, such as
+            those of a doubly robust estimator.
+        influence, group: one per row: arrays or columns, or names in `data`.
+    """
+    check_aligned({"influence": influence, **named_groups(group, data)}, data)
+    rows = sort_rows([("influence", numbers(influence, "influence", data))], group, data, influence)
+    counts = np.where(rows.counts > 0, rows.counts, np.nan)
+    mean = rows.total(rows.values[0]) / counts
+    squares = rows.total((rows.values[0] - rows.spread(mean)) ** 2)
+    values = mean if estimate is None else _by_label(estimate, rows)
+    df = np.maximum(rows.counts - 1.0, 0.0)
+    se = np.sqrt(squares / counts / np.where((df > 0) & ~np.isnan(values), df, np.nan))
+    return collect(rows, ["estimate"], np.array([[values, se, df]]))
+
+
+def _by_label(estimate: Any, rows: GroupedRows) -> Floats:
+    if isinstance(estimate, Mapping) or frames.index_of(estimate) is not None:
+        lacking = [label for label in rows.labels if label not in estimate]
+        if lacking:
+            raise ValueError(f"estimate has no value for the groups {brief(lacking)}")
+        estimate = [estimate[label] for label in rows.labels]
+    values = check_finite(numbers(estimate, "estimate"), "estimate")
+    if len(values) != rows.groups:
+        raise ValueError(f"estimate has length {len(values)}, but there are {rows.groups} groups")
+    return values

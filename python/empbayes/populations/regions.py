@@ -1,0 +1,156 @@
+"""`transfer`: confidence regions for one population from related ones (Law, Bühlmann and Ritov)."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from empbayes.arrays import Floats
+from empbayes.definition import Definition
+from empbayes.errors import warn
+from empbayes.inputs import Dataset, Table, read_table
+from empbayes.inputs.options import check_choice, check_level, check_positive, check_threads
+from empbayes.methods import Recipe, recipe
+from empbayes.model import Model
+from empbayes.pipeline import fit_model
+from empbayes.populations.allowance import WithAllowance
+from empbayes.populations.omitting import Omitting
+from empbayes.populations.result import Transfer
+from empbayes.populations.targets import LEAVE_ONE_OUT, Targets, read_targets, unseen_target
+from empbayes.prior import Prior
+from empbayes.sampling import Seed, generator
+from empbayes.schema import Schema
+from empbayes.shapes.fixed import Flat
+
+__all__ = ["Transfer", "transfer"]
+
+_SE_QUANTILES = 16  # over which an unseen population's prior is averaged
+_MANY = 300  # populations, below which the error of flexible moments matters
+
+
+def transfer(
+    estimate: Any = None,
+    se: Any = None,
+    *,
+    target: Any = None,
+    data: Any = None,
+    df: Any = None,
+    target_df: Any = None,
+    shape: Any = "gaussian",
+    moments: Any = "constant",
+    level: float = 0.95,
+    plug_in: bool = False,
+    hybrid: bool = True,
+    smoothing: bool | float = False,
+    rng: Seed = None,
+    threads: int | None = None,
+) -> Transfer:
+    """The shortest confidence region for a target population's effect, given related populations.
+
+    Coverage is on average over populations like these, not for each value of the effect. The
+    target never enters the fit of the prior.
+
+    Args:
+        estimate, se, df, data: the related populations, as in `shrink`.
+        target: a pair (estimate, se) of numbers or of arrays, or `Estimates`; None for a population
+            with no data; or "leave-one-out" for each population in turn, given the others.
+        target_df: the degrees of freedom of the target's se, where it is estimated.
+        shape, moments: any of those of `shrink`.
+        level: the coverage.
+        plug_in: take the fitted prior for the truth, as the paper does. It covers too little with
+            few populations.
+        hybrid: give the classical interval where the region would be longer on average.
+        smoothing: add normal noise of this many se to every estimate, for estimators that take few
+            distinct values. True is K^(−1/4), for K populations.
+        rng: a seed or a NumPy Generator for that noise.
+        threads: the default is every core.
+    """
+    level, workers = check_level(level), check_threads(threads)
+    check_choice("plug_in", plug_in, (False, True))
+    check_choice("hybrid", hybrid, (False, True))
+    random = None if rng is None and smoothing is False else generator(rng)
+    moments = "constant" if moments is None else moments
+    chosen = recipe("close", moments, "gaussian" if shape is None else shape)
+    given = read_table(estimate, se, data=data, df=df, auxiliary=chosen.moments.columns)
+
+    each_in_turn = isinstance(target, str) and target == LEAVE_ONE_OUT
+    if target_df is not None and (target is None or each_in_turn):
+        raise ValueError(f"target_df needs a target's estimate; got target={target!r}")
+    least = (1 if plug_in else 2) + each_in_turn
+    if given.counts.usable < least:
+        raise ValueError(f"estimate needs {least} usable populations; got {given.counts.usable}")
+    if not plug_in and chosen.moments.ignores_own_error and given.counts.usable < _MANY:
+        warn(
+            f"regions do not allow for the error in these moments, and with {given.counts.usable} "
+            "populations they cover too little: use moments='spline' or 'constant'"
+        )
+    if not isinstance(smoothing, bool):
+        check_positive("smoothing", smoothing)
+    share = given.counts.usable**-0.25 if smoothing is True else float(smoothing)
+
+    dataset_of = Omitting if each_in_turn else Dataset.of
+    dataset = dataset_of(given)
+    if each_in_turn:
+        own_group = np.arange(len(given), dtype=np.int32)
+        table, single = replace(given, group=own_group, schema=dataset.schema), False
+    elif target is None:
+        table, single = unseen_target(Schema(transform=given.schema.transform)), True
+    else:
+        table, single = read_targets(target, target_df, data, given.schema)
+    targets = Targets.of(table, single, dataset)
+
+    if random is not None and share:
+        noisy, sd = _add_noise(given, share, random)
+        dataset = dataset_of(replace(given, estimate=noisy, se=np.hypot(given.se, sd)))
+        noisy, sd = (noisy, sd) if each_in_turn else _add_noise(table, share, random)
+        targets = replace(targets, estimate=noisy, smoothing=sd)
+    model = _fit(dataset, chosen, plug_in, workers)
+    if target is None:
+        model = _averaged_over_se(model, given, chosen)
+
+    result = Transfer(model, targets, level, hybrid, threads)
+    if empty := np.count_nonzero(result.was_empty):
+        warn(
+            f"the region is empty for {empty} of {len(result)} targets, which get the classical "
+            "interval: their estimates are at odds with the other populations"
+        )
+    return result
+
+
+def _add_noise(table: Table, share: float, random: np.random.Generator) -> tuple[Floats, Floats]:
+    sd = np.where(np.isfinite(table.se), share * table.se, 0.0)
+    return table.estimate + sd * random.normal(size=len(table)), sd
+
+
+def _fit(dataset: Dataset, chosen: Recipe, plug_in: bool, threads: int) -> Model:
+    if not plug_in:
+        widened = replace(chosen, shape=WithAllowance(chosen.shape))
+        return fit_model(dataset, widened, threads=threads)
+    fitted = fit_model(dataset, chosen, threads=threads).definition
+    parts = replace(
+        fitted, method=f"{chosen.name}, plug-in", moments=replace(fitted.moments, extra=())
+    )
+    return Model.from_fit(**vars(parts))
+
+
+def _averaged_over_se(model: Model, populations: Table, chosen: Recipe) -> Model:
+    """An unseen population has no se: average a prior that depends on it over the others."""
+    if isinstance(chosen.shape, Flat) or model.definition.bins > 1:
+        raise ValueError(f"target=None needs one proper prior; shape {chosen.shape} gives none")
+    usable = np.flatnonzero(populations.usable)
+    middles = (np.arange(_SE_QUANTILES) + 0.5) * len(usable) / _SE_QUANTILES
+    rows = usable[np.argsort(populations.se[usable])[middles.astype(np.intp)]]
+    moments = np.column_stack(model.posterior_of(populations.take(rows), 1).moments())
+    distinct, counts = np.unique(moments, axis=0, return_counts=True)
+    (m, s, extra), prior = distinct.T[:, :, None], model.prior
+    averaged = Prior(
+        np.outer(counts / _SE_QUANTILES, prior.weights).ravel(),
+        (m + s * prior.locations).ravel(),
+        np.sqrt((s * prior.scales) ** 2 + extra).ravel(),
+        null_mass=prior.null_mass,
+    )
+    schema = Schema(transform=model.schema.transform)
+    known = Definition.known(averaged.as_mixtures())
+    return Model.from_fit(**vars(replace(known, method=model.method, schema=schema)))

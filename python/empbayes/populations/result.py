@@ -1,0 +1,222 @@
+"""`Transfer`: the regions for target populations, and what follows from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from empbayes.arrays import Bools, Floats
+from empbayes.decisions.roots import first_nonpositive
+from empbayes.immutable import Immutable, lazy, read_only
+from empbayes.inputs.columns import is_scalar, numbers
+from empbayes.model import Model
+from empbayes.populations.targets import Targets, own_df, t_quantile
+from empbayes.posterior import Posterior
+from empbayes.report import TextTable, preview
+from empbayes.sets import Sets
+
+_QUADRATURE_ERROR = 1e-3  # expected lengths closer than this are a tie, which the region wins
+_SCORES = (1e-6, 8.0)  # between these, a normal score's two-sided level keeps some digits
+_SCORE_TOLERANCE = 1e-4
+
+
+class Transfer(Immutable):
+    """Confidence regions for target populations; `transfer` returns one.
+
+    For one target the attributes are scalars, and for several they are arrays in the targets'
+    order. A missing target has NaN.
+    """
+
+    model: Model
+    level: float
+    _targets: Targets
+    _hybrid: bool
+    _threads: int | None
+
+    def __init__(
+        self, model: Model, targets: Targets, level: float, hybrid: bool, threads: int | None
+    ) -> None:
+        vars(self).update(
+            model=model, level=level, _targets=targets, _hybrid=hybrid, _threads=threads
+        )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Transfer, (self.model, self._targets, self.level, self._hybrid, self._threads)
+
+    def __len__(self) -> int:
+        return len(self._targets.table)
+
+    @lazy
+    def posterior(self) -> Posterior:
+        """The targets' posterior, of which the regions are level sets."""
+        return self._posterior_at(self._score)
+
+    @lazy
+    def sets(self) -> Sets:
+        """The regions, with the classical interval wherever `is_classical`."""
+        regions, replaced = self._regions, self._replaced
+        if not replaced.any():
+            return regions
+        counts = np.where(replaced, 1, regions.counts)
+        pieces, classical = np.empty((counts.sum(), 2)), np.repeat(replaced, counts)
+        pieces[classical] = np.column_stack(self._classical)[replaced]
+        pieces[~classical] = regions.pieces[np.repeat(~replaced, regions.counts)]
+        return Sets(np.concatenate([[0], counts.cumsum()]), *pieces.T)
+
+    @property
+    def pieces(self) -> Any:
+        """The region's disjoint intervals, as (k, 2); with several targets, `pieces[i]` is that."""
+        return self.sets[0] if self._targets.single else self.sets
+
+    @property
+    def length(self) -> Any:
+        """The total length of the region's pieces."""
+        return self._shaped(self.sets.length)
+
+    @property
+    def lower(self) -> Any:
+        """The region's least point."""
+        return self._shaped(self.sets.lower)
+
+    @property
+    def upper(self) -> Any:
+        """The region's greatest point."""
+        return self._shaped(self.sets.upper)
+
+    @property
+    def mean(self) -> Any:
+        """The posterior mean."""
+        return self._shaped(self.posterior.mean)
+
+    @property
+    def classical(self) -> tuple[Any, Any]:
+        """(lower, upper) of the z or t interval from the target alone; unbounded without one."""
+        return self._shaped(self._classical[0]), self._shaped(self._classical[1])
+
+    @property
+    def is_classical(self) -> Any:
+        """Whether that interval stands in for a region that is empty, or longer on average."""
+        return self._shaped(self._replaced)
+
+    @property
+    def was_empty(self) -> Any:
+        """Whether the region itself was empty: the estimate is at odds with the prior."""
+        return self._shaped(self._regions.empty)
+
+    @lazy
+    def p_value(self) -> Any:
+        """For theta = 0: one minus the least level at which the region holds 0."""
+        from scipy.special import stdtr
+
+        p = 1 - self._at_own_score(lambda posterior: posterior.region_level(0.0), abs)
+        table = self._targets.table
+        with np.errstate(divide="ignore", invalid="ignore"):
+            classical = 2 * stdtr(own_df(table), -np.abs(table.estimate) / table.se)
+        return self._shaped(np.where(self._replaced, classical, p))
+
+    @lazy
+    def prob_positive(self) -> Any:
+        """The posterior probability that theta > 0."""
+        positive = self._at_own_score(lambda each: each.prob_positive, lambda p: abs(2 * p - 1))
+        return self._shaped(positive)
+
+    def contains(self, theta: ArrayLike) -> Any:
+        """Whether the region holds `theta`: any values for one target, else one or one each."""
+        if not self._targets.single:
+            return self.sets.contains(theta)
+        values, (lower, upper) = numbers(theta, "theta")[:, None], self.pieces.T
+        held = ((lower <= values) & (values <= upper)).any(axis=1)
+        return held.item() if is_scalar(theta) else held
+
+    def to_frame(self) -> Any:
+        """A data frame of the kind that came in, with a row for each target."""
+        tests = {"p_value": np.ravel(self.p_value), "prob_positive": np.ravel(self.prob_positive)}
+        return self._targets.table.frame({"mean": self.posterior.mean, **self._columns(), **tests})
+
+    def __repr__(self) -> str:
+        return str(self._summary())
+
+    def _repr_html_(self) -> str:
+        return self._summary()._repr_html_()
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return {
+            "lower": self.sets.lower,
+            "upper": self.sets.upper,
+            "pieces": self.sets.counts,
+            "length": self.sets.length,
+            "classical_lower": self._classical[0],
+            "classical_upper": self._classical[1],
+            "is_classical": self._replaced,
+        }
+
+    def _summary(self) -> TextTable:
+        shown, notes = preview(len(self), "targets")
+        columns, empty = self._columns(), self._regions.empty
+        for why, rows in [("is empty", empty), ("is longer on average", self._replaced & ~empty)]:
+            if rows.any():
+                notes.append(f"Classical interval where the region {why}: {rows.sum()}.")
+        cells = list(zip(range(shown), *columns.values(), strict=False))
+        title = f"{100 * self.level:g}% regions ({self.model.method})"
+        return TextTable(title, ["target", *columns], cells, notes)
+
+    def _shaped(self, values: NDArray[Any]) -> Any:
+        return values.item() if self._targets.single else read_only(values)
+
+    @lazy
+    def _score(self) -> float:
+        from scipy.special import ndtri
+
+        return float(-ndtri((1 - self.level) / 2))
+
+    @lazy
+    def _regions(self) -> Sets:
+        return self.posterior.region(self.level)
+
+    @lazy
+    def _classical(self) -> tuple[Floats, Floats]:
+        table = self._targets.table
+        half = table.se * t_quantile(self._score, own_df(table))
+        ends = table.estimate + np.array([-half, half])
+        if table.schema.transform == "arcsine":
+            ends = np.sin(np.clip(ends, 0, np.pi / 2)) ** 2
+        return ends[0], ends[1]
+
+    @lazy
+    def _replaced(self) -> Bools:
+        """The hybrid rule looks at the se and not the estimate, so that it keeps the coverage."""
+        # By Proposition 1 no valid interval from the same estimate is shorter on average than the
+        # region, so the classical one can win only by going without the smoothing noise.
+        if not (self._hybrid and self._targets.smoothing.any()):
+            return self._regions.empty
+        alone = 2 * self._targets.half_width(self._score) * (1 + _QUADRATURE_ERROR)
+        return self._regions.empty | (self.posterior.expected_region_length(self.level) > alone)
+
+    def _posterior_at(self, score: Floats | float) -> Posterior:
+        return self.model.posterior_of(self._targets.scored(score), self._threads)
+
+    def _at_own_score(
+        self, summary: Callable[[Posterior], Floats], level_of: Callable[[Floats], Floats]
+    ) -> Floats:
+        """A summary, with each t error matched to a normal at the level that the summary implies.
+
+        Under a flat prior this gives the t's own tail probability.
+        """
+        from scipy.special import ndtri
+
+        if np.isinf(self._targets.df).all():
+            return summary(self.posterior)
+
+        def excess(score: Floats) -> Floats:
+            level = level_of(summary(self._posterior_at(score)))
+            return np.clip(-ndtri((1 - level) / 2), *_SCORES) - score
+
+        # Splitting at the regions' own level keeps the p-value on their side of it.
+        split = np.full(len(self), np.clip(self._score, *_SCORES))
+        beyond = excess(split) > 0
+        low, high = np.where(beyond, split, _SCORES[0]), np.where(beyond, _SCORES[1], split)
+        score = first_nonpositive(excess, low, high, _SCORE_TOLERANCE, _SCORE_TOLERANCE)
+        return summary(self._posterior_at(score))

@@ -1,0 +1,95 @@
+"""The populations that regions are wanted for, and the law of their estimates' errors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from empbayes import _core
+from empbayes.arrays import Floats
+from empbayes.inputs import Dataset, Estimates, Table, read_table
+from empbayes.inputs.columns import is_scalar
+from empbayes.inputs.faults import brief
+from empbayes.noise import fit_variances
+from empbayes.schema import Schema
+
+LEAVE_ONE_OUT = "leave-one-out"
+
+# A target's se is its own, for it may come from another design. But with fewer degrees of freedom
+# than this it could be tiny by chance, and borrows the rest from the other populations.
+_LEAST_DF = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """The rows as given, and as scored: `estimate`, with an error of `scale` times a t on `df`."""
+
+    table: Table
+    single: bool  # results are scalars
+    estimate: Floats
+    scale: Floats
+    df: Floats
+    smoothing: Floats  # the sd of the noise that was added to the estimate
+
+    @staticmethod
+    def of(table: Table, single: bool, populations: Dataset) -> Targets:
+        scale, df = table.se, own_df(table)
+        if populations.has_df and (df < _LEAST_DF).any():
+            groups = 1 if table.group is None else len(table)
+            prior_df, variance, trend = fit_variances(populations.source, groups)
+            prior = np.clip(_LEAST_DF - df, 0, prior_df), variance, trend
+            scale = _core.noise.moderated_scale(*prior, table.se, df)
+            df = _core.noise.moderated_df(*prior, table.se, df)
+        return Targets(table, single, table.estimate, scale, df, np.zeros(len(table)))
+
+    def half_width(self, score: Floats | float) -> Floats:
+        """Of the error's central interval that matches a normal's ±`score`."""
+        return self.scale * t_quantile(score, self.df)
+
+    def scored(self, score: Floats | float) -> Table:
+        """The rows with normal errors that agree with their own at that score."""
+        se = np.hypot(self.half_width(score) / score, self.smoothing)
+        se[se > _core.LARGEST_VALUE] = np.inf
+        return replace(self.table, estimate=self.estimate, se=se, df=None)
+
+
+def own_df(table: Table) -> Floats:
+    return np.full(len(table), np.inf) if table.df is None else table.df
+
+
+def t_quantile(score: Floats | float, df: Floats) -> Floats:
+    """The t with the same upper tail as the normal `score`."""
+    from scipy.special import ndtr, stdtrit
+
+    known = np.isinf(df)
+    return np.where(known, score, -stdtrit(np.where(known, 1.0, df), ndtr(-score)))
+
+
+def read_targets(target: Any, df: Any, data: Any, schema: Schema) -> tuple[Table, bool]:
+    """The rows of a pair (estimate, se) or of `Estimates`, and whether there is just one."""
+    if isinstance(target, Estimates):
+        arguments, single = (target, None), np.size(target.estimate) == 1
+    elif (
+        isinstance(target, tuple | list | np.ndarray) and not is_scalar(target) and len(target) == 2
+    ):
+        arguments = tuple(target)
+        single = is_scalar(target[0]) and not isinstance(target[0], str)
+    else:
+        raise ValueError(
+            f"target must be a pair (estimate, se), Estimates, None or {LEAVE_ONE_OUT!r}; "
+            f"got {brief(target)}"
+        )
+    named = any(isinstance(each, str) for each in (*arguments, df))
+    try:
+        return read_table(*arguments, data=data if named else None, df=df, schema=schema), single
+    except ValueError as error:
+        raise ValueError(f"target: {error}") from None
+
+
+def unseen_target(schema: Schema) -> Table:
+    """One row with no information."""
+    return Table(
+        estimate=np.zeros(1), se=np.full(1, np.inf), covariates=np.empty((1, 0)), schema=schema
+    )

@@ -1,0 +1,1 @@
+"""Estimators of G, the shape of the prior."""

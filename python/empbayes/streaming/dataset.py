@@ -1,0 +1,198 @@
+"""A dataset that is read anew on each pass, by the code that reads rows in memory."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from empbayes.arrays import Floats
+from empbayes.batches import Batch, Result, Rows, Source
+from empbayes.errors import require
+from empbayes.immutable import lazy
+from empbayes.inputs.coding import Census, conform
+from empbayes.inputs.columns import is_scalar
+from empbayes.inputs.dataset import Dataset, usable_batch
+from empbayes.inputs.frames import check_column
+from empbayes.inputs.reading import read_rows
+from empbayes.inputs.request import Request, make_request
+from empbayes.inputs.table import RowCounts, Table
+from empbayes.progress import progress_bar
+from empbayes.schema import Schema
+from empbayes.streaming.parts import Parts
+
+MOST_VALUES_HELD = 1 << 22  # a smaller file is read once for all the passes of a fit
+
+
+def open_stream(data: Any, progress: bool | None, **arguments: Any) -> StreamedDataset:
+    parts = _parts_of(data)
+    request = make_request(data=dict.fromkeys(parts.names, ()), **arguments)
+    return StreamedDataset(parts, request, arguments.get("schema"), progress)
+
+
+def _parts_of(data: Any) -> Parts:
+    if isinstance(data, Parts):
+        return data
+    if type(data).__module__.startswith("dask"):
+        from empbayes.streaming.cluster import DaskParts
+
+        return DaskParts(data)
+    require("pyarrow", "cli")
+    from empbayes.streaming.arrow import ArrowDataset, ParquetFiles, find_files
+
+    if isinstance(data, str | os.PathLike):
+        data = [data]
+    return ParquetFiles(find_files(data)) if isinstance(data, list | tuple) else ArrowDataset(data)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """From a part to its table. It is small, and travels to the workers."""
+
+    request: Request
+    schema: Schema
+    strict: bool
+
+    def __call__(self, frame: Any) -> Table:
+        return conform(read_rows(self.request, frame), self.schema, strict=self.strict)
+
+
+class StreamedDataset(Dataset):
+    """Opening one for a fit (no `schema`) takes a pass, which checks every row."""
+
+    def __init__(
+        self, parts: Parts, request: Request, schema: Schema | None, progress: bool | None
+    ) -> None:
+        self.parts, self.progress, self._request = parts, progress, request
+        self.columns = _named_columns(request, parts.names)
+        self.table, self.has_df = None, request.df is not None
+        if schema is None:
+            self.counts.check_fit()
+        self.schema = schema or self._census.schema()
+        self.reader = Reader(request, self.schema, strict=schema is not None)
+
+    @lazy
+    def _census(self) -> Census:
+        with progress_bar("checking", "rows", total=self.parts.rows, show=self.progress) as advance:
+            count = partial(_census_of, self._request)
+            return self.parts.reduce(self.columns, count, Census.__add__, advance)
+
+    @property
+    def counts(self) -> RowCounts:
+        return self._census.counts
+
+    @property
+    def source(self) -> Source[Batch]:
+        return self._source(lambda rows: None)
+
+    @contextmanager
+    def watched(self) -> Iterator[Source[Batch]]:
+        with progress_bar("fitting", "rows read", show=self.progress) as advance:
+            yield self._source(advance)
+
+    def collect(self) -> Table:
+        """All the rows, in memory."""
+        table = self.reader(_gather(self.parts, self.columns))
+        origin = replace(table.origin, library=self.parts.library, data=_Columns(self.parts))
+        return replace(table, origin=origin)
+
+    def _source(self, advance: Callable[[int], object]) -> Source[Batch]:
+        small = self.counts.total * len(self.columns) <= MOST_VALUES_HELD
+        if small and not hasattr(self.parts, "lazily"):
+            return Dataset.of(self.collect()).source
+        prepare = partial(_batch_of, self.reader, self._census.mean_weights(self.schema))
+        return _PartSource(self.parts, self.columns, self.counts.total, advance, prepare)
+
+
+class _Columns(Mapping[Any, Any]):
+    """Reads a column when it is named, as by `select(within=...)`."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._parts = parts
+
+    def __getitem__(self, name: Any) -> Any:
+        if name not in self._parts.names:
+            raise KeyError(name)
+        return _gather(self._parts, [name])[name]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._parts.names)
+
+    def __len__(self) -> int:
+        return len(self._parts.names)
+
+
+def _gather(parts: Parts, columns: list[Any]) -> Any:
+    import narwhals as nw
+
+    return nw.concat([nw.from_native(frame) for frame in parts.frames(columns)]).to_native()
+
+
+def _named_columns(request: Request, names: list[Any]) -> list[str]:
+    named = []
+    for argument, column in request.columns().items():
+        if isinstance(column, str):
+            check_column(column, argument, names)
+            named.append(column)
+        elif argument == "estimate" or not is_scalar(column):
+            raise ValueError(f"{argument} must be the name of a column when data is streamed")
+    return list(dict.fromkeys(named))
+
+
+def _census_of(request: Request, frame: Any) -> Census:
+    return Census.of(read_rows(request, frame))
+
+
+def _batch_of(reader: Reader, mean_weights: Floats, frame: Any) -> Batch | None:
+    table = reader(frame)
+    return usable_batch(table, mean_weights) if table.counts.usable else None
+
+
+@dataclass(frozen=True)
+class _PartSource(Source[Rows]):
+    """A part with no usable row is passed over, so estimators never see an empty batch."""
+
+    parts: Parts
+    columns: list[str]
+    rows: int
+    advance: Callable[[int], object]
+    prepare: Callable[[Any], Rows | None]
+
+    def reduce(
+        self,
+        summarise: Callable[[Rows], Result],
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        work = partial(_summaries, self.prepare, summarise)
+        rows, found = self.parts.reduce(self.columns, work, partial(_merge, merge), self.advance)
+        if rows != self.rows or not found:
+            raise ValueError(f"data changed during the fit: it had {self.rows} rows, then {rows}")
+        return found[0]  # type: ignore[no-any-return]
+
+    def map(self, change: Callable[[Rows], Result]) -> Source[Result]:
+        prepare = partial(_then, self.prepare, change)
+        return _PartSource(self.parts, self.columns, self.rows, self.advance, prepare)
+
+
+_Summaries = tuple[int, list[Any]]  # rows read, and their summary if they have one
+
+
+def _then(prepare: Callable[[Any], Any], change: Callable[[Any], Any], frame: Any) -> Any:
+    batch = prepare(frame)
+    return None if batch is None else change(batch)
+
+
+def _summaries(
+    prepare: Callable[[Any], Any], summarise: Callable[[Any], Any], frame: Any
+) -> _Summaries:
+    batch = prepare(frame)
+    return len(frame), [] if batch is None else [summarise(batch)]
+
+
+def _merge(merge: Callable[[Any, Any], Any], left: _Summaries, right: _Summaries) -> _Summaries:
+    found = left[1] + right[1]
+    return left[0] + right[0], [merge(*found)] if len(found) == 2 else found

@@ -1,0 +1,153 @@
+"""The posterior of rows that are not in memory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from operator import attrgetter, methodcaller
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from empbayes.arrays import Floats
+from empbayes.batches import Result
+from empbayes.errors import require
+from empbayes.immutable import Immutable, lazy, read_only
+from empbayes.inputs.options import check_level
+from empbayes.posterior import Posterior, check_outputs
+from empbayes.progress import progress_bar
+from empbayes.streaming.dataset import Reader, StreamedDataset
+from empbayes.streaming.parts import one_ahead
+
+if TYPE_CHECKING:
+    from empbayes.model import Model
+
+
+@dataclass(frozen=True)
+class _Scorer:
+    model: Model
+    reader: Reader
+    threads: int | None
+
+    def __call__(self, frame: Any) -> Posterior:
+        return self.model.posterior_of(self.reader(frame), threads=self.threads)
+
+
+def _gathered(name: str) -> lazy[Floats]:
+    def gather(self: StreamedPosterior) -> Floats:
+        return self._gather(attrgetter(name))
+
+    gather.__name__ = name
+    gather.__doc__ = f"`Posterior.{name}` of every row, as one array. It takes a pass."
+    return lazy(gather)
+
+
+class StreamedPosterior(Immutable):
+    """The posterior of rows in files or on a cluster. Nothing is scored until it is asked for.
+
+    `write` and `batches` work in bounded memory, and `to_frame` of a Dask frame is lazy. What
+    compares rows with each other, such as `select`, needs `collect()`.
+    """
+
+    mean = _gathered("mean")
+    sd = _gathered("sd")
+    prob_positive = _gathered("prob_positive")
+    lfsr = _gathered("lfsr")
+    lfdr = _gathered("lfdr")
+    log_marginal = _gathered("log_marginal")
+
+    _dataset: StreamedDataset
+    _scorer: _Scorer
+
+    def __init__(self, model: Model, dataset: Any, threads: int | None = None) -> None:
+        vars(self).update(_dataset=dataset, _scorer=_Scorer(model, dataset.reader, threads))
+
+    @property
+    def model(self) -> Model:
+        """The model that scores the rows."""
+        return self._scorer.model
+
+    def batches(self) -> Iterator[Posterior]:
+        """An ordinary `Posterior` for each batch of rows, in order."""
+        return self._each(self._dataset.columns, self._scorer)
+
+    def collect(self) -> Posterior:
+        """An ordinary `Posterior`, for which the columns in use are read into memory."""
+        return self.model.posterior_of(self._dataset.collect(), threads=self._scorer.threads)
+
+    def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
+        """The lower and upper ends of every row's equal-tailed interval."""
+        lower, upper = self._gather(methodcaller("interval", check_level(level)))
+        return lower, upper
+
+    def to_frame(self, outputs: Any = None, *, level: float = 0.95) -> Any:
+        """As `Posterior.to_frame`. A Dask frame gives a lazy Dask frame with the same index."""
+        outputs = _streamable(outputs, level)
+        parts = self._dataset.parts
+        if not hasattr(parts, "lazily"):
+            return self.collect().to_frame(outputs, level=level)
+        return parts.lazily(self._dataset.columns, partial(_frame, self._scorer, outputs, level))
+
+    def write(
+        self, path: str | os.PathLike[str], outputs: Any = None, *, level: float = 0.95
+    ) -> None:
+        """Write every column of the data, then the outputs, to a Parquet, CSV or TSV file.
+
+        The file takes the place of `path` only once it is complete.
+        """
+        require("pyarrow", "cli")
+        from empbayes.streaming import writing
+
+        outputs = _streamable(outputs, level)
+        name = os.path.expanduser(path)
+        kind, results = writing.format_of(name), methodcaller("columns", outputs, level=level)
+        with writing.replacing(name) as file, closing(self.tables(results)) as tables:
+            writing.write_tables(tables, file, kind, kept=len(self._dataset.parts.names))
+
+    def tables(self, results: Callable[[Posterior], Mapping[str, Any]]) -> Generator[Any]:
+        """Each batch as an Arrow table: its own columns, then `results(posterior)`."""
+        from empbayes.streaming.writing import with_columns
+
+        values = self._dataset.parts.values
+        tables = self._each(
+            None, lambda frame: with_columns(frame, results(self._scorer(values(frame))))
+        )
+        return tables if self._scorer.threads == 1 else one_ahead(tables)
+
+    def _each(
+        self, columns: Sequence[str] | None, work: Callable[[Any], Result]
+    ) -> Generator[Result]:
+        parts, show = self._dataset.parts, self._dataset.progress
+        with progress_bar("scoring", "rows", total=parts.rows, show=show) as advance:
+            yield from parts.each(columns, work, advance, ahead=self._scorer.threads != 1)
+
+    def _gather(self, result: Callable[[Posterior], Any]) -> Floats:
+        return read_only(np.concatenate([result(batch) for batch in self.batches()], axis=-1))
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("_") and hasattr(Posterior, name):
+            raise AttributeError(
+                f"{name} needs the rows in memory, and these are streamed: use "
+                f".collect().{name}, or loop over .batches()"
+            )
+        raise AttributeError(f"'StreamedPosterior' object has no attribute {name!r}")
+
+    def __repr__(self) -> str:
+        rows = self._dataset.parts.rows
+        size = "" if rows is None else f"{rows:,} "
+        return f"<StreamedPosterior of {size}rows by {self.model.method}: see to_frame and write>"
+
+
+def _frame(scorer: _Scorer, outputs: Any, level: float, frame: Any) -> Any:
+    return scorer(frame).to_frame(outputs, level=level)
+
+
+def _streamable(outputs: Any, level: float) -> Sequence[str]:
+    check_level(level)
+    names = check_outputs(outputs)
+    if "svalue" in names:
+        raise ValueError("svalue ranks all the rows, so it needs them in memory: use .collect()")
+    return names
