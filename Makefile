@@ -1,0 +1,75 @@
+# Everything installs into .venv, so no target needs root.
+PYTHON ?= python3
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet
+SITE = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('purelib'))")
+SOURCES := $(shell find cmake cpp/include cpp/src cpp/bindings python -type f -not -name '*.pyc')
+CPP_FILES := $(shell find cpp bench -name '*.cpp' -o -name '*.hpp')
+
+.PHONY: demo test test-python test-cpp sanitize lint bench clean
+
+demo: .venv/.package .venv/.demo
+	$(BIN)/python -m examples.demo
+
+test: test-cpp test-python
+
+test-python: .venv/.package .venv/.test
+	$(BIN)/python -m pytest -q -n $(JOBS)
+
+# The library on its own: its tests, then the example against an installed copy.
+test-cpp: .venv/.cpp
+	cmake -S . -B build/cpp -G Ninja -DEMPBAYES_TESTS=ON -DCMAKE_PREFIX_PATH=$(SITE)
+	cmake --build build/cpp -j $(JOBS)
+	ctest --test-dir build/cpp --output-on-failure
+	cmake --install build/cpp --prefix build/installed
+	cmake -S cpp/examples/score -B build/score -G Ninja -DCMAKE_PREFIX_PATH=$(CURDIR)/build/installed
+	cmake --build build/score
+	echo "0.3 0.1 1.5 2.5 17" | build/score/score tests/data/model_v1.json
+
+# make sanitize SANITIZER=thread CXX=clang++
+SANITIZER ?= address,undefined
+sanitize: .venv/.cpp
+	rm -rf build/sanitize
+	CXX=$(CXX) cmake -S . -B build/sanitize -G Ninja -DEMPBAYES_TESTS=ON -DCMAKE_PREFIX_PATH=$(SITE) \
+	  -DCMAKE_BUILD_TYPE=None \
+	  -DCMAKE_CXX_FLAGS="-O1 -fsanitize=$(SANITIZER) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+	cmake --build build/sanitize -j $(JOBS)
+	ctest --test-dir build/sanitize --output-on-failure
+
+lint: .venv/.package .venv/.cpp .venv/.lint
+	ruff format --check .
+	ruff check .
+	mypy
+	clang-format --dry-run --Werror $(CPP_FILES)
+	cmake -S . -B build/tidy -G Ninja -DEMPBAYES_PYTHON=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
+	  -DCMAKE_PREFIX_PATH="$(SITE);$(SITE)/pybind11"
+	find build/tidy/CMakeFiles/_core.dir/Unity cpp/src -name '*.c[px][px]' \
+	  | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/tidy
+
+# Needs Rscript with mixsqp and ashr, and the public data. make bench TOPICS=solver runs one table.
+bench: .venv/.package .venv/.test .venv/.bench
+	$(BIN)/python -m bench $(TOPICS)
+
+clean:
+	rm -rf .venv build
+
+.venv/.created:
+	$(PYTHON) -m venv .venv
+	$(PIP) "pip>=25.1"
+	touch $@
+
+.venv/.package: .venv/.created pyproject.toml CMakeLists.txt $(SOURCES)
+	$(PIP) ".[all]"
+	touch $@
+
+# Boost's wheel is wanted for its headers only.
+.venv/.cpp: .venv/.created pyproject.toml
+	$(PIP) --group cpp
+	$(PIP) --no-deps cmeel-boost
+	touch $@
+
+.venv/.demo .venv/.test .venv/.lint .venv/.bench: .venv/.%: .venv/.created pyproject.toml
+	$(PIP) --group $*
+	touch $@

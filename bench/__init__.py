@@ -1,0 +1,1 @@
+"""Timings and simulation studies. `python -m bench` runs the timings."""

@@ -1,0 +1,1 @@
+"""One module per topic: its docstring is a heading and a method, and `figures()` yields rows."""

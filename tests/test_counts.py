@@ -1,0 +1,185 @@
+"""Proportions and their differences, from counts."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import hypergeom
+
+import empbayes as eb
+
+
+def test_proportions_match_the_published_batting_averages(public_data):
+    seasons = public_data("baseball_halfseasons.csv")
+    rates = eb.proportions("hits", "at_bats", data=seasons)
+    assert_allclose([rates.estimate, rates.se], [seasons.estimate, seasons.se], atol=1e-6)
+
+
+def test_proportions_are_shrunk_and_reported_as_proportions():
+    rng = np.random.default_rng(0)
+    truth, trials = rng.beta(20, 80, 1000), rng.integers(5, 100, 1000)
+    trials[0] = 0
+    hits = rng.binomial(trials, truth)
+    mean = eb.shrink(eb.proportions(hits, trials), method="independent-gauss").mean
+    assert mean[0] == pytest.approx(0.2, abs=0.01)
+    raw_error = np.mean((hits[1:] / trials[1:] - truth[1:]) ** 2)
+    assert np.mean((mean - truth) ** 2) < 0.4 * raw_error
+
+
+def test_differences_have_a_positive_error_at_zero_counts():
+    found = eb.differences([0, 30, 0, np.nan], [8, 98, 0, 5], [0, 10, 1, 1], [8, 48, 4, 5])
+    assert_allclose(found.estimate[:2], [0, 30 / 98 - 10 / 48])
+    given_the_total = hypergeom(146, 40, 98).var() * (1 / 98 + 1 / 48) ** 2
+    assert_allclose(found.se**2, [31 / 32 / 30 / 4, given_the_total, np.inf, np.nan])
+
+
+def test_arms_that_plainly_differ_get_their_own_errors():
+    found = eb.differences([50, 5], [100, 5], [100, 0], [10_000, 5])
+    assert found.se[0] == pytest.approx(np.sqrt(0.25 / 100 + 0.0099 / 10_000), rel=0.001)
+    assert 0.1 < found.se[1] < 0.4
+
+
+@pytest.mark.parametrize("lift", [0, 0.3])
+def test_unequal_arms_do_not_pass_noise_off_as_signal(lift):
+    rng = np.random.default_rng(0)
+    size, rate = rng.integers(200, 1000, 2000), 0.02 * rng.lognormal(0, 0.3, 2000)
+    other = rate * rng.lognormal(0, lift, 2000)
+    rows = eb.differences(rng.binomial(size, rate), size, rng.binomial(10 * size, other), 10 * size)
+    lower, upper = eb.shrink(rows).interval()
+    assert np.mean((lower <= rate - other) & (rate - other <= upper)) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "fewest", "most"),
+    [
+        (2, 2000, 10, 1000),
+        (2000, 2, 10, 1000),
+        (2, 200, 200, 200),
+        (0.5, 50, 500, 5000),
+        (3, 6, 1, 6),
+    ],
+)
+def test_rare_counts_are_shrunk_nearly_as_by_the_true_beta_prior(a, b, fewest, most, tmp_path):
+    rng = np.random.default_rng(0)
+    trials = np.geomspace(fewest, most, 6000).astype(int)
+    truth = rng.beta(a, b, len(trials))
+    hits = rng.binomial(trials, truth)
+    rows = eb.proportions(hits, trials)
+    eb.fit(rows).save(tmp_path / "model.json")
+    post = eb.load(tmp_path / "model.json").posterior(rows)
+    best = (a + hits) / (a + b + trials)
+    assert np.mean((post.mean - truth) ** 2) < 1.1 * np.mean((best - truth) ** 2)
+    lower, upper = post.interval()
+    assert 0.92 < np.mean((lower <= truth) & (truth <= upper)) < 0.975
+
+
+def test_each_group_is_judged_rare_or_not_on_its_own(tmp_path):
+    rng = np.random.default_rng(0)
+    group = np.repeat([0, 1, 2], [3000, 200, 3000])
+    rate = np.where(group == 1, 0.002, rng.choice([0.3, 0.6], len(group)))
+    trials = rng.integers(50, 300, len(group))
+    hits = rng.binomial(trials, rate)
+    eb.fit(eb.proportions(hits, trials), by=group).save(tmp_path / "model.json")
+    mean = eb.load(tmp_path / "model.json").posterior(eb.proportions(hits, trials), by=group).mean
+    for own in group == np.arange(3)[:, None]:
+        assert_allclose(
+            mean[own], eb.shrink(eb.proportions(hits[own], trials[own])).mean, rtol=1e-4
+        )
+
+
+def test_an_outlier_among_rare_counts_keeps_its_rate_and_moves_no_other():
+    rng = np.random.default_rng(0)
+    hits = rng.binomial(100, rng.beta(2, 150, 1000))
+    mean = eb.shrink(eb.proportions(np.append(hits, 57), 100)).mean
+    assert mean[-1] == pytest.approx(0.57, abs=0.02)
+    assert_allclose(mean[:-1], eb.shrink(eb.proportions(hits, 100)).mean, rtol=0.05)
+
+
+def test_rare_counts_follow_a_rate_that_rises_with_the_trials():
+    trials = np.geomspace(10, 1000, 6000).astype(int)
+    rate = 0.0005 * np.sqrt(trials)
+    model = eb.fit(eb.proportions(np.random.default_rng(0).binomial(trials, rate), trials))
+    found = model.posterior(eb.proportions([0, 9], [25, 625])).mean
+    assert_allclose(found, [0.0025, 0.0125], rtol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("hits", "trials"), [([0], 1), ([0, 1], 1), ([0] * 50, 20), ([7] * 50, 7), ([0, 1], 1e9)]
+)
+def test_rare_counts_that_say_little_keep_some_width(hits, trials):
+    post = eb.shrink(eb.proportions(hits, trials))
+    assert "binomial" in str(post.model.summary())
+    lower, upper = post.interval()
+    pooled = (np.sum(hits) + 0.5) / (trials * len(hits) + 1)  # the mean under Jeffreys's prior
+    assert np.all((lower < pooled) & (pooled < upper))
+
+
+def test_other_fits_warn_of_counts_too_small_to_be_normal():
+    hits = np.repeat([0, 1, 5, 100], [15, 20, 20, 5])
+    for rows in eb.proportions(hits, 100), eb.differences(hits, 100, hits, 100):
+        with pytest.warns(eb.EmpbayesWarning, match="rows have no success, or no failure"):
+            model = eb.fit(rows, method="independent-gauss")
+        with warnings.catch_warnings():
+            warnings.simplefilter("error")
+            model.posterior(rows)
+
+
+def test_one_number_of_trials_serves_every_row():
+    assert_allclose(eb.proportions([1, 2, 3], 25).se, [0.1] * 3)
+
+
+@pytest.mark.parametrize(
+    ("successes", "trials", "message"),
+    [
+        ([1, 6], [5, 5], "successes must not exceed trials; row 1 is 6"),
+        ([1, -1], [5, 5], "successes must not be negative; row 1 is -1"),
+        ([1, 1], [5, np.inf], "trials must be finite"),
+        ([1, 1], [5], "length"),
+        (pd.Series([1, 2]), pd.Series([5, 5], index=[1, 0]), "different pandas indexes"),
+    ],
+)
+def test_bad_counts_are_refused(successes, trials, message):
+    with pytest.raises(ValueError, match=message):
+        eb.proportions(successes, trials)
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_results_go_back_in_the_frame_of_the_counts(kind):
+    counts = kind({"k": [1, 5, None], "n": [9, 9, 9]})
+    for rows in eb.proportions("k", "n", data=counts), eb.differences("k", "n", 1, 9, data=counts):
+        assert type(eb.shrink(rows, method="naive").to_frame()) is type(counts)
+
+
+def test_counts_keep_their_pandas_index():
+    rates = eb.proportions(pd.Series([1, 2, 3], index=list("abc")), 10)
+    assert list(eb.shrink(rates, method="naive").to_frame().index) == list("abc")
+    with pytest.raises(ValueError, match="different pandas indexes"):
+        eb.shrink(rates, by=pd.Series([1, 1, 2], index=list("cba")))
+
+
+def test_bounds_are_of_the_proportion():
+    rates = eb.proportions(np.random.default_rng(0).binomial(100, 0.9, 200), 100)
+    assert_allclose(eb.shrink(rates, bounds=(0, 1)).mean, eb.shrink(rates).mean)
+    model = eb.fit(rates, bounds=(None, 0.75))
+    assert model.moments(0.05)[0] == pytest.approx(np.pi / 3)
+    assert "from 0 to 0.75" in repr(model)
+    with pytest.raises(ValueError, match="bounds of a proportion"):
+        eb.fit(rates, bounds=(5, 95))
+
+
+@pytest.mark.parametrize("function", [eb.shrink, eb.validate, eb.diagnose])
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"symmetric": True}, "takes no proportions"),
+        ({"symmetric": "no"}, "symmetric must be True or False"),
+        ({"df": 10}, "df must be left out"),
+    ],
+)
+def test_options_that_do_not_suit_proportions_are_refused(function, options, message):
+    with pytest.raises(ValueError, match=message):
+        function(eb.proportions(np.arange(10, 40), 50), **options)
