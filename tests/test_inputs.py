@@ -30,6 +30,7 @@ FRAMES = [dict, pd.DataFrame, pl.DataFrame, pa.table]
         np.array([1, NAN, 3], dtype=np.float32),
         np.array([1, NAN, 3], dtype=">f8"),
         np.array([1, 9, NAN, 9, 3])[::2],
+        np.frombuffer(bytes(4) + np.array([1, NAN, 3]).tobytes(), offset=4),
         np.ma.array([1, 2, 3], mask=[False, True, False]),
         pd.Series([1, None, 3], dtype="Int64"),
         pd.Series([1, None, 3], dtype="float64[pyarrow]"),
@@ -45,6 +46,7 @@ def test_every_kind_of_column_gives_the_same_numbers(values):
     found = numbers(values, "x")
     assert found.dtype == np.float64
     assert found.flags.c_contiguous
+    assert found.flags.aligned
     assert_array_equal(found, [1, NAN, 3])
 
 
@@ -172,6 +174,35 @@ def test_labels_are_the_same_from_every_library(kind, low, high, expected):
     codes, found = labels(kind([high, None, low, high]), "by")
     assert codes.tolist() == [1, -1, 0, 1]
     assert found == expected
+
+
+FINE_TIMES = np.array(["2024-01-02", "NaT", "2024-01-01T00:00:00.123456789"] * 2, "datetime64[ns]")
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        *(kind(FINE_TIMES) for kind in (np.asarray, pd.Series, pl.Series, pa.array)),
+        pa.array([2000, None, 1] * 2, pa.duration("ns")),
+        pl.Series([2000, None, 1] * 2, dtype=pl.Time),
+        pa.array([2**63 + 1, None, 2**63] * 2, pa.uint64()),
+        pl.Series([2**63 + 1, None, 2**63] * 2, dtype=pl.UInt64),
+        pa.table(pl.DataFrame({"g": ["b", None, "a"] * 2}, {"g": pl.Categorical}))["g"],
+    ],
+    ids=lambda values: f"{type(values).__name__}",
+)
+def test_no_label_is_lost_on_the_way_through_python(values):
+    assert labels(values, "by")[0].tolist() == [1, -1, 0] * 2
+
+
+def test_times_a_nanosecond_apart_are_never_merged():
+    times = np.array([1, 2], "datetime64[ns]")
+    for kind in (np.asarray, pd.Series, pa.array):
+        assert labels(kind(times), "by")[1] == tuple(
+            f"1970-01-01 00:00:00.00000000{n}" for n in "12"
+        )
+    with pytest.raises(ValueError, match="less than a microsecond"):
+        labels(pl.Series(times), "by")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 import os
 import pickle
+from decimal import Decimal
 
 import dask.dataframe as dd
 import numpy as np
@@ -208,6 +209,49 @@ def test_what_cannot_be_streamed_says_so(files, model, tmp_path):
     (tmp_path / "rows.csv").write_text("estimate,se\n1,1\n")
     with pytest.raises(ValueError, match=r"rows\.csv' as Parquet"):
         eb.fit("estimate", "se", data=tmp_path / "rows.csv")
+
+
+def test_shuffled_partitions_are_never_paired_across_passes(frame, model, tmp_path):
+    rows = dd.from_pandas(frame, npartitions=6).shuffle("dof", shuffle_method="disk")
+    streamed, whole = model.posterior(data=rows), model.posterior(data=frame)
+    for call in (
+        lambda: streamed.mean,
+        streamed.collect,
+        lambda: streamed.write(tmp_path / "a.csv"),
+    ):
+        with pytest.raises(ValueError, match=r"pass data\.persist\(\)"):
+            call()
+    assert_array_equal(streamed.to_frame().compute().sort_index().posterior_mean, whole.mean)
+    assert_same_posterior(eb.fit(data=rows, **COLUMNS, **QUICK).posterior(data=frame).mean, whole)
+    held = rows.persist()
+    assert_array_equal(model.posterior(data=held).mean, whole.mean[held.compute().index])
+
+
+def test_partitions_of_other_types_are_written_whole_or_refused(tmp_path):
+    def write(*columns):
+        parts = [pd.DataFrame({"estimate": 1.0, "se": 1.0, "note": each}) for each in columns]
+        rows = dd.from_map(lambda part: part, parts, meta=parts[0][:0], enforce_metadata=False)
+        eb.shrink(data=rows, method="naive").write(tmp_path / "out.parquet")
+        return pq.read_table(tmp_path / "out.parquet")["note"].to_pylist()
+
+    many = [str(level) for level in range(200)]
+    assert write(pd.Categorical(["a"]), pd.Categorical(many)) == ["a", *many]
+    assert write([0.5], [1]) == [0.5, 1]
+    with pytest.raises(ValueError, match="'note' is float in the first part and double"):
+        write(np.float32([0.5]), [0.1])
+
+
+def test_string_views_are_streamed_and_written(tmp_path):
+    table = pa.table({"estimate": [1.0], "se": [1.0], "id": pa.array(["01"], pa.string_view())})
+    eb.shrink(data=ds.dataset(table), method="naive").write(tmp_path / "out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet")["id"].to_pylist() == ["01"]
+
+
+def test_decimals_are_not_rounded_to_another_file_s_floats(tmp_path):
+    for at, cost in enumerate([[Decimal("123456789.123")], pa.array([1], pa.float32())]):
+        pq.write_table(pa.table({"estimate": [1], "se": [1], "cost": cost}), tmp_path / f"{at}.pq")
+    with pytest.raises(ValueError, match="'cost' holds both decimals and floats"):
+        eb.fit(data=tmp_path)
 
 
 def test_a_file_that_changes_between_passes_is_refused(frame, tmp_path):

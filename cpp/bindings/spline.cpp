@@ -15,6 +15,14 @@ std::span<T> writable(const Array<T>& array) {
   return {const_cast<T*>(array.data()), static_cast<std::size_t>(array.size())};
 }
 
+// For an array that is updated in place: a converted copy would take the update instead.
+template <class T>
+Array<T> unconverted(const py::object& array) {
+  if (!py::isinstance<Array<T>>(array))
+    throw py::type_error("an output needs its own type and order");
+  return array;
+}
+
 Doubles zeros(std::vector<ssize_t> shape) {
   Doubles array(std::move(shape));
   std::ranges::fill(writable(array), 0.0);
@@ -28,11 +36,11 @@ struct Curves {
         first_node(curves.attr("first_node")),
         low(curves.attr("low")),
         high(curves.attr("high")),
-        mean(curves.attr("mean")),
-        log_variance(curves.attr("log_variance")),
-        error(curves.attr("error")),
-        cutoff(curves.attr("cutoff")),
-        settled(curves.attr("settled")),
+        mean(unconverted<double>(curves.attr("mean"))),
+        log_variance(unconverted<double>(curves.attr("log_variance"))),
+        error(unconverted<double>(curves.attr("error"))),
+        cutoff(unconverted<double>(curves.attr("cutoff"))),
+        settled(unconverted<bool>(curves.attr("settled"))),
         fits{view(pieces),    view(first_node), view(low),
              view(high),      writable(mean),   writable(log_variance),
              writable(error), writable(cutoff), writable(settled)} {}
@@ -76,22 +84,24 @@ py::tuple sum_rows(const py::handle& fitted, const Doubles& x, const Doubles& es
 }
 
 void sum_columns(const py::handle& fitted, std::size_t first, const Ints& offsets, const Doubles& x,
-                 const Doubles& columns, const Doubles& sums) {
+                 const Doubles& columns, const py::object& sums) {
   const Curves curves(fitted);
-  const auto out = writable(sums);
+  const auto out = writable(unconverted<double>(sums));
   const WithoutGil unlocked;
   spline::sum_columns(curves.fits, first, view(offsets), view(x), view(columns), out);
 }
 
 void update(const py::handle& fitted, const Doubles& nodes, const Doubles& ordinary,
             const Doubles& column_sums, const Doubles& inverse, const Doubles& rank,
-            const Doubles& step, const Doubles& variance, spline::ScaleFit scale, int threads) {
+            const py::object& step, const py::object& variance, spline::ScaleFit scale,
+            int threads) {
   const Curves curves(fitted);
   const std::span sums(reinterpret_cast<const spline::NodeSums*>(nodes.data()), nodes.shape(0));
+  const auto steps = writable(unconverted<double>(step));
+  const auto variances = writable(unconverted<double>(variance));
   const WithoutGil unlocked;
   spline::update(curves.fits, sums, view(ordinary),
-                 {view(column_sums), view(inverse), view(rank), writable(step), writable(variance)},
-                 scale, threads);
+                 {view(column_sums), view(inverse), view(rank), steps, variances}, scale, threads);
 }
 
 }  // namespace

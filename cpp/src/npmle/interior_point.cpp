@@ -62,7 +62,7 @@ void interior_point(const Domain& domain, const Points& points, double tol, Atom
     dslack = (pseudo + centre - slack * dp) / p - slack;
     const ArrayXd df = matrix.times(dp);
     const ArrayXd du = (w - u * df) / f - u;
-    if (!dp.allFinite()) break;
+    if (!(dp.allFinite() && dslack.allFinite() && du.allFinite())) break;
 
     const double length =
         0.995 * std::min({step_to_boundary(p, dp), step_to_boundary(slack, dslack),

@@ -41,14 +41,14 @@ def numbers(values: Any, name: str, data: Any = None, *, strided: bool = False) 
     if type(values) is float:
         return np.array((values,))
     if type(values) is np.ndarray and values.dtype is _FLOAT and values.ndim == 1:
-        return values if strided else np.ascontiguousarray(values)
+        return values if strided else _readable(values)
     if isinstance(values, str) and data is None:
         raise ValueError(f"{name} is the text {brief(values)}: pass numbers, or data= with names")
     array = _vector(look_up(values, name, data), name)
     masked = _is_masked(array)
     if array.dtype.kind in "fiub":
         floats = array.astype(np.float64, copy=False)
-        return np.ascontiguousarray(np.ma.filled(floats, np.nan) if masked else floats)
+        return _readable(np.ma.filled(floats, np.nan) if masked else floats)
     return _numbers_of_objects(array.tolist() if array.dtype.kind in "OUSTc" else list(array), name)
 
 
@@ -83,6 +83,12 @@ def holds_labels(values: Any) -> bool:
     if array.dtype.kind == "O":
         return any(issubclass(kind, str | bytes) for kind in set(map(type, array.tolist())))
     return array.dtype.kind in "UST"
+
+
+def _readable(values: Floats) -> Floats:
+    """Contiguous, and aligned as C++ assumes: a view into a packed buffer need not be."""
+    flags = values.flags
+    return values if flags.c_contiguous and flags.aligned else values.copy()
 
 
 def _is_masked(values: object) -> TypeGuard[NDArray[Any]]:
@@ -187,8 +193,20 @@ def _factorise_series(series: Any) -> tuple[NDArray[Any], list[Any]]:
     distinct = series.drop_nulls().unique().to_list()
     if not distinct:
         return np.full(len(series), -1), []
+    if series.dtype.is_temporal() or series.dtype == nw.UInt64:
+        return _factorise_by_rank(series)
     codes = series.replace_strict(distinct, range(len(distinct)), default=-1, return_dtype=nw.Int32)
     return codes.to_numpy(), distinct
+
+
+def _factorise_by_rank(series: Any) -> tuple[NDArray[Any], list[Any]]:
+    """For values that would not come back from Python's objects as they were."""
+    import narwhals as nw
+
+    distinct = series.drop_nulls().unique().sort().to_list()
+    if len(set(distinct)) < len(distinct):
+        raise TypeError("got times that differ by less than a microsecond")
+    return series.rank("dense").cast(nw.Int32).fill_null(0).to_numpy() - 1, distinct
 
 
 def _factorise_array(array: NDArray[Any]) -> tuple[NDArray[Any], list[Any]]:

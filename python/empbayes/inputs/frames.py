@@ -81,12 +81,21 @@ def as_series(values: Any) -> Any:
 
         if isinstance(values, pa.Array):
             values = pa.chunked_array([values])
-        if isinstance(values, pa.ChunkedArray) and pa.types.is_dictionary(values.type):
-            values = values.cast(values.type.value_type)
-        if isinstance(values, pa.ChunkedArray) and values.type == pa.string_view():
-            values = values.cast(pa.large_string())
+        if isinstance(values, pa.ChunkedArray):
+            values = values.cast(without_views(values.type))
+            if pa.types.is_dictionary(values.type):
+                values = values.cast(values.type.value_type)
     series = nw.from_native(values, series_only=True, pass_through=True)
     return series if isinstance(series, nw.Series) else None
+
+
+def without_views(kind: Any) -> Any:
+    """An Arrow type with plain text for string views, which many of Arrow's functions refuse."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, without_views(kind.value_type), kind.ordered)
+    return pa.large_string() if kind == pa.string_view() else kind
 
 
 def to_numpy(values: Any) -> NDArray[Any]:

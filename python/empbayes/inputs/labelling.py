@@ -36,7 +36,8 @@ def plain(item: Any) -> Label | None:
     if is_missing(item):
         return None
     if isinstance(item, np.datetime64):
-        return plain(item.astype("datetime64[us]").item())
+        rounded = item.astype("datetime64[us]")
+        return plain(rounded.item()) if rounded == item else str(item).replace("T", " ")
     if isinstance(item, np.generic):
         return plain(float(item) if isinstance(item, np.floating) else item.item())
     if isinstance(item, float | Decimal):

@@ -39,7 +39,7 @@ class ArrowParts(Parts):
         held, size, any_given = [], 0, False
         for piece in self.pieces(columns):
             held.append(piece)
-            size += piece.nbytes
+            size += piece.get_total_buffer_size()
             if size >= PART_BYTES:
                 yield pa.concat_tables(held)
                 held, size, any_given = [], 0, True
@@ -67,10 +67,7 @@ class ParquetFiles(ArrowParts):
             added = [self._keys.field(name) for name in keys if name not in own.names]
             schemas.append(pa.schema([*own, *added]))
             check_same_columns(path, schemas[-1].names, self.files[0], schemas[0].names)
-        try:
-            super().__init__(pa.unify_schemas(schemas, promote_options="permissive"))
-        except pa.ArrowException as error:
-            raise ValueError(f"the columns of the Parquet files do not agree: {error}") from None
+        super().__init__(widest_schema(schemas, "the Parquet files"))
         self.sizes, self.rows = sizes, sum(sizes)
 
     def pieces(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
@@ -134,6 +131,21 @@ def check_same_columns(path: str, names: list[str], first: str, first_names: lis
         raise ValueError(
             f"{path!r} has the columns {brief(names)}, but {first!r} has {brief(first_names)}"
         )
+
+
+def widest_schema(schemas: list[pa.Schema], source: str) -> pa.Schema:
+    """The types that hold every one's values. Arrow alone would round decimals to floats."""
+    try:
+        widest = pa.unify_schemas(schemas, promote_options="permissive")
+    except pa.ArrowException as error:
+        raise ValueError(f"the columns of {source} do not agree: {error}") from None
+    for field in (field for schema in schemas for field in schema):
+        if pa.types.is_decimal(field.type) and pa.types.is_floating(widest.field(field.name).type):
+            raise ValueError(
+                f"the columns of {source} do not agree: {field.name!r} holds both decimals and "
+                "floats"
+            )
+    return widest
 
 
 def _files_and_keys(path: str) -> list[tuple[str, dict[str, str]]]:

@@ -7,12 +7,15 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import dask
+from dask.utils import key_split
 
 from empbayes.batches import Result
 from empbayes.inputs.faults import RowError
 from empbayes.streaming.parts import Parts
 
 _MERGED_AT_ONCE = 8
+# The tasks at which Dask's disk and peer-to-peer shuffles wait for rows that come in any order.
+_SHUFFLE_BARRIERS = frozenset(("barrier", "shuffle-barrier"))
 
 
 class DaskParts(Parts):
@@ -24,7 +27,13 @@ class DaskParts(Parts):
         self._frame, self.names = frame, list(frame.columns)
 
     def frames(self, columns: Sequence[Any] | None) -> Generator[Any]:
-        for partition in self._select(columns).to_delayed():
+        partitions = self._select(columns).to_delayed()
+        if not _SHUFFLE_BARRIERS.isdisjoint(map(key_split, partitions[0].__dask_graph__())):
+            raise ValueError(
+                "data holds a shuffle, as from a merge or set_index, so its rows come in another "
+                "order each time it is computed: pass data.persist(), or use to_frame()"
+            )
+        for partition in partitions:
             yield partition.compute()
 
     def reduce(

@@ -17,7 +17,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from empbayes.inputs.frames import index_of
+from empbayes.inputs.frames import index_of, without_views
+from empbayes.streaming.arrow import widest_schema
 
 _LINES_AT_ONCE = 1 << 15
 _FORMAT_OF_SUFFIX = {".parquet": "parquet", ".pq": "parquet", ".tsv": "tsv", ".tab": "tsv"}
@@ -113,6 +114,7 @@ def _write_parquet(
             raise ValueError(f"Parquet cannot hold two columns named {name!r}: write CSV")
     nested = any(pa.types.is_nested(kind) for kind in schema.types)  # options go by leaf column
     codecs = {name: "snappy" if at < kept else "none" for at, name in enumerate(schema.names)}
+    schema = pa.schema(field.with_type(_storable(field.type)) for field in schema)
     with pq.ParquetWriter(
         file,
         schema,
@@ -120,7 +122,26 @@ def _write_parquet(
         use_dictionary=[field.name for field in schema if not pa.types.is_floating(field.type)],
     ) as writer:
         for table in tables:
-            writer.write_table(table)
+            writer.write_table(table if table.schema == schema else _widened(table, schema))
+
+
+def _storable(kind: pa.DataType) -> pa.DataType:
+    """A later part may have more categories than the first."""
+    kind = without_views(kind)
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+    return kind
+
+
+def _widened(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    own = pa.schema(field.with_type(_storable(field.type)) for field in table.schema)
+    for field, first in zip(widest_schema([schema, own], "the parts"), schema, strict=True):
+        if field.type != first.type:
+            raise ValueError(
+                f"column {field.name!r} is {first.type} in the first part and {field.type} in a "
+                "later one: give it one type"
+            )
+    return table.cast(schema)
 
 
 def _write_lines(batch: pa.RecordBatch, file: IO[bytes], delimiter: str) -> None:
