@@ -37,3 +37,11 @@ def test_no_scale_could_raise_the_penalised_likelihood(shape, penalty, isa):
 def test_pure_noise_is_all_zeros():
     post = eb.shrink(np.random.default_rng(0).uniform(-0.9, 0.9, 100), 1.0, method="ash")
     assert_allclose(post.lfdr, 1, atol=1e-6)
+
+
+def test_the_summary_gives_the_share_of_zeros():
+    post = eb.shrink(
+        *simulate(3000, "sparse")[:2], shape=eb.ScaleMixture(null_penalty=0), method="ash"
+    )
+    share = str(post.model.summary()).split("Share exactly 0")[1].split()[0]
+    assert_allclose(float(share), post.lfdr.mean(), atol=1e-3)

@@ -312,3 +312,27 @@ def test_each_population_s_region_is_written_beside_it(tracts):
     assert run(["transfer", *TRACTS, "--target", "leave-one-out", "-o", "out.csv"]) == 0
     expected = eb.transfer("y", "y_se", data=tracts[:9], target="leave-one-out", rng=0)
     pd.testing.assert_frame_equal(pd.read_csv("out.csv"), tracts[:9].join(expected.to_frame()))
+
+
+def test_ranks_are_python_s(tracts):
+    options = ["--outputs", "lower,rank,rank_upper", "--within", "zone", "--level", "0.8"]
+    assert run(["shrink", *TRACTS, *options, "-o", "out.csv"]) == 0
+    post = eb.shrink("y", "y_se", data=tracts)
+    expected = post.to_frame(level=0.8).join(post.ranks(level=0.8, within="zone").to_frame())
+    expected = tracts.join(expected[["lower", "rank", "rank_upper"]])
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), expected, check_dtype=False)
+
+
+def test_a_rule_of_selection_implies_its_loss(tracts, capsys):
+    command = ["validate", *TRACTS, "--methods", "naive", "--draws", "5", "--top", "1/3"]
+    assert run(command) == 0
+    implied = capsys.readouterr().out
+    assert run([*command, "--loss", "top"]) == 0
+    assert capsys.readouterr().out == implied
+
+
+@pytest.mark.parametrize("command", ["shrink", "fit"])
+def test_tiny_counts_are_warned_of_once(command, folder, capsys):
+    (folder / "few.csv").write_text("a,b,n\n" + "0,0,9\n1,0,8\n" * 20)
+    assert run([command, "few.csv", "--successes", "a,b", "--trials", "n,n", "-o", "out"]) == 0
+    assert capsys.readouterr().err.count("20 of 40 rows have no success") == 1

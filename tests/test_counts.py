@@ -183,3 +183,14 @@ def test_bounds_are_of_the_proportion():
 def test_options_that_do_not_suit_proportions_are_refused(function, options, message):
     with pytest.raises(ValueError, match=message):
         function(eb.proportions(np.arange(10, 40), 50), **options)
+
+
+@pytest.mark.parametrize("kind", [dict, pd.DataFrame, pl.DataFrame])
+def test_other_columns_are_found_in_the_counts_data(kind):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=200)
+    data = kind({"k": rng.binomial(100, 0.3 + 0.05 * x), "n": np.full(200, 100), "x": x})
+    rates = eb.proportions("k", "n", data=data)
+    post = eb.shrink(rates, covariates=["x"])
+    assert_allclose(post.mean, eb.shrink(rates, covariates=x).mean)
+    assert_allclose(post.model.posterior(rates).mean, post.mean)

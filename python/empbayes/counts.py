@@ -105,7 +105,7 @@ def _read(given: dict[str, Any], data: Any) -> tuple[list[Floats], Origin]:
     columns, names = list(np.broadcast_arrays(*columns)), list(given)
     for k in range(0, len(columns), 2):
         refuse(columns[k] > columns[k + 1], columns[k], names[k], f"must not exceed {names[k + 1]}")
-    return columns, Origin(origin.library, origin.index)
+    return columns, origin
 
 
 def _estimates(estimate: Floats, se: Floats, **options: Any) -> Estimates:

@@ -84,8 +84,13 @@ def _prior(definition: Definition) -> Iterator[tuple[str, str]]:
     if definition.bins > 1:
         text += f", in each of {definition.bins} bins of se"
     yield "Prior", text
-    if mixtures.null_mass.any():
-        yield "Share exactly 0", _span(mixtures.null_mass, ".3g")
+    zeros = mixtures.null_mass
+    low, high = definition.moments.bounds
+    if not (definition.moments.mean or definition.moments.extra) and low <= 0 <= high:  # m is 0
+        atoms = mixtures.weights * ((mixtures.locations == 0) & (mixtures.scales == 0))
+        zeros = zeros + (1 - zeros) * np.bincount(mixtures.owners(), atoms, len(zeros))
+    if zeros.any():
+        yield "Share exactly 0", _span(zeros, ".3g")
 
 
 def _certificate(definition: Definition) -> Iterator[tuple[str, str]]:

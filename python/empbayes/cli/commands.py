@@ -16,6 +16,7 @@ import empbayes as eb
 from empbayes.cli.names import listed
 from empbayes.cli.output import Output
 from empbayes.cli.source import Input
+from empbayes.decisions.ranking import RANK_COLUMNS
 from empbayes.errors import warn
 from empbayes.inputs.faults import RowError
 from empbayes.inputs.options import check_level, check_threads
@@ -111,6 +112,8 @@ def _score(run: _Run, model: eb.Model) -> None:
 
 def _validate(run: _Run) -> None:
     options = run.given("loss", "draws", "top", "above") | run.input.pools
+    if "top" in options or "above" in options:
+        options.setdefault("loss", "top" if "top" in options else "utility")
     if run.options.methods:
         options["methods"] = listed(run.options.methods)
     result = eb.validate(
@@ -152,19 +155,26 @@ class _Results:
     def __init__(self, run: _Run) -> None:
         self._selection = _chosen(run.options, *_SELECTION) | run.input.pools
         outputs = listed(run.options.outputs) or DEFAULT_OUTPUTS
-        self._outputs = check_outputs(
-            name for name in outputs if not (name == "selected" and self._selection)
+        self._ranks = [name for name in outputs if name in RANK_COLUMNS]
+        self._within = self._selection.get("within")
+        if self._ranks and set(self._selection) == {"within"}:
+            self._selection = {}
+        others = self._ranks + ["selected"] * bool(self._selection)
+        self._outputs = check_outputs(name for name in outputs if name not in others)
+        writing.check_new_columns(
+            [*map(OUTPUTS.__getitem__, self._outputs), *others], run.input.names
         )
-        added = [OUTPUTS[name] for name in self._outputs] + ["selected"] * bool(self._selection)
-        writing.check_new_columns(added, run.input.names)
         self._level, self.rows, self.missing = _chosen(run.options, "level"), 0, 0
-        if self._level and {"lower", "upper"}.isdisjoint(self._outputs):
+        if self._level and {"lower", "upper", "rank_lower", "rank_upper"}.isdisjoint(outputs):
             warn("--level has no effect, as --outputs names neither lower nor upper")
-        relative = {"top", "bottom", "fdr", "within", "size"}
-        self.compare_rows = "svalue" in self._outputs or not relative.isdisjoint(self._selection)
+        relative = {"top", "bottom", "fdr", "within", "size", "svalue", *RANK_COLUMNS}
+        self.compare_rows = not relative.isdisjoint([*outputs, *self._selection])
 
     def of(self, post: Posterior) -> dict[str, Any]:
         columns: dict[str, Any] = dict(post.columns(self._outputs, **self._level))
+        if self._ranks:
+            ranks = post.ranks(within=self._within, **self._level)
+            columns |= {name: getattr(ranks, RANK_COLUMNS[name]) for name in self._ranks}
         if self._selection:
             columns["selected"] = post.select(**self._selection)
         self.rows += len(post.table)

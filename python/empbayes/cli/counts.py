@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from empbayes.counts import differences, proportions
+from empbayes.errors import warn
 from empbayes.inputs import Estimates
 from empbayes.inputs.faults import RowError
 from empbayes.streaming.arrow import ArrowParts
@@ -17,10 +18,13 @@ COMPUTED = ("estimate (from counts)", "se (from counts)")
 class CountedParts(ArrowParts):
     """`COMPUTED` can be asked for by name. Whole rows come without them."""
 
-    def __init__(self, parts: ArrowParts, successes: list[str], trials: list[str]) -> None:
+    def __init__(
+        self, parts: ArrowParts, successes: list[str], trials: list[str], *, for_fit: bool
+    ) -> None:
         """One column of each gives proportions, and two give differences."""
         super().__init__(pa.schema([*parts.schema, *((name, pa.float64()) for name in COMPUTED)]))
         self._parts, self.rows = parts, parts.rows
+        self._owes_caveat = for_fit
         self._counts = [name for arm in zip(successes, trials, strict=True) for name in arm]
 
     @property
@@ -49,6 +53,9 @@ class CountedParts(ArrowParts):
         except RowError as error:
             at = error.argument.startswith("trials") + 2 * error.argument.endswith("_b")
             raise RowError(f"column {self._counts[at]!r}", *error.args[1:]) from None
+        if found.caveat and self._owes_caveat:
+            self._owes_caveat = False
+            warn(found.caveat)
         for name, values in zip(COMPUTED, (found.estimate, found.se), strict=True):
             frame = frame.append_column(name, pa.array(values))
         return frame

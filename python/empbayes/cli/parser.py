@@ -159,8 +159,8 @@ def _results(parser: Any) -> None:
         "--outputs",
         action="append",
         metavar="NAMES",
-        help="from mean, sd, lower, upper (the default four), prob_positive, lfsr, lfdr, svalue "
-        "and log_marginal",
+        help="from mean, sd, lower, upper (the default four), prob_positive, lfsr, lfdr, svalue, "
+        "log_marginal, rank, expected_rank, rank_lower and rank_upper",
     )
     add("--level", type=float, help="of the interval (default: 0.95)")
     add("--format", choices=["csv", "tsv", "parquet"], help="default: by the output's name, or csv")
@@ -182,7 +182,7 @@ def _selection(parser: Any) -> None:
 def _validation(parser: Any) -> None:
     add = parser.add_argument_group("validation").add_argument
     add("--methods", action="append", metavar="NAMES", help=f"some of {_METHODS}")
-    add("--loss", help="mse (the default), or a loss of selection: top or utility")
+    add("--loss", help="mse, top (the default with --top) or utility (with --above)")
     add("--draws", type=int, metavar="N", help="of the coupled bootstrap")
     add("--top", type=amount, metavar="K", help="the count or share selected")
     add("--above", type=float, metavar="C", help="the cut-off for selection")

@@ -78,7 +78,7 @@ class Input:
         self.parts, self.names = self._stored, self._stored.names
         self.in_use = list(dict.fromkeys(self._numbers + self._labels))
         if self._counts:
-            self.parts = CountedParts(self._stored, **self._counts)
+            self.parts = CountedParts(self._stored, **self._counts, for_fit=schema is None)
             self.arguments["estimate"] = self.parts.estimates
             self.in_use += COMPUTED
 

@@ -93,7 +93,9 @@ class Diagnosis(Printed):
             advice.append(
                 f"Standard errors from {low:.3g} to {high:.3g} are too large to be true: those "
                 f"estimates vary only {self.spread_ratio:.2f} times as much as their noise alone "
-                "should. Check how se was computed. As it stands these rows are shrunk too far, "
+                "should. Check how se was computed: one that moves with the estimate, as "
+                "sqrt(p(1 - p)/n) does, misleads the default and validate alike, so pass counts "
+                "to proportions or differences. As it stands these rows are shrunk too far, "
                 "and validate may report a negative squared error."
             )
         if self.dependence.df:

@@ -26,6 +26,13 @@ _VALUES_AT_ONCE = 2_000_000
 _FEWEST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS = 200, 10_000, 100_000
 _POOLED_DRAWS = 200_000  # in all, to tabulate a large pool's distribution
 _QUADRATURE_NODES = 8
+# Each column's attribute. The names differ from those of a posterior, so that the frames join.
+RANK_COLUMNS = {
+    "rank": "rank",
+    "expected_rank": "expected",
+    "rank_lower": "lower",
+    "rank_upper": "upper",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,6 +49,9 @@ class Ranks(RowResult):
     lower: Floats
     upper: Floats
     level: float = field(kw_only=True)
+
+    def _columns(self) -> dict[str, Floats]:
+        return {column: getattr(self, name) for column, name in RANK_COLUMNS.items()}
 
     def _title(self) -> str:
         return f"Ranks (1 is the largest), with {100 * self.level:g}% intervals"

@@ -10,7 +10,7 @@ from empbayes.inputs.dataset import Dataset
 from empbayes.inputs.frames import is_streamed
 from empbayes.inputs.reading import read_rows
 from empbayes.inputs.request import make_request
-from empbayes.inputs.table import Table
+from empbayes.inputs.table import Estimates, Table
 from empbayes.schema import Schema
 
 
@@ -28,6 +28,8 @@ def read_table(
     schema: Schema | None = None,
 ) -> Table:
     """Read and check rows for a fit or, given a fitted model's `schema`, for scoring."""
+    if data is None and isinstance(estimate, Estimates):
+        data = estimate.origin.data
     request = make_request(
         estimate, se, data, covariates, categorical, auxiliary, by, weights, df, schema
     )
