@@ -21,9 +21,8 @@ struct Bracket {
     const Vec width = high - low, aim = threshold + move;
     const Vec share = surplus_at_low / (surplus_at_low + lack_at_high);
     const Mask trusted = (aim > low) & (aim < high) &
-                         (xsimd::abs(move) < xsimd::max(width * 0.5, threshold * 0.002));
-    return select(trusted, aim,
-                  fma(width, xsimd::min(xsimd::max(share, Vec(0.02)), Vec(0.98)), low));
+                         (xsimd::abs(move) < xsimd::max(width * 0.3, threshold * 0.002));
+    return select(trusted, aim, fma(width, share * 0.6 + 0.2, low));
   }
 };
 
@@ -32,23 +31,28 @@ class LaneLevelSet {
  public:
   LaneLevelSet(const LanePosterior& post, Vec floor)
       : post_(post), profile_(post, floor), usable_(profile_.usable) {
-    slope_[0].top = Vec(0.0);
-    for (std::size_t n = 0; n < profile_.count; ++n) add_slopes(n, floor);
+    top_[0] = Vec(0.0);
+    Vec area(0.0);
+    for (std::size_t n = 0; n < profile_.count; ++n) {
+      add_slopes(n, floor, area);
+      area += profile_.cell[n].area_to(Vec(1.0));
+    }
   }
 
-  // Seeks the threshold above which lies `mass`, by bracketed Halley steps.
+  // Seeks the threshold above which lies `mass`, by bracketed Chebyshev steps, which are exact
+  // for the square root by which a new piece's mass grows.
   void cut_to_mass(double mass) {
     const Vec tolerance(1e-6 * (mass < 0.95 ? 0.05 : 1.0 - mass));
     Bracket bracket{Vec(LaneProfile::kLowest), Vec(kPeak) / post_.narrowest, Vec(1.0 - mass),
                     Vec(mass)};
-    // A normal's threshold is about 1.17 (1 - mass) / sd.
-    threshold_ = xsimd::max(Vec(1.17 * (1.0 - mass)) / effective_sd(), bracket.low);
+    // A normal's threshold is about 1.17 (1 - mass) / sd, and that of several modes is lower.
+    threshold_ = xsimd::max(Vec(1.05 * (1.0 - mass)) / effective_sd(), bracket.low);
     search([&](const Cut& cut, Mask open) {
       const Vec surplus = cut.mass - mass;
       bracket.narrow(threshold_, surplus, xsimd::abs(surplus) > cut.doubt * 0.1);
       const Vec newton = surplus / cut.rate;
-      const Vec damping = fma(newton * 0.5, cut.bend / cut.rate, Vec(1.0));
-      const Vec move = newton / xsimd::min(xsimd::max(damping, Vec(0.6)), Vec(2.0));
+      const Vec factor = fma(newton * -0.5, cut.bend / cut.rate, Vec(1.0));
+      const Vec move = newton * xsimd::min(xsimd::max(factor, Vec(0.5)), Vec(1.7));
       const Mask met = xsimd::abs(surplus) < tolerance;
       threshold_ = select(open & ~met, bracket.next(threshold_, move), threshold_);
       return met;
@@ -87,14 +91,14 @@ class LaneLevelSet {
   }
 
  private:
-  static constexpr int kMostSteps = 20;
+  static constexpr int kMostSteps = 20, kMostTurnSteps = 6;
+  static constexpr std::size_t kMostSlopes = 2 * LaneProfile::kMostCells + 1;
 
   // A part of a cell, in u. It is empty in a lane that has no turn where another lane has one.
   struct Slope {
     Vec from, to;
-    Vec top;                     // the density at `to`
-    Vec area_before, area_upto;  // from the cell's start to `from`, and to `to`
-    Vec crossing;                // the latest
+    Vec area_before;  // of all earlier cells
+    Vec crossing;     // the latest
     std::size_t cell;
   };
 
@@ -104,30 +108,60 @@ class LaneLevelSet {
     Vec doubt = Vec(0.0);  // the largest error of a crossing, in u
   };
 
-  void add_slopes(std::size_t n, Vec floor) {
+  // Lanes cross at different slopes. Those that share no lane are solved as one.
+  struct Crossings {
+    Mask lanes, rising;
+    Vec from, to, area_before, latest;
+    Cell cell;
+
+    Crossings(const LaneLevelSet& set, std::size_t k, Mask open)
+        : lanes(set.is_crossed(k) & open),
+          rising(set.ends_above(k)),
+          from(set.slope_[k].from),
+          to(set.slope_[k].to),
+          area_before(set.slope_[k].area_before),
+          latest(set.slope_[k].crossing),
+          cell(set.profile_.cell[set.slope_[k].cell]) {}
+
+    bool take(const LaneLevelSet& set, std::size_t k, Mask open) {
+      const Crossings other(set, k, open);
+      if (xsimd::any(lanes & other.lanes)) return false;
+      rising = (rising & lanes) | (other.rising & other.lanes);
+      from = select(lanes, from, other.from);
+      to = select(lanes, to, other.to);
+      area_before = select(lanes, area_before, other.area_before);
+      latest = select(lanes, latest, other.latest);
+      for (int i = 0; i < 8; ++i) cell.power[i] = select(lanes, cell.power[i], other.cell.power[i]);
+      lanes = lanes | other.lanes;
+      return true;
+    }
+  };
+
+  void add_slopes(std::size_t n, Vec floor, Vec area_before) {
     const Cell &cell = profile_.cell[n], &next = profile_.cell[n + 1];
-    const Vec area = cell.area_to(Vec(1.0));
     const Vec left = cell.power[1], right = next.power[1];
     const Mask turns =
         usable_ & ((left > Vec(0.0)) ^ (right > Vec(0.0))) & (cell.power[0] > floor * 0.5);
-    Vec turn(0.0), area_before(0.0);
+    Vec turn(0.0);
     split_[n] = ~turns;
     if (xsimd::any(turns)) {
       turn = left / (left - right);
       Cell::Local at{};
       Vec move(0.0);
-      for (int step = 0; step < 3; ++step) {
+      for (int step = 0; step < kMostTurnSteps; ++step) {
         turn = xsimd::min(xsimd::max(turn + move, Vec(0.0)), Vec(1.0));
         at = cell.at(turn);
         move = at.slope / at.half_bend * -0.5;
+        split_[n] = ~turns | (xsimd::abs(move * at.slope) < at.value * 1e-7);
+        if (step >= 2 && xsimd::all(split_[n])) break;
+        move = select(split_[n], Vec(0.0), move);
       }
-      split_[n] = split_[n] | (xsimd::abs(move * at.slope) < at.value * 1e-7);
       turn = select(turns, turn, Vec(0.0));
-      area_before = cell.area_to(turn);
-      const Vec top = select(turns, at.value, cell.power[0]);
-      slope_[++count_] = {Vec(0.0), turn, top, Vec(0.0), area_before, turn * 0.5, n};
+      slope_[++count_] = {Vec(0.0), turn, area_before, turn * 0.5, n};
+      top_[count_] = select(turns, at.value, cell.power[0]);
     }
-    slope_[++count_] = {turn, Vec(1.0), next.power[0], area_before, area, (turn + 1.0) * 0.5, n};
+    slope_[++count_] = {turn, Vec(1.0), area_before, (turn + 1.0) * 0.5, n};
+    top_[count_] = next.power[0];
   }
 
   // For a normal, the squared integral of the density's root is 5 sd.
@@ -141,41 +175,51 @@ class LaneLevelSet {
     return sum * sum * 0.2;
   }
 
-  Mask ends_above(std::size_t k) const { return slope_[k].top > threshold_; }
+  Mask ends_above(std::size_t k) const { return top_[k] > threshold_; }
   Mask is_crossed(std::size_t k) const { return ends_above(k - 1) ^ ends_above(k); }
 
   // Moves each crossing of the `open` lanes to that of the parabola there.
   Cut step(Mask open) {
-    Cut cut;
+    std::size_t crossed[kMostSlopes], count = 0;
     for (std::size_t k = 1; k <= count_; ++k) {
-      Slope& slope = slope_[k];
-      const Mask rising = ends_above(k), crossed = is_crossed(k) & open;
-      cut.mass += select(rising, slope.area_upto, Vec(0.0)) -
-                  select(ends_above(k - 1), slope.area_before, Vec(0.0));
-      if (!xsimd::any(crossed)) continue;
-      const Cell& cell = profile_.cell[slope.cell];
-      const Cell::Local at = cell.at(slope.crossing);
-      const Vec rise = threshold_ - at.value;
-      const Vec square = fma(at.half_bend * 4.0, rise, at.slope * at.slope);
-      const Vec steepness = xsimd::sqrt(xsimd::max(square, threshold_ * threshold_ * 1e-10));
-      const Vec move = (rise + rise) / (at.slope + select(rising, steepness, -steepness));
-      const Vec aim = slope.crossing + move, run = Vec(1.0) / steepness;
-      const Mask within = (aim > slope.from) & (aim < slope.to);
-      const Vec u = select(within, aim,
-                           (slope.crossing + select(move > Vec(0.0), slope.to, slope.from)) * 0.5);
-      const Vec area = cell.area_to(u);
-      // The third derivative in u is about the density.
-      const Vec doubt = xsimd::abs(move * move * move) * xsimd::max(threshold_ * run, Vec(1.0));
-      slope.crossing = select(crossed, u, slope.crossing);
-      cut.mass += select(crossed, select(rising, -area, area), Vec(0.0));
-      cut.rate += select(crossed, run, Vec(0.0));
-      cut.bend += select(crossed, at.half_bend * run * run * run, Vec(0.0));
-      cut.doubt =
-          select(crossed, xsimd::max(cut.doubt, select(within, doubt, Vec(0.1))), cut.doubt);
+      crossed[count] = k;
+      count += xsimd::any(is_crossed(k) & open) ? 1 : 0;
+    }
+    Cut cut;
+    for (std::size_t first = 0, end = 0; first < count; first = end) {
+      Crossings together(*this, crossed[first], open);
+      for (end = first + 1; end < count && together.take(*this, crossed[end], open);) ++end;
+      const Vec u = advance(together, cut);
+      for (std::size_t index = first; index < end; ++index) {
+        Vec& crossing = slope_[crossed[index]].crossing;
+        crossing = select(is_crossed(crossed[index]) & open, u, crossing);
+      }
     }
     const Vec width = profile_.width;
     return {cut.mass * width, cut.rate * threshold_ * width,
             (cut.rate - cut.bend * threshold_ * 2.0) * width, cut.doubt};
+  }
+
+  // Returns the new crossings, and adds their terms to `cut`.
+  Vec advance(const Crossings& each, Cut& cut) const {
+    const Cell::Local at = each.cell.at(each.latest);
+    const Vec rise = threshold_ - at.value;
+    const Vec square = fma(at.half_bend * 4.0, rise, at.slope * at.slope);
+    const Vec steepness = xsimd::sqrt(xsimd::max(square, threshold_ * threshold_ * 1e-10));
+    const Vec move = (rise + rise) / (at.slope + select(each.rising, steepness, -steepness));
+    const Vec aim = each.latest + move, run = Vec(1.0) / steepness;
+    const Mask within = (aim > each.from) & (aim < each.to);
+    const Vec u =
+        select(within, aim, (each.latest + select(move > Vec(0.0), each.to, each.from)) * 0.5);
+    const Vec area = each.area_before + each.cell.area_to(u);
+    // The third derivative in u is about the density.
+    const Vec doubt = xsimd::abs(move * move * move) * xsimd::max(threshold_ * run, Vec(1.0));
+    cut.mass += select(each.lanes, select(each.rising, -area, area), Vec(0.0));
+    cut.rate += select(each.lanes, run, Vec(0.0));
+    cut.bend += select(each.lanes, at.half_bend * run * run * run, Vec(0.0));
+    cut.doubt =
+        select(each.lanes, xsimd::max(cut.doubt, select(within, doubt, Vec(0.1))), cut.doubt);
+    return u;
   }
 
   // adjust(cut, open) may move the open lanes' thresholds, and returns those that are right.
@@ -195,7 +239,8 @@ class LaneLevelSet {
   Vec threshold_;
   Mask split_[LaneProfile::kMostCells];  // whether a cell's turn, if any, was found
   std::size_t count_ = 0;
-  Slope slope_[2 * LaneProfile::kMostCells + 1];  // the first is all before the cells
+  Slope slope_[kMostSlopes];  // the first is all before the cells
+  Vec top_[kMostSlopes];      // the density at each slope's end
 };
 
 }  // namespace empbayes::kernels::EMPBAYES_ISA

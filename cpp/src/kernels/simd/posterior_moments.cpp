@@ -9,6 +9,17 @@ namespace {
 constexpr double kDepth = 56.0;  // a million atoms this far down in log weight add under 1e-18
 constexpr double kLowest = -1e308;
 
+// In every lane.
+Vec largest_lane(Vec value) {
+  Lanes lanes(value);
+  for (std::size_t half = kLanes / 2; half > 0; half /= 2) {
+    for (std::size_t i = 0; i < half; ++i) {
+      lanes.value[i] = lanes[i] > lanes[i + half] ? lanes[i] : lanes[i + half];
+    }
+  }
+  return Vec(lanes[0]);
+}
+
 // A share of the posterior, of weight factor * exp(log_weight).
 struct Part {
   Vec log_weight, factor, mean, variance;
@@ -22,6 +33,13 @@ struct CentredSums {
   void consider(Vec log_weight, Vec value) {
     centre = select(log_weight > top, value, centre);
     top = xsimd::max(top, log_weight);
+  }
+
+  // Where lanes are atoms, every lane takes the heaviest; of equals, the least.
+  void consider_all_lanes() {
+    const Vec heaviest = largest_lane(top);
+    centre = -largest_lane(select(top == heaviest, -centre, Vec(kLowest)));
+    top = heaviest;
   }
 
   void add(Vec weight, Vec value) {
@@ -49,9 +67,9 @@ CentredSums sum_by_rows(const Family& family, const Parabola& parabola) {
     log_weight[k] = parabola.at(location, Vec(family.log_weight[k]));
     sums.consider(log_weight[k], location);
   }
-  for (std::size_t k = 0; k < family.count; ++k) {
-    sums.add(exp_clamped(log_weight[k] - sums.top), Vec(family.location[k]));
-  }
+  Vec weight[kSmallFamily];  // a loop of their own lets more exps overlap
+  for (std::size_t k = 0; k < family.count; ++k) weight[k] = exp_clamped(log_weight[k] - sums.top);
+  for (std::size_t k = 0; k < family.count; ++k) sums.add(weight[k], Vec(family.location[k]));
   return sums;
 }
 
@@ -60,10 +78,11 @@ CentredSums sum_lone_row(const Family& family, const Parabola& parabola) {
   CentredSums sums;
   double terms[kSmallFamily];
   for (std::size_t k = 0; k < family.count; k += kLanes) {
-    store(terms + k, parabola.at(load(family.location + k), load(family.log_weight + k)));
+    const Vec log_weight = parabola.at(load(family.location + k), load(family.log_weight + k));
+    store(terms + k, log_weight);
+    sums.consider(log_weight, load(family.location + k));
   }
-  for (std::size_t k = 0; k < family.count; ++k)
-    sums.consider(Vec(terms[k]), Vec(family.location[k]));
+  sums.consider_all_lanes();
   for (std::size_t k = 0; k < family.count; k += kLanes) {
     store(terms + k, exp_clamped(load(terms + k) - sums.top));
   }
@@ -78,14 +97,11 @@ CentredSums sum_by_atoms(const Family& family, double anchor, double slope, doub
   const auto log_weight = [&](std::size_t k) {
     return parabola.at(load(family.location + k), load(family.log_weight + k));
   };
-  CentredSums by_lane;
-  for (std::size_t k = near.first; k < near.end; k += kLanes) {
-    by_lane.consider(log_weight(k), load(family.location + k));
-  }
   CentredSums sums;
-  const Lanes top(by_lane.top), centre(by_lane.centre);
-  for (std::size_t lane = 0; lane < kLanes; ++lane)
-    sums.consider(Vec(top[lane]), Vec(centre[lane]));
+  for (std::size_t k = near.first; k < near.end; k += kLanes) {
+    sums.consider(log_weight(k), load(family.location + k));
+  }
+  sums.consider_all_lanes();
   for (std::size_t k = near.first; k < near.end; k += kLanes) {
     sums.add(exp_clamped(log_weight(k) - sums.top), load(family.location + k));
   }
@@ -144,6 +160,7 @@ Part pool(const Part* parts, std::size_t count) {
 }
 
 Part whole_posterior(const Mixture& prior, const RowLanes& row, std::size_t rows) {
+  if (!prior.has_null && prior.count == 1) return family_part(row, prior.families[0], rows);
   constexpr std::size_t kPoolSize = 32;
   Part parts[kPoolSize];
   std::size_t count = 0;
