@@ -56,6 +56,7 @@ void register_local_linear(py::module_ module);
 void register_model(py::module_ module);
 void register_noise(py::module_ module);
 void register_solver(py::module_ module);
+void register_sorting(py::module_ module);
 void register_spline(py::module_ module);
 
 }  // namespace empbayes::bindings

@@ -20,5 +20,6 @@ PYBIND11_MODULE(_core, module) {
   register_model(module.def_submodule("model"));
   register_noise(module.def_submodule("noise"));
   register_solver(module.def_submodule("solver"));
+  register_sorting(module.def_submodule("sorting"));
   register_spline(module.def_submodule("spline"));
 }

@@ -15,6 +15,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from empbayes import _core
 from empbayes.arrays import Floats, Ints
 
 Rows = TypeVar("Rows")
@@ -25,11 +26,8 @@ _RUN_ROWS = 1 << 18
 
 
 def by_group(codes: NDArray[Any]) -> Ints:
-    """The stable order of codes below 2³², in linear time: NumPy sorts 16-bit keys by radix."""
-    order = np.argsort(codes.astype(np.uint16), kind="stable")
-    if codes.max(initial=0) >> 16:
-        order = order[np.argsort((codes >> 16).astype(np.uint16)[order], kind="stable")]
-    return order
+    """The stable order of codes that span no more than the groups do, in linear time."""
+    return _core.sorting.by_group(codes)
 
 
 @dataclass(frozen=True, kw_only=True)

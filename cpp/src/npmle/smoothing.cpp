@@ -20,6 +20,7 @@ constexpr double kDistinct = 0.4;  // atoms closer than this many kernel widths 
 constexpr double kRung = 0.65;     // the ratio of successive scales tried
 constexpr int kMostRungs = 200;
 constexpr int kBisections = 4;
+constexpr double kFurthestKernel = 37.0;  // in sd; beyond it a normal density underflows
 
 // Calling zeros effects does more harm than the reverse. So the null's cost in the score falls
 // through these values as its weight rises through 0, 1/2 and 1.
@@ -155,8 +156,11 @@ struct NullRatios {
       const double null = std::exp(rows.log_null[i]);
       const double variance = rows.nu[i] * rows.nu[i] + trial.scale * trial.scale;
       f[i] = trial.atoms.null_weight * null + 1e-300;
-      for (std::size_t j = 0; j < trial.atoms.size(); ++j) {
-        f[i] += trial.atoms.weight[j] * density(rows.z[i] - trial.atoms.position[j], variance);
+      const std::vector<double>& at = trial.atoms.position;
+      const double reach = kFurthestKernel * std::sqrt(variance);
+      for (std::size_t j = std::ranges::lower_bound(at, rows.z[i] - reach) - at.begin();
+           j < at.size() && at[j] < rows.z[i] + reach; ++j) {
+        f[i] += trial.atoms.weight[j] * density(rows.z[i] - at[j], variance);
       }
       ratio[i] = null / f[i];
       gradient += rows.weight[i] * ratio[i];

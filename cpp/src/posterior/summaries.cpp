@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 #include <tuple>
+#include <utility>
 
 #include "kernels/lockstep.hpp"
 #include "posterior/expander.hpp"
@@ -46,10 +47,10 @@ struct SineMoments {
 };
 
 // Of sin^2(theta) = (1 - cos 2 theta) / 2, from E cos(k theta) = cos(k mean) exp(-k^2 sd^2 / 2).
-SineMoments squared_sine(double mean, double sd) {
-  const double lost = -std::expm1(-2.0 * sd * sd);
+// `lost` is 1 - exp(-2 sd^2).
+SineMoments squared_sine(double mean, double lost) {
   const double lost_twice = lost * (2.0 - lost);
-  const double sine = std::sin(mean), double_sine = std::sin(2.0 * mean);
+  const double sine = std::sin(mean), double_sine = 2.0 * sine * std::cos(mean);
   return {sine * sine * (1.0 - lost) + 0.5 * lost,
           lost_twice * (lost_twice + 2.0 * (1.0 - lost_twice) * double_sine * double_sine) / 8.0};
 }
@@ -125,8 +126,11 @@ void Engine::squared_sine_moments(const Block& rows, double* mean, double* sd) c
       total += weight;
     };
     for (const Atom& atom : post.atoms) add(atom.mass, squared_sine(atom.location, 0.0));
+    double latest = 0.0, lost = 0.0;  // a family's terms share their sd
     for (const Term& term : post.terms) {
-      add(term.weight, squared_sine(post.from_frame(term.mean), post.unit * term.sd));
+      const double spread = post.unit * term.sd;
+      if (std::exchange(latest, spread) != spread) lost = -std::expm1(-2.0 * spread * spread);
+      add(term.weight, squared_sine(post.from_frame(term.mean), lost));
     }
     put(mean, row, centre);
     put(sd, row, std::sqrt(squares / total));

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from empbayes import _core
 from empbayes.arrays import Floats, Ints
 from empbayes.decisions.pools import Pools, subset
 from empbayes.decisions.results import RowResult
@@ -25,6 +26,7 @@ _LARGE_POOL = 2000
 _VALUES_AT_ONCE = 2_000_000
 _FEWEST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS = 200, 10_000, 100_000
 _POOLED_DRAWS = 200_000  # in all, to tabulate a large pool's distribution
+_KNOTS_PER_SD = 16
 _QUADRATURE_NODES = 8
 # Each column's attribute. The names differ from those of a posterior, so that the frames join.
 RANK_COLUMNS = {
@@ -127,32 +129,40 @@ def _tied_ranks(values: Floats) -> tuple[Ints, Ints]:
     return first, last
 
 
+class _NumberAbove:
+    """The law of the number of a pool's thetas above t, tabulated from pairs of draws."""
+
+    def __init__(self, post: Posterior, random: np.random.Generator) -> None:
+        size, self._threads = len(post), post.threads or 0
+        draws = 2 * -(-_POOLED_DRAWS // (2 * size))
+        first, second = post.sample(draws, rng=random).reshape(-1, 2).T
+        ends = np.concatenate([np.sort(end(first, second)) for end in (np.minimum, np.maximum)])
+        order = np.argsort(ends, kind="stable")  # merges the two runs
+        pooled = ends[order]
+        # A pair of draws straddles t with chance 2 p (1 − p), so their count gives Σ p (1 − p).
+        straddling = np.cumsum(np.where(order < len(first), 1, -1))
+        last = np.flatnonzero(np.append(pooled[1:] != pooled[:-1], True))  # of each tie
+        tied, variance = np.diff(last, prepend=-1), straddling[last] / draws
+        # Knots far finer than the number's own sd would add nothing but cache misses.
+        steps = np.cumsum(np.minimum(1, _KNOTS_PER_SD / draws / np.sqrt(variance + 1e-9)))
+        kept = np.flatnonzero((np.diff(steps.astype(np.int64), prepend=-1) > 0) | (tied > 1))
+        self._knots = np.append(-np.inf, pooled[last[kept]])
+        self._above = np.append(size, size - (last[kept] + 1) / draws)
+        self._at = np.append(0, tied[kept] / draws)
+        self._variance = np.append(0, variance[kept])
+
+    def __call__(self, t: Floats) -> tuple[Floats, Floats, Floats]:
+        """The mean number above t, and at or above it; and the variance of the first."""
+        knot = _core.sorting.count_at_most(self._knots[1:], t, self._threads)
+        above = self._above[knot]
+        return above, above + self._at[knot] * (self._knots[knot] == t), self._variance[knot]
+
+
 def _from_quantiles(post: Posterior, tail: float, random: np.random.Generator) -> Floats:
     """(expected, lower, upper) for one large pool."""
     from scipy.special import ndtri
 
-    size = len(post.mean)
-    pairs = -(-_POOLED_DRAWS // (2 * size))
-    theta = post.sample(2 * pairs, rng=random).reshape(-1, 2)
-    order = np.argsort(theta, axis=None)
-    pooled = np.append(-np.inf, theta.ravel()[order])
-    # A pair of draws straddles t with chance 2 p (1 − p), so their count gives Σ p (1 − p).
-    opens = (theta < theta[:, ::-1]).astype(np.int8) - (theta > theta[:, ::-1])
-    straddling = np.append(0, np.cumsum(opens.ravel()[order]))
-    places = np.arange(len(pooled))
-    tie_starts = np.maximum.accumulate(places * np.append(False, pooled[1:] != pooled[:-1]))
-
-    def number_above(t: Floats) -> tuple[Floats, Floats, Floats]:
-        """The mean number of thetas above t, and at or above it; and the variance of the first."""
-        order = np.argsort(t)  # searches in order stay in cache
-        sorted_t = t[order]
-        passed = np.searchsorted(pooled[1:], sorted_t, "right")
-        reached = np.where(pooled[passed] == sorted_t, tie_starts[passed] - 1, passed).clip(0)
-        counts = np.empty((3, size))
-        for line, values in zip(counts, (passed, reached, straddling[passed]), strict=True):
-            line[order] = values / (2 * pairs)
-        return size - counts[0], size - counts[1], counts[2]
-
+    size, number_above = len(post), _NumberAbove(post, random)
     expected = np.full(size, 0.5)  # a row counts as half above itself
     nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
     for node, weight in zip(nodes, weights, strict=True):

@@ -31,7 +31,9 @@ def influence_by_group(
         influence, group: one per row: arrays or columns, or names in `data`.
     """
     check_aligned({"influence": influence, **named_groups(group, data)}, data)
-    rows = sort_rows([("influence", numbers(influence, "influence", data))], group, data, influence)
+    rows = sort_rows(
+        [("influence", numbers(influence, "influence", data))], group, data, influence, 1
+    )
     counts = np.where(rows.counts > 0, rows.counts, np.nan)
     mean = rows.total(rows.values[0]) / counts
     squares = rows.total((rows.values[0] - rows.spread(mean)) ** 2)

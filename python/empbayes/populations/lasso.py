@@ -51,7 +51,7 @@ def debiased_lasso_by_group(
     from sklearn import config_context
     from sklearn.exceptions import ConvergenceWarning
 
-    regression = read_regression(y, X, group, data, coefficient, intercept)
+    regression = read_regression(y, X, group, data, coefficient, intercept, 1)
     if intercept and regression.intercept in regression.asked:
         raise ValueError("coefficient must be a slope: the lasso's intercept is not debiased")
     rows = regression.rows

@@ -58,7 +58,7 @@ def ols_by_group(
     if robust and variance == "pooled":
         raise ValueError("robust errors use no residual variance: leave out variance='pooled'")
     workers = check_threads(threads)
-    regression = read_regression(y, X, group, data, coefficient, intercept)
+    regression = read_regression(y, X, group, data, coefficient, intercept, workers)
     columns = range(len(regression.names))
     if len(columns) > MOST_COLUMNS:
         raise ValueError(f"X has more than {MOST_COLUMNS} columns: see debiased_lasso_by_group")

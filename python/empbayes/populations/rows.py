@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from empbayes import _core
 from empbayes._core import LARGEST_VALUE
 from empbayes.arrays import Floats
 from empbayes.batches import Grouped, by_group
@@ -39,19 +40,19 @@ def named_groups(group: Any, data: Any) -> dict[str, Any]:
     return {f"group[{at}]" if len(columns) > 1 else "group": c for at, c in enumerate(columns)}
 
 
-def sort_rows(columns: list[tuple[str, Floats]], group: Any, data: Any, like: Any) -> GroupedRows:
+def sort_rows(
+    columns: list[tuple[str, Floats]], group: Any, data: Any, like: Any, threads: int
+) -> GroupedRows:
     """`columns` are (argument, values), of one length; `like` is one as it was given."""
     parts = {name: labels(each, name, data) for name, each in named_groups(group, data).items()}
     rows = len(columns[0][1])
     check_aligned({columns[-1][0]: range(rows), **{name: part[0] for name, part in parts.items()}})
     codes, found = parts["group"] if len(parts) == 1 else cross(list(parts.values()))
-    order = by_group(codes + 1)  # rows without a group come first
-    complete, values = codes >= 0, np.empty((len(columns), rows))
+    order, complete = by_group(codes), codes >= 0
+    values = _core.sorting.gather_columns([given for _, given in columns], order, threads)
     for (name, given), line in zip(columns, values, strict=True):
-        column = np.ascontiguousarray(given)
-        if not all_within(column, -LARGEST_VALUE, LARGEST_VALUE):
-            complete &= ~np.isnan(check_finite(column, name))
-        column.take(order, out=line, mode="clip")  # the default mode would copy it again
+        if not all_within(line, -LARGEST_VALUE, LARGEST_VALUE):
+            complete &= ~np.isnan(check_finite(given, name))
     if not complete.any():
         raise ValueError(f"no usable row among {rows}: each needs its group and every value")
     if not complete.all():
@@ -73,7 +74,7 @@ class Regression:
 
 
 def read_regression(
-    y: Any, x: Any, group: Any, data: Any, coefficient: Any, intercept: bool
+    y: Any, x: Any, group: Any, data: Any, coefficient: Any, intercept: bool, threads: int
 ) -> Regression:
     given = _columns_of(x, data)
     named = {f"X[{name!r}]": each for name, each in given}
@@ -92,7 +93,7 @@ def read_regression(
     if intercept and constant is None:
         constant = len(names)
         names.append(INTERCEPT)
-        columns.append((INTERCEPT, np.ones_like(response)))
+        columns.append((INTERCEPT, np.broadcast_to(1.0, response.shape)))
 
     several = isinstance(coefficient, list | tuple | range) or np.ndim(coefficient) == 1
     wanted = coefficient if several else [coefficient]
@@ -101,7 +102,7 @@ def read_regression(
         raise ValueError(f"coefficient must name distinct columns; got {brief(coefficient)}")
 
     order = sorted(range(len(names)), key=lambda at: (at in asked, at != constant))
-    rows = sort_rows([*(columns[at] for at in order), ("y", response)], group, data, y)
+    rows = sort_rows([*(columns[at] for at in order), ("y", response)], group, data, y, threads)
     return Regression(
         rows,
         [names[at] for at in order],

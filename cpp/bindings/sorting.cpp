@@ -1,0 +1,56 @@
+#include "sorting/sorting.hpp"
+
+#include "bindings.hpp"
+#include "model/require.hpp"
+
+namespace empbayes::bindings {
+namespace {
+
+using Positions = Array<std::int64_t>;
+
+Positions order_of(const Positions& codes) {
+  Positions order(codes.size());
+  const std::span out(order.mutable_data(), static_cast<std::size_t>(order.size()));
+  {
+    const WithoutGil released;
+    order_by_code(view(codes), out);
+  }
+  return order;
+}
+
+// `order` is a permutation of the rows.
+Doubles gathered(const std::vector<py::array_t<double>>& columns, const Positions& order,
+                 int threads) {
+  std::vector<StridedColumn> strided;
+  for (const py::array& column : columns) {
+    require_size("a column", column.shape(0), order.size());
+    strided.push_back({static_cast<const char*>(column.data()), column.strides(0)});
+  }
+  Doubles values({static_cast<py::ssize_t>(columns.size()), order.size()});
+  double* out = values.mutable_data();
+  {
+    const WithoutGil released;
+    gather_columns(strided, view(order), out, threads);
+  }
+  return values;
+}
+
+Positions counts_at_most(const Doubles& sorted, const Doubles& values, int threads) {
+  Positions counts(values.size());
+  std::int64_t* out = counts.mutable_data();
+  {
+    const WithoutGil released;
+    count_at_most(view(sorted), view(values), out, threads);
+  }
+  return counts;
+}
+
+}  // namespace
+
+void register_sorting(py::module_ module) {
+  module.def("by_group", &order_of);
+  module.def("gather_columns", &gathered);
+  module.def("count_at_most", &counts_at_most);
+}
+
+}  // namespace empbayes::bindings

@@ -1,0 +1,9 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+from empbayes.arrays import Floats, Ints
+
+def by_group(codes: NDArray[Any]) -> Ints: ...
+def gather_columns(columns: list[Floats], order: Ints, threads: int) -> Floats: ...
+def count_at_most(sorted: Floats, values: Floats, threads: int) -> Ints: ...
