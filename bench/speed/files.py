@@ -95,9 +95,14 @@ def text_files(folder):
         copy, _ = measure(folder, "-c", COPY, "in.csv", "out.csv")
         for name, arguments in [
             ("shrink", []),
+            ("fit", []),
             ("score --outputs mean,sd", ["model.json"]),
+            ("validate --draws 2", []),
+            ("diagnose", []),
+            ("transfer --target 0.5,1", []),
         ]:
-            command = [*COMMAND, *name.split(), *arguments, "in.csv", "-q", "-o", "out.csv"]
+            verb, *options = name.split()
+            command = [*COMMAND, verb, *arguments, "in.csv", *options, "-q", "-o", "out.csv"]
             seconds, _ = measure(folder, *command)
             yield Figure(f"`empbayes {name}`, {n:,} CSV rows", seconds, "DuckDB's copy", copy)
     bare, _ = measure(folder, "-c", "pass", repeats=5)

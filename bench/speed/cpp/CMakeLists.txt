@@ -1,7 +1,9 @@
 cmake_minimum_required(VERSION 3.21)
-project(time_scoring LANGUAGES CXX)
+project(timers LANGUAGES CXX)
 
 find_package(empbayes REQUIRED)
 
-add_executable(time_scoring time_scoring.cpp)
-target_link_libraries(time_scoring PRIVATE empbayes::empbayes)
+foreach(timer time_scoring time_features)
+  add_executable(${timer} ${timer}.cpp)
+  target_link_libraries(${timer} PRIVATE empbayes::empbayes)
+endforeach()
