@@ -7,7 +7,9 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy.special import expit
 from scipy.stats import hypergeom
 
 import empbayes as eb
@@ -75,6 +77,54 @@ def test_rare_counts_are_shrunk_nearly_as_by_the_true_beta_prior(a, b, fewest, m
     assert np.mean((post.mean - truth) ** 2) < 1.1 * np.mean((best - truth) ** 2)
     lower, upper = post.interval()
     assert 0.92 < np.mean((lower <= truth) & (truth <= upper)) < 0.975
+
+
+def rare_regression(level, n=6000):
+    """A number and a small category of high rates; p is beta about the logistic mean."""
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {"x": rng.normal(size=n), "kind": rng.choice(["a", "b"], n, p=[0.97, 0.03])}
+    )
+    rows["rate"] = expit(level + 0.7 * rows.x - np.sign(level) * 3 * (rows.kind == "b"))
+    rows["truth"] = rng.beta(4 / (1 - rows.rate), 4 / rows.rate)
+    rows["n"] = rng.integers(50, 500, n)
+    return rows.assign(k=rng.binomial(rows.n, rows.truth))
+
+
+@pytest.mark.parametrize("level", [-7, -5.5, 6])
+def test_rare_counts_with_covariates_are_shrunk_nearly_as_by_the_true_prior(level, tmp_path):
+    rows = rare_regression(level)
+    counts = eb.proportions("k", "n", data=rows)
+    eb.fit(counts, covariates=["x", "kind"]).save(tmp_path / "model.json")
+    post = eb.load(tmp_path / "model.json").posterior(counts)
+    a, b = 4 / (1 - rows.rate), 4 / rows.rate
+    best = (a + rows.k) / (a + b + rows.n)
+    assert np.mean((post.mean - rows.truth) ** 2) < 1.1 * np.mean((best - rows.truth) ** 2)
+    lower, upper = post.interval()
+    assert 0.92 < np.mean((lower <= rows.truth) & (rows.truth <= upper)) < 0.975
+
+
+def test_rare_counts_have_the_slopes_of_a_logistic_regression():
+    rows = rare_regression(-6).assign(twice=lambda rows: 2 * rows.x)
+    model = eb.fit(eb.proportions("k", "n", data=rows), covariates=["x", "kind", "twice"])
+    columns = np.column_stack([np.ones(len(rows)), rows.x, rows.kind == "b"])
+    counts = np.column_stack([rows.k, rows.n - rows.k])
+    logistic = sm.GLM(counts, columns, sm.families.Binomial()).fit()
+    rate = logistic.predict(columns.mean(axis=0))[0]
+    expected = np.append(logistic.params[1:] * np.sqrt(rate * (1 - rate)) / 2, np.nan)
+    assert_allclose(model.coefficients.estimate, expected, rtol=0.02)
+
+
+def test_covariates_serve_rare_and_common_groups_together():
+    parts = [rare_regression(-6, 2000), rare_regression(-1, 500).query("kind == 'a'")]
+    rows = pd.concat(parts, keys=[0, 1]).reset_index(names=["zone", "row"])
+    post = eb.shrink(eb.proportions("k", "n", data=rows), covariates=["x"], by="zone")
+    for zone, part in enumerate(parts):
+        alone = eb.shrink(eb.proportions("k", "n", data=part), covariates=["x"])
+        assert_allclose(post.mean[rows.zone == zone], alone.mean, rtol=1e-4)
+        assert_allclose(
+            post.model.coefficients.estimate[zone], alone.model.coefficients.estimate, rtol=1e-4
+        )
 
 
 def test_each_group_is_judged_rare_or_not_on_its_own(tmp_path):

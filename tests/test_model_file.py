@@ -27,6 +27,10 @@ def test_the_kept_file_scores_as_its_numbers_say_and_is_written_back_unchanged(p
     model = eb.load(KEPT)
     m, s = model.moments([0.1, np.e**0.5], covariates={"x": [2, 20], "kind": 2.5}, by=17)
     assert (*m, *s) == pytest.approx((1, 5, 1, 1))  # se is held at its range, and m at its bound
+    _, s = model.moments(np.e**0.5, covariates={"x": [0, 9], "kind": 2.5}, by="Zürich")
+    assert np.log(s**2) == pytest.approx(
+        [0.5 + 1.5**2 / 4, 0.5 + 2**2 / 4]
+    )  # the index is held at 2
     model.save(path)
     assert path.read_text(encoding="utf-8") == TEXT
 
@@ -99,7 +103,9 @@ def test_a_label_too_large_for_the_file_is_named(path):
         ('"pieces":2', '"pieces":1000000000000', "pieces"),
         ('"pieces":2', '"pieces":1000000', "breaks must have"),
         ('"breaks":[-1.0', '"breaks":[0.5', "must not decrease"),
-        ('"covariate":1', '"covariate":2', "not one of the covariates"),
+        ('"input":1', '"input":2', "not one of the covariates"),
+        ('"input":0', '"input":"index"', "must not read itself"),
+        ('"input":0', '"input":"se"', "log_se"),
         ('"floor":[0.01,0.01]', '"floor":[]', "must have 0 values"),
         ('"trend":[-0.5', '"trend":[1e9', "trend must be from -10 to 10"),
         ('"link":"exp"', '"link":"log"', "moments.link"),

@@ -138,11 +138,11 @@ py::list exported(const std::vector<Term>& terms, std::size_t groups) {
 
 py::dict exported(const Moments& moments) {
   const std::size_t groups = moments.floor.size();
-  return py::dict("mean"_a = exported(moments.mean, groups),
-                  "variance"_a = exported(moments.variance, groups),
-                  "extra"_a = exported(moments.extra, groups), "floor"_a = to_array(moments.floor),
-                  "log_variance"_a = moments.log_variance,
-                  "bounds"_a = py::make_tuple(moments.lower, moments.upper));
+  return py::dict(
+      "mean"_a = exported(moments.mean, groups), "variance"_a = exported(moments.variance, groups),
+      "extra"_a = exported(moments.extra, groups), "index"_a = exported(moments.index, groups),
+      "floor"_a = to_array(moments.floor), "log_variance"_a = moments.log_variance,
+      "bounds"_a = py::make_tuple(moments.lower, moments.upper));
 }
 
 py::dict exported(const std::vector<Prior>& priors) {
@@ -190,7 +190,8 @@ Moments moments_from(const py::handle& moments) {
           values_of(moments, "floor"),
           get<bool>(moments, "log_variance"),
           lower,
-          upper};
+          upper,
+          terms_from(moments.attr("index"))};
 }
 
 Parameters parameters_from(const py::handle& definition) {

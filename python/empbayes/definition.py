@@ -70,7 +70,7 @@ class Definition:
         fit = file["fit"]
         terms: dict[str, Any] = {
             name: tuple(Term(**term) for term in file["moments"].pop(name))
-            for name in ("mean", "variance", "extra")
+            for name in ("index", "mean", "variance", "extra")
         }
         moments = FittedMoments(
             **terms,

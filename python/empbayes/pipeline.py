@@ -42,7 +42,7 @@ def _fit(
     if dataset.schema.transform == "arcsine":
         from empbayes.rare_counts import recipe_for_proportions  # other fits need not load it
 
-        recipe = recipe_for_proportions(recipe, dataset.schema, source, job)
+        recipe = recipe_for_proportions(recipe, source, job)
 
     noise: Noise | None = None
     for_shape = source

@@ -10,7 +10,7 @@ from empbayes import _core
 from empbayes.arrays import Floats, Ints
 from empbayes.batches import Batch
 from empbayes.definition import Definition
-from empbayes.moments.base import LOG_SE, FittedMoments
+from empbayes.moments.base import INDEX, LOG_SE, FittedMoments
 from empbayes.moments.evaluation import MomentsEvaluator
 from empbayes.schema import Schema
 from empbayes.shapes.base import Mixtures
@@ -49,10 +49,13 @@ def _in_se_alone(definition: Definition) -> FittedMoments | None:
     moments = definition.moments
     linear = sum(not column.auxiliary for column in definition.schema.covariates)
     centred = range(0 if moments.slopes is None else linear)
-    mean = tuple(term for term in moments.mean if term.input not in centred)
-    if any(term.input != LOG_SE for term in (*mean, *moments.variance)):
+    mean, index = (
+        tuple(term for term in terms if term.input not in centred)
+        for terms in (moments.mean, moments.index)
+    )
+    if any(term.input not in (LOG_SE, INDEX) for term in (*index, *mean, *moments.variance)):
         return None
-    return replace(moments, mean=mean, extra=())
+    return replace(moments, index=index, mean=mean, extra=())
 
 
 def _standard_errors(moments: FittedMoments, groups: Ints) -> Floats:
@@ -60,7 +63,7 @@ def _standard_errors(moments: FittedMoments, groups: Ints) -> Floats:
     ends = [
         term.breaks[groups][:, [0, -1]]
         for term in (*moments.mean, *moments.variance)
-        if term.coefficients[0].size > 1
+        if term.input == LOG_SE and term.coefficients[0].size > 1
     ]
     if not ends:
         return np.full((len(groups), 1), np.nan)

@@ -11,7 +11,7 @@ from empbayes.batches import Batch, Job, Source, Standardised, by_group
 from empbayes.counts import counts_of
 from empbayes.errors import warn
 from empbayes.methods import Recipe
-from empbayes.moments.base import FittedMoments, Moments, Term
+from empbayes.moments.base import FittedMoments, Moments, Slopes, Term
 from empbayes.moments.binomial import Binomial
 from empbayes.schema import Schema
 from empbayes.shapes.base import Certificate, FittedShape, Mixtures, Shape
@@ -23,11 +23,9 @@ _SCALES = np.array([1.0, 3, 10, 30, 100, 1000])  # the bulk's, then wider ones f
 _FAINT = 1e-7  # the least weight of the widest
 
 
-def recipe_for_proportions(
-    recipe: Recipe, schema: Schema, source: Source[Batch], job: Job
-) -> Recipe:
+def recipe_for_proportions(recipe: Recipe, source: Source[Batch], job: Job) -> Recipe:
     blank = source.reduce(_blank_rows) / job.extent.rows
-    if recipe.name == "close" and not schema.covariates and (rare := blank > _RARE).any():
+    if recipe.name == "close" and (rare := blank > _RARE).any():
         return Recipe(
             recipe.name, _RareMoments(rare, recipe.moments), _RareShape(rare, recipe.shape)
         )
@@ -36,7 +34,7 @@ def recipe_for_proportions(
             f"{blank.max():.0%} of {'the' if job.groups == 1 else 'a group of'} rows have no "
             "success, or no failure. Counts this small are far from normal, so the results are "
             "biased and the intervals too short: pool the rows into larger units, or use the "
-            "default method, with by= in place of covariates"
+            "default method"
         )
     return recipe
 
@@ -56,12 +54,19 @@ class _RareMoments(Moments):
     def fit(self, source: Source[Batch], job: Job, schema: Schema) -> FittedMoments:
         where = f" in {self.rare.sum():,} of {job.groups:,} groups" * (job.groups > 1)
         note = f"Counts are rare{where}, so the prior is fitted to them as binomial"
-        own = replace(Binomial().fit(source, job, schema), notes=(note,))
+        own = Binomial().fit(source, job, schema)
+        own = replace(own, notes=(note, *own.notes))
         if self.rare.all():
             return own
         usual = self.usual.fit(source, job, schema)
+        slopes, share = own.slopes, usual.residual_share
+        if slopes is not None and usual.slopes is not None:
+            pairs = [(each.estimate, each.se) for each in (slopes, usual.slopes)]
+            slopes = Slopes(slopes.names, *np.where(self.rare[:, None], *pairs))
         return replace(
             own,
+            slopes=slopes,
+            residual_share=None if share is None else np.where(self.rare, 1.0, share),
             mean=_only(self.rare, own.mean) + _only(~self.rare, usual.mean),
             variance=_only(self.rare, own.variance) + _only(~self.rare, usual.variance),
             extra=_only(~self.rare, usual.extra),

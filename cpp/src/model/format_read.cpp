@@ -33,29 +33,28 @@ Covariate read_covariate(const JsonField& field) {
   return {field["name"].text(), read_labels(field["levels"]), field["auxiliary"].flag()};
 }
 
+int read_input(const JsonField& field) {
+  if (field.is_text()) return read_choice(field, "log_se", "index") ? kIndex : kLogSe;
+  if (field.count() > std::numeric_limits<int>::max()) field.refuse("be a covariate's position");
+  return static_cast<int>(field.count());
+}
+
 Term read_term(const JsonField& field) {
-  field.require_keys({"covariate", "pieces", "order", "extrapolate", "breaks", "coefficients"});
-  const JsonField covariate = field["covariate"];
-  if (!covariate.is_null() && covariate.count() > std::numeric_limits<int>::max()) {
-    covariate.refuse("be a covariate's position");
-  }
-  return {covariate.is_null() ? kLogSe : static_cast<int>(covariate.count()),
-          field["pieces"].count(),
-          field["order"].count(),
-          field["extrapolate"].flag(),
-          field["breaks"].numbers(),
-          field["coefficients"].numbers()};
+  field.require_keys({"input", "pieces", "order", "extrapolate", "breaks", "coefficients"});
+  return {read_input(field["input"]),  field["pieces"].count(),   field["order"].count(),
+          field["extrapolate"].flag(), field["breaks"].numbers(), field["coefficients"].numbers()};
 }
 
 Moments read_moments(const JsonField& field) {
-  field.require_keys({"mean", "variance", "extra", "floor", "link", "lower", "upper"});
+  field.require_keys({"index", "mean", "variance", "extra", "floor", "link", "lower", "upper"});
   return {field["mean"].list<Term>(read_term),
           field["variance"].list<Term>(read_term),
           field["extra"].list<Term>(read_term),
           field["floor"].numbers(),
           read_choice(field["link"], "identity", "exp"),
           field["lower"].number(),
-          field["upper"].number()};
+          field["upper"].number(),
+          field["index"].list<Term>(read_term)};
 }
 
 std::vector<double> read_column(const JsonField& field, std::size_t size) {

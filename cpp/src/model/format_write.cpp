@@ -63,7 +63,8 @@ Text covariate(const Covariate& value) {
 }
 
 Text term(const Term& value) {
-  return object({{"covariate", value.input == kLogSe ? "null" : count(value.input)},
+  const char* computed = value.input == kLogSe ? "log_se" : "index";
+  return object({{"input", value.input < 0 ? json_string(computed) : count(value.input)},
                  {"pieces", count(value.pieces)},
                  {"order", count(value.order)},
                  {"extrapolate", flag(value.extrapolate)},
@@ -72,7 +73,8 @@ Text term(const Term& value) {
 }
 
 Text moments(const Moments& value) {
-  return object({{"mean", list(value.mean, term)},
+  return object({{"index", list(value.index, term)},
+                 {"mean", list(value.mean, term)},
                  {"variance", list(value.variance, term)},
                  {"extra", list(value.extra, term)},
                  {"floor", numbers(value.floor)},

@@ -112,6 +112,7 @@ void JsonField::refuse(std::string_view expected) const {
 }
 
 bool JsonField::is_null() const { return json_at(value_).is_null(); }
+bool JsonField::is_text() const { return json_at(value_).is_string(); }
 
 bool JsonField::has(std::string_view key) const { return json_at(value_).contains(key); }
 

@@ -21,6 +21,7 @@ class JsonField {
   static void require_within_limits(std::string_view text);
 
   bool is_null() const;
+  bool is_text() const;
   bool has(std::string_view key) const;
   // Refuses anything but an object with exactly these keys.
   void require_keys(std::initializer_list<std::string_view> keys) const;

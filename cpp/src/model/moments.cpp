@@ -1,7 +1,7 @@
 #include "model/moments.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <tuple>
 
 #include "empbayes/limits.hpp"
 #include "kernels/rows.hpp"
@@ -15,7 +15,7 @@ constexpr std::size_t kMostPieces = std::size_t{1} << 24U;
 constexpr std::size_t kHighestOrder = 16;
 
 void validate(const Term& term, std::size_t groups) {
-  require(term.input >= kLogSe, "a term's input must be -1 or a covariate's position");
+  require(term.input >= kIndex, "a term's input must be -2, -1 or a covariate's position");
   require(term.pieces >= 1 && term.pieces <= kMostPieces, "a term must have 1 to 2^24 pieces");
   require(term.order >= 1 && term.order <= kHighestOrder, "a term's order must be 1 to 16");
   require_size("a term's breaks", term.breaks.size(), groups * (term.pieces + 1));
@@ -29,8 +29,8 @@ void validate(const Term& term, std::size_t groups) {
   }
 }
 
-std::array<const std::vector<Term>*, 3> sums_of(const Moments& moments) {
-  return {&moments.mean, &moments.variance, &moments.extra};
+std::array<const std::vector<Term>*, 4> sums_of(const Moments& moments) {
+  return {&moments.mean, &moments.variance, &moments.extra, &moments.index};
 }
 
 bool is_constant(const Term& term) { return term.pieces == 1 && term.order == 1; }
@@ -42,10 +42,11 @@ struct Places {
 };
 
 // A binary search without branches, one level at a time so that the rows' loads overlap.
-void locate(const Term& term, const MomentInputs& rows, const double* log_se, Places& places) {
+// `computed` holds the input where that is no covariate.
+void locate(const Term& term, const MomentInputs& rows, const double* computed, Places& places) {
   const double* breaks = term.breaks.data();
-  const double* input = term.input == kLogSe ? log_se : rows.covariates + term.input;
-  const std::size_t stride = term.input == kLogSe ? 1 : rows.columns;
+  const double* input = term.input < 0 ? computed : rows.covariates + term.input;
+  const std::size_t stride = term.input < 0 ? 1 : rows.columns;
   for (std::size_t i = 0; i < rows.size; ++i) {
     const std::size_t first = static_cast<std::size_t>(rows.group[i]) * (term.pieces + 1);
     const double x = input[i * stride];
@@ -100,6 +101,8 @@ void validate(const Moments& moments) {
   for (const auto* terms : sums_of(moments)) {
     for (const Term& term : *terms) validate(term, moments.floor.size());
   }
+  for (const Term& term : moments.index)
+    require(term.input != kIndex, "the index must not read itself");
 }
 
 std::size_t columns_needed(const Moments& moments) {
@@ -124,7 +127,9 @@ void MomentsEvaluator::plan_steps() {
       needs_log_se_ |= term.input == kLogSe && !is_constant(term);
     }
   }
-  const auto key = [](const Step& step) { return std::pair(step.term->input, step.term->pieces); };
+  const auto key = [](const Step& step) {
+    return std::tuple(step.term->input == kIndex, step.term->input, step.term->pieces);
+  };
   std::stable_sort(steps_.begin(), steps_.end(),
                    [&](const Step& a, const Step& b) { return key(a) < key(b); });
   for (std::size_t k = 1; k < steps_.size(); ++k) {
@@ -161,7 +166,8 @@ void MomentsEvaluator::sum_terms(const MomentInputs& rows, double* m, double* s,
   double log_se[kBlockRows];
   if (needs_log_se_) kernels.log_se(rows.se, rows.size, log_se);
 
-  const std::array sums = {m, s, extra};
+  double index[kBlockRows];
+  const std::array sums = {m, s, extra, &index[0]};
   for (double* sum : sums) std::fill_n(sum, rows.size, 0.0);
   Places places;
   for (const auto& [term, sum, reuses_pieces] : steps_) {
@@ -169,7 +175,10 @@ void MomentsEvaluator::sum_terms(const MomentInputs& rows, double* m, double* s,
       for (std::size_t i = 0; i < rows.size; ++i) sums[sum][i] += term->coefficients[rows.group[i]];
       continue;
     }
-    if (!reuses_pieces) locate(*term, rows, log_se, places);
+    if (!reuses_pieces) {
+      if (term->input == kIndex) hold_within(-kLargestValue, kLargestValue, rows.size, index);
+      locate(*term, rows, term->input == kIndex ? index : log_se, places);
+    }
     add_term(*term, places, rows.size, sums[sum]);
   }
 

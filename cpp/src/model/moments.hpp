@@ -9,12 +9,12 @@
 
 namespace empbayes {
 
-inline constexpr int kLogSe = -1;
+inline constexpr int kLogSe = -1, kIndex = -2;
 
 // One piecewise polynomial per group. A row takes the last piece that starts at or below its x,
 // or else the first, and the polynomial is in x minus that start.
 struct Term {
-  int input = kLogSe;  // or a covariate's position
+  int input = kLogSe;  // or kIndex, or a covariate's position
   std::size_t pieces = 1;
   std::size_t order = 1;             // the degree plus 1
   bool extrapolate = false;          // otherwise x is held within the breaks
@@ -23,7 +23,7 @@ struct Term {
 };
 
 // m = clip(sum of mean, lower, upper); s^2 = max(link(sum of variance), floor);
-// extra = max(sum of extra, 0).
+// extra = max(sum of extra, 0). The sum of `index` is an input that their terms may read.
 struct Moments {
   std::vector<Term> mean;
   std::vector<Term> variance;
@@ -32,6 +32,7 @@ struct Moments {
   bool log_variance = false;  // the link is exp
   double lower = -std::numeric_limits<double>::infinity();
   double upper = std::numeric_limits<double>::infinity();
+  std::vector<Term> index;
 };
 
 // Throws std::invalid_argument unless the terms are well formed.
@@ -59,7 +60,7 @@ class MomentsEvaluator {
  private:
   struct Step {
     const Term* term;
-    std::size_t sum;     // 0: mean, 1: variance, 2: extra
+    std::size_t sum;     // 0: mean, 1: variance, 2: extra, 3: index
     bool reuses_pieces;  // the step before has found this term's pieces too
   };
 

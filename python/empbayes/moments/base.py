@@ -13,7 +13,8 @@ from empbayes.arrays import Floats, Ints
 from empbayes.batches import Batch, Job, Source
 from empbayes.schema import Schema
 
-LOG_SE = -1  # the input of a term in the natural log of se; others are covariates' positions
+# A term's input is a covariate's position, the natural log of se, or the sum of the index's terms.
+LOG_SE, INDEX = -1, -2
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ class FittedMoments:
     floor: Floats  # (groups,), not negative
     log_variance: bool = False  # the link is exp, not the identity
     extra: tuple[Term, ...] = ()  # the variance of the error in m
+    index: tuple[Term, ...] = ()
     bounds: tuple[float, float] = (-math.inf, math.inf)
     # Each group's share of a residual's variance that fitting the covariates leaves.
     residual_share: Floats | None = None
