@@ -115,6 +115,47 @@ def test_rare_counts_have_the_slopes_of_a_logistic_regression():
     assert_allclose(model.coefficients.estimate, expected, rtol=0.02)
 
 
+def rare_rows(logit, **columns):
+    rng = np.random.default_rng(1)
+    truth, trials = (
+        rng.beta(20 / expit(-logit), 20 / expit(logit)),
+        rng.integers(50, 500, len(logit)),
+    )
+    return pd.DataFrame({"k": rng.binomial(trials, truth), "n": trials, "truth": truth, **columns})
+
+
+@pytest.mark.parametrize(("flagged", "lift"), [(10, 3), (30, 4), (30, 6), (90, 5)])
+def test_a_rare_flag_gets_its_own_rate(flagged, lift):
+    flag = np.arange(3000) < flagged
+    rows = rare_rows(-7.0 + lift * flag, flag=flag)
+    model = eb.fit(eb.proportions("k", "n", data=rows), covariates="flag")
+    m, _ = model.moments(rows.n[:flagged].median() ** -0.5 / 2, covariates=[1.0])
+    assert np.sin(m) ** 2 == pytest.approx(rows.k[flag].sum() / rows.n[flag].sum(), rel=0.15)
+
+
+def test_the_names_of_categories_do_not_matter_to_rare_counts():
+    level = np.arange(3000) % 40
+    rows = rare_rows(np.where(level == 0, -2.0, -7.0), up=level, down=-level)
+    counts = eb.proportions("k", "n", data=rows)
+    up, down = (eb.shrink(counts, covariates=name, categorical=name) for name in ("up", "down"))
+    assert_allclose([up.mean, up.sd], [down.mean, down.sd], rtol=1e-3)
+
+
+def test_rare_rows_may_vary_more_than_common_ones():
+    common, unseen = np.arange(6000) < 600, np.random.default_rng(0).normal(size=6000)
+    rows = rare_rows(np.where(common, -1.0, -6.5 + 0.6 * unseen), common=common)
+    lower, upper = eb.shrink(eb.proportions("k", "n", data=rows), covariates="common").interval()
+    assert 0.9 < np.mean((lower <= rows.truth) & (rows.truth <= upper)) < 0.985
+
+
+def test_labels_stay_labels_beside_counts_from_a_frame():
+    rows = rare_rows(np.zeros(100), zone=["north", "south"] * 50)
+    counts = eb.proportions("k", "n", data=rows)
+    post = eb.shrink(counts, by=list(rows.zone))
+    assert_allclose(eb.shrink(counts, by="zone").model.posterior(counts).mean, post.mean)
+    assert_allclose(post.model.posterior(counts, by="north").mean[::2], post.mean[::2])
+
+
 def test_covariates_serve_rare_and_common_groups_together():
     parts = [rare_regression(-6, 2000), rare_regression(-1, 500).query("kind == 'a'")]
     rows = pd.concat(parts, keys=[0, 1]).reset_index(names=["zone", "row"])

@@ -197,12 +197,12 @@ def test_no_label_is_lost_on_the_way_through_python(values):
 
 def test_times_a_nanosecond_apart_are_never_merged():
     times = np.array([1, 2], "datetime64[ns]")
-    for kind in (np.asarray, pd.Series, pa.array):
+    for kind in (np.asarray, pd.Series, pl.Series, pa.array):
         assert labels(kind(times), "by")[1] == tuple(
             f"1970-01-01 00:00:00.00000000{n}" for n in "12"
         )
     with pytest.raises(ValueError, match="less than a microsecond"):
-        labels(pl.Series(times), "by")
+        labels(pl.Series(times).dt.replace_time_zone("UTC"), "by")
 
 
 @pytest.mark.parametrize(

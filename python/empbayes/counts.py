@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from empbayes.arrays import Bools, Floats
+from empbayes.arrays import Bools, Floats, Ints
 from empbayes.inputs import Estimates
 from empbayes.inputs.columns import look_up, numbers, origin_of
 from empbayes.inputs.faults import refuse
@@ -58,8 +58,7 @@ def differences(
     hits, size = np.stack(counts[::2]), np.stack(counts[1::2])
     rates = hits / np.where(size == 0, 1.0, size)
     se = np.sqrt(_variance_of_difference(rates, size))
-    caveat = _caveat(hits.sum(axis=0), size.sum(axis=0))
-    return _estimates(rates[0] - rates[1], se, origin=origin, caveat=caveat)
+    return _estimates(rates[0] - rates[1], se, origin=origin, caveat=caveat(*count_blank(*counts)))
 
 
 def _variance_of_difference(rates: Floats, size: Floats) -> Floats:
@@ -84,10 +83,15 @@ def _variance_of_difference(rates: Floats, size: Floats) -> Floats:
     return np.where((size == 0).any(axis=0), np.inf, variance)
 
 
-def _caveat(hits: Floats, size: Floats) -> str | None:
+def count_blank(hits_a: Floats, size_a: Floats, hits_b: Floats, size_b: Floats) -> Ints:
+    """The rows with no success or no failure in both arms together, and all that have trials."""
+    hits, size = hits_a + hits_b, size_a + size_b
     counted: Bools = (size > 0) & ~np.isnan(hits)
     blank = np.count_nonzero(counted & (np.minimum(hits, size - hits) < 1))
-    rows = np.count_nonzero(counted)
+    return np.array([blank, np.count_nonzero(counted)])
+
+
+def caveat(blank: int, rows: int) -> str | None:
     if blank < _FEWEST_BLANK or blank <= _MOST_BLANK * rows:
         return None
     return (

@@ -293,13 +293,14 @@ class Posterior(Immutable):
         return level
 
 
-def check_outputs(outputs: str | Iterable[str] | None) -> list[str]:
-    """The keys of OUTPUTS that `outputs` names, by key or by column."""
+def check_outputs(outputs: str | Iterable[str] | None, others: Iterable[str] = ()) -> list[str]:
+    """The keys of OUTPUTS that `outputs` names, by key or by column, and any of `others`."""
     if outputs is None:
         return list(DEFAULT_OUTPUTS)
     many = isinstance(outputs, Iterable) and not isinstance(outputs, str)
+    choices = [*OUTPUTS, *others]
     keys = {column: name for name, column in OUTPUTS.items()}
     return [
-        check_choice("outputs", keys.get(str(name), name), OUTPUTS)
+        check_choice("outputs", keys.get(str(name), name), choices)
         for name in (outputs if many else [outputs])
     ]

@@ -159,10 +159,11 @@ class _Results:
         self._within = self._selection.get("within")
         if self._ranks and set(self._selection) == {"within"}:
             self._selection = {}
-        others = self._ranks + ["selected"] * bool(self._selection)
-        self._outputs = check_outputs(name for name in outputs if name not in others)
+        selected = ["selected"] * bool(self._selection)
+        outputs = check_outputs(outputs, [*RANK_COLUMNS, *selected])
+        self._outputs = [name for name in outputs if name in OUTPUTS]
         writing.check_new_columns(
-            [*map(OUTPUTS.__getitem__, self._outputs), *others], run.input.names
+            [*map(OUTPUTS.__getitem__, self._outputs), *self._ranks, *selected], run.input.names
         )
         self._level, self.rows, self.missing = _chosen(run.options, "level"), 0, 0
         if self._level and {"lower", "upper", "rank_lower", "rank_upper"}.isdisjoint(outputs):

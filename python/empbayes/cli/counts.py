@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 
-from empbayes.counts import differences, proportions
+from empbayes.counts import caveat, count_blank, differences, proportions
 from empbayes.errors import warn
 from empbayes.inputs import Estimates
+from empbayes.inputs.columns import numbers
 from empbayes.inputs.faults import RowError
 from empbayes.streaming.arrow import ArrowParts
 
@@ -24,7 +26,8 @@ class CountedParts(ArrowParts):
         """One column of each gives proportions, and two give differences."""
         super().__init__(pa.schema([*parts.schema, *((name, pa.float64()) for name in COMPUTED)]))
         self._parts, self.rows = parts, parts.rows
-        self._owes_caveat = for_fit
+        # Summed over the first pass, since the caveat is on the whole input.
+        self._blank = np.zeros(2, np.int64) if for_fit and len(trials) == 2 else None
         self._counts = [name for arm in zip(successes, trials, strict=True) for name in arm]
 
     @property
@@ -42,6 +45,9 @@ class CountedParts(ArrowParts):
         yield from self._parts.each(
             stored, lambda frame: self._extended(frame).select(columns), int, ahead=False
         )
+        if self._blank is not None and (text := caveat(*self._blank)):
+            warn(text)
+        self._blank = None
 
     def values(self, frame: pa.Table) -> pa.Table:
         return self._extended(self._parts.values(frame))
@@ -53,9 +59,8 @@ class CountedParts(ArrowParts):
         except RowError as error:
             at = error.argument.startswith("trials") + 2 * error.argument.endswith("_b")
             raise RowError(f"column {self._counts[at]!r}", *error.args[1:]) from None
-        if found.caveat and self._owes_caveat:
-            self._owes_caveat = False
-            warn(found.caveat)
+        if self._blank is not None:
+            self._blank += count_blank(*(numbers(column, "counts") for column in columns))
         for name, values in zip(COMPUTED, (found.estimate, found.se), strict=True):
             frame = frame.append_column(name, pa.array(values))
         return frame

@@ -186,7 +186,7 @@ def _factorise_series(series: Any) -> tuple[NDArray[Any], list[Any]]:
 
     if series.dtype.is_nested():
         raise TypeError(f"got {series.dtype}")
-    if series.dtype.is_float():
+    if series.dtype.is_float() or series.dtype == nw.Datetime("ns"):
         return _factorise_array(series.to_numpy())
     if series.dtype in (nw.Categorical, nw.Enum):
         series = series.cast(nw.String)

@@ -7,9 +7,10 @@ from typing import Any
 
 from empbayes.inputs.coding import Census, conform
 from empbayes.inputs.dataset import Dataset
-from empbayes.inputs.frames import is_streamed
+from empbayes.inputs.frames import column_names, is_streamed
+from empbayes.inputs.labelling import split
 from empbayes.inputs.reading import read_rows
-from empbayes.inputs.request import make_request
+from empbayes.inputs.request import NotNegative, make_request
 from empbayes.inputs.table import Estimates, Table
 from empbayes.schema import Schema
 
@@ -28,8 +29,14 @@ def read_table(
     schema: Schema | None = None,
 ) -> Table:
     """Read and check rows for a fit or, given a fitted model's `schema`, for scoring."""
-    if data is None and isinstance(estimate, Estimates):
-        data = estimate.origin.data
+    if data is None and isinstance(estimate, Estimates) and estimate.origin.data is not None:
+        # Counts lend their frame only where a column of it is wanted: with data, text is a name.
+        wanted = [covariates, by, weights, df, *(auxiliary or {}).values()]
+        if schema is not None:
+            wanted += split(schema.by) if by is None and schema.by else []
+            wanted += [each.name for each in schema.covariates] * (covariates is None)
+        names = column_names(estimate.origin.data)
+        data = estimate.origin.data if any(_names(each, names) for each in wanted) else None
     request = make_request(
         estimate, se, data, covariates, categorical, auxiliary, by, weights, df, schema
     )
@@ -40,6 +47,14 @@ def read_table(
     if request.by or request.covariates:
         return conform(table, Census.of(table).schema(), strict=False)
     return table
+
+
+def _names(given: Any, names: list[Any]) -> bool:
+    """Whether an argument is a column's name, or a list that holds such names and no other text."""
+    given = given.column if isinstance(given, NotNegative) else given
+    items = given if isinstance(given, list | tuple) else [given]
+    texts = [item for item in items if isinstance(item, str)]
+    return len(texts) > 0 and all(text in names for text in texts)
 
 
 def open_dataset(

@@ -159,7 +159,7 @@ def _write_lines(batch: pa.RecordBatch, file: IO[bytes], delimiter: str) -> None
 
 def _fields(column: pa.Array, name: str, delimiter: str) -> pa.Array:
     try:
-        text = column.cast(pa.string())
+        text = column.cast(without_views(column.type)).cast(pa.string())
     except pa.ArrowException:
         raise ValueError(f"CSV cannot hold column {name!r} ({column.type}): use Parquet") from None
     characters = text.buffers()[2]
