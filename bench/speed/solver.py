@@ -71,7 +71,7 @@ def figures():
     run = subprocess.run([sys.executable, "-c", MEMORY], capture_output=True, check=True)
     yield Figure("its extra memory", float(run.stdout), "the input", 160, 3, unit="MB")
 
-    for n in (30, 3_000, 30_000):
+    for n in (30, 3_000, 30_000, 300_000):
         dense = peers.dense_time(*data.simulate(n)[:2])
         for name, draw in data.HARD.items():
             z, nu = draw(np.random.default_rng(5), n)

@@ -75,9 +75,11 @@ BOOST_AUTO_TEST_CASE(the_kept_file_scores_as_its_numbers_say, *tolerance(1e-13))
   const auto model = Model::load(kKeptFile);
   BOOST_TEST(model.covariate_names() == (std::vector<std::string>{"x", "kind"}), per_element());
   const std::array covariates{1.5, model.category_code("kind", "b c")};
-  // In Zürich m = 1 - 2 (x - 1) + 0.75, s^2 = se, the extra variance is 0.25 and G is N(0, 1).
+  // In Zürich m = 1 - 2 (x - 1) + 0.75, s^2 = se exp(index^2 / 4), the extra variance is 0.25
+  // and G is N(0, 1).
   const double m = 0.75;
-  const double variance = 0.7 + 0.25;
+  const double index = 0.5 + 1.5 + 2 * std::log(0.7);
+  const double variance = 0.7 * std::exp(index * index / 4) + 0.25;
   const double weight = variance / (variance + 0.49);
   const auto post = model.posterior(0.4, 0.7, covariates, "Zürich");
   BOOST_TEST(post.mean() == m + weight * (0.4 - m));
