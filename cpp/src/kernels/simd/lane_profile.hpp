@@ -56,13 +56,20 @@ struct Cell {
                      q[0] - q[1] * (2 * kA) + q[2] * kB,
                      q[0] - q[1] * kA,
                      q[0]};
-    Vec least = xsimd::min(b[0], b[7]), most = xsimd::max(b[0], b[7]), turns(0.0);
+    Mask once(false), twice(false);
     for (int i = 1; i < 7; ++i) {
-      least = xsimd::min(least, b[i]);
-      most = xsimd::max(most, b[i]);
-      turns += select((b[i] > b[i - 1]) ^ (b[i + 1] > b[i]), Vec(1.0), Vec(0.0));
+      const Mask turn = (b[i] > b[i - 1]) ^ (b[i + 1] > b[i]);
+      twice = twice | (once & turn);
+      once = once | turn;
     }
-    return (split & (turns < Vec(2.0))) | (least > height * 1.0001) | (most < height * 0.9999);
+    const Mask simple = split & ~twice;
+    if (xsimd::all(simple)) return simple;
+    Vec least = b[0], most = b[0];
+    for (const Vec& each : b) {
+      least = xsimd::min(least, each);
+      most = xsimd::max(most, each);
+    }
+    return simple | (least > height * 1.0001) | (most < height * 0.9999);
   }
 };
 
@@ -112,9 +119,7 @@ class LaneProfile {
   // From node to node a normal density changes by a ratio, and that ratio by a constant one.
   void sample(const LanePosterior& post, std::size_t first) {
     const std::size_t end = first + kRun <= count ? first + kRun : count + 1;
-    for (std::size_t n = first; n < end; ++n) {
-      for (int i = 0; i < 4; ++i) cell[n].power[i] = Vec(0.0);
-    }
+    const Vec zeros[] = {Vec(0.0), Vec(0.0), Vec(0.0), Vec(0.0)};
     const Vec t = fma(Vec(1.0 * first), width, start);
     for (std::size_t k = 0; k < post.count; ++k) {
       const Vec x = (t - post.mean[k]) * post.sharpness[k];
@@ -126,12 +131,13 @@ class LaneProfile {
       Vec ratio = exp_clamped(fma(bend, Vec(-0.5), log_slope));
       const Vec decay = exp_clamped(-bend), twice_bend = bend + bend;
       for (std::size_t n = first; n < end; ++n) {
-        Vec* sum = cell[n].power;
+        Vec* to = cell[n].power;
+        const Vec* sum = k == 0 ? zeros : to;
         const Vec slope = density * log_slope, hermite = xsimd::fms(log_slope, log_slope, bend);
-        sum[0] += density;
-        sum[1] += slope;
-        sum[2] = fma(density, hermite, sum[2]);
-        sum[3] = fma(slope, hermite - twice_bend, sum[3]);
+        to[0] = sum[0] + density;
+        to[1] = sum[1] + slope;
+        to[2] = fma(density, hermite, sum[2]);
+        to[3] = fma(slope, hermite - twice_bend, sum[3]);
         density *= ratio;
         ratio *= decay;
         log_slope -= bend;
