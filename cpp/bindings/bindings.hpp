@@ -24,6 +24,12 @@ std::span<const T> view(const Array<T>& array) {
   return {array.data(), static_cast<std::size_t>(array.size())};
 }
 
+// For an array made here, or one that is known not to be a converted copy.
+template <class T, int kFlags>
+std::span<T> writable(const py::array_t<T, kFlags>& array) {
+  return {const_cast<T*>(array.data()), static_cast<std::size_t>(array.size())};
+}
+
 // None is the empty span.
 template <class T>
 std::span<const T> view(const std::optional<Array<T>>& array) {

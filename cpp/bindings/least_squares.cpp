@@ -11,13 +11,11 @@ py::tuple orthogonalise_in_place(py::array_t<double, py::array::c_style> columns
   const py::ssize_t groups = offsets.size() - 1;
   Doubles rank(groups);
   Doubles last_row({groups, columns.shape(0) - pivots + 1});
-  const auto writable = [](auto& array) {
-    return std::span(array.mutable_data(), static_cast<std::size_t>(array.size()));
-  };
+  const std::span work(columns.mutable_data(), columns.size());  // refuses a read-only array
   {
     const WithoutGil released;
-    orthogonalise(writable(columns), view(offsets), static_cast<std::size_t>(pivots),
-                  writable(rank), writable(last_row), threads);
+    orthogonalise(work, view(offsets), static_cast<std::size_t>(pivots), writable(rank),
+                  writable(last_row), threads);
   }
   return py::make_tuple(rank, last_row);
 }

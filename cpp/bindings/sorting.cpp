@@ -10,10 +10,9 @@ using Positions = Array<std::int64_t>;
 
 Positions order_of(const Positions& codes) {
   Positions order(codes.size());
-  const std::span out(order.mutable_data(), static_cast<std::size_t>(order.size()));
   {
     const WithoutGil released;
-    order_by_code(view(codes), out);
+    order_by_code(view(codes), writable(order));
   }
   return order;
 }

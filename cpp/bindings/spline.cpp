@@ -10,11 +10,6 @@ namespace {
 using Ints = Array<std::int64_t>;
 using py::ssize_t;
 
-template <class T>
-std::span<T> writable(const Array<T>& array) {
-  return {const_cast<T*>(array.data()), static_cast<std::size_t>(array.size())};
-}
-
 // For an array that is updated in place: a converted copy would take the update instead.
 template <class T>
 Array<T> unconverted(const py::object& array) {

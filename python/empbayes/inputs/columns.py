@@ -190,20 +190,20 @@ def _factorise_series(series: Any) -> tuple[NDArray[Any], list[Any]]:
         return _factorise_array(series.to_numpy())
     if series.dtype in (nw.Categorical, nw.Enum):
         series = series.cast(nw.String)
-    distinct = series.drop_nulls().unique().to_list()
-    if not distinct:
+    unique = series.drop_nulls().unique()
+    if not len(unique):
         return np.full(len(series), -1), []
     if series.dtype.is_temporal() or series.dtype == nw.UInt64:
-        return _factorise_by_rank(series)
+        return _factorise_by_rank(series, unique.sort().to_list())
+    distinct = unique.to_list()
     codes = series.replace_strict(distinct, range(len(distinct)), default=-1, return_dtype=nw.Int32)
     return codes.to_numpy(), distinct
 
 
-def _factorise_by_rank(series: Any) -> tuple[NDArray[Any], list[Any]]:
+def _factorise_by_rank(series: Any, distinct: list[Any]) -> tuple[NDArray[Any], list[Any]]:
     """For values that would not come back from Python's objects as they were."""
     import narwhals as nw
 
-    distinct = series.drop_nulls().unique().sort().to_list()
     if len(set(distinct)) < len(distinct):
         raise TypeError("got times that differ by less than a microsecond")
     return series.rank("dense").cast(nw.Int32).fill_null(0).to_numpy() - 1, distinct

@@ -29,14 +29,10 @@ def read_table(
     schema: Schema | None = None,
 ) -> Table:
     """Read and check rows for a fit or, given a fitted model's `schema`, for scoring."""
-    if data is None and isinstance(estimate, Estimates) and estimate.origin.data is not None:
-        # Counts lend their frame only where a column of it is wanted: with data, text is a name.
-        wanted = [covariates, by, weights, df, *(auxiliary or {}).values()]
-        if schema is not None:
-            wanted += split(schema.by) if by is None and schema.by else []
-            wanted += [each.name for each in schema.covariates] * (covariates is None)
-        names = column_names(estimate.origin.data)
-        data = estimate.origin.data if any(_names(each, names) for each in wanted) else None
+    if data is None and isinstance(estimate, Estimates):
+        data = _lent(
+            estimate.origin.data, schema, covariates, by, weights, df, *(auxiliary or {}).values()
+        )
     request = make_request(
         estimate, se, data, covariates, categorical, auxiliary, by, weights, df, schema
     )
@@ -47,6 +43,19 @@ def read_table(
     if request.by or request.covariates:
         return conform(table, Census.of(table).schema(), strict=False)
     return table
+
+
+def _lent(frame: Any, schema: Schema | None, covariates: Any, by: Any, *others: Any) -> Any:
+    """The counts' frame, only if a column of it is wanted: with data, any text is a name."""
+    if frame is None:
+        return None
+    wanted = [covariates, by, *others]
+    if schema is not None and by is None and schema.by:
+        wanted += split(schema.by)
+    if schema is not None and covariates is None:
+        wanted += [each.name for each in schema.covariates]
+    names = column_names(frame)
+    return frame if any(_names(each, names) for each in wanted) else None
 
 
 def _names(given: Any, names: list[Any]) -> bool:

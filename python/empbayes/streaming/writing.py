@@ -114,7 +114,7 @@ def _write_parquet(
             raise ValueError(f"Parquet cannot hold two columns named {name!r}: write CSV")
     nested = any(pa.types.is_nested(kind) for kind in schema.types)  # options go by leaf column
     codecs = {name: "snappy" if at < kept else "none" for at, name in enumerate(schema.names)}
-    schema = pa.schema(field.with_type(_storable(field.type)) for field in schema)
+    schema = _storable(schema)
     with pq.ParquetWriter(
         file,
         schema,
@@ -125,17 +125,20 @@ def _write_parquet(
             writer.write_table(table if table.schema == schema else _widened(table, schema))
 
 
-def _storable(kind: pa.DataType) -> pa.DataType:
+def _storable(schema: pa.Schema) -> pa.Schema:
     """A later part may have more categories than the first."""
-    kind = without_views(kind)
-    if pa.types.is_dictionary(kind):
-        return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
-    return kind
+    fields = []
+    for field in schema:
+        kind = without_views(field.type)
+        if pa.types.is_dictionary(kind):
+            kind = pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+        fields.append(field.with_type(kind))
+    return pa.schema(fields)
 
 
 def _widened(table: pa.Table, schema: pa.Schema) -> pa.Table:
-    own = pa.schema(field.with_type(_storable(field.type)) for field in table.schema)
-    for field, first in zip(widest_schema([schema, own], "the parts"), schema, strict=True):
+    widest = widest_schema([schema, _storable(table.schema)], "the parts")
+    for field, first in zip(widest, schema, strict=True):
         if field.type != first.type:
             raise ValueError(
                 f"column {field.name!r} is {first.type} in the first part and {field.type} in a "
