@@ -18,7 +18,7 @@ import pyarrow as pa
 import empbayes as eb
 from bench import data, peers
 from bench.timing import best_time, duration, exp_time, ratio
-from empbayes.methods import METHODS
+from empbayes.fitting.methods import METHODS
 
 SIZES = (30, 3_000, 300_000, 3_000_000)
 MOST_GROWTH = 12

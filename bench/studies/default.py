@@ -13,7 +13,7 @@ import pandas as pd
 
 import empbayes as eb
 from bench.studies.designs import REPORT, TUNING
-from empbayes.methods import METHODS
+from empbayes.fitting.methods import METHODS
 
 KINDS = ("interval", "hpd", "region")
 REPLICATES = {20: 200, 200: 100, 2_000: 12, 10_000: 4}

@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import empbayes as eb
-from empbayes.methods import METHODS
+from empbayes.fitting.methods import METHODS
 
 MOMENTS = [
     "spline",

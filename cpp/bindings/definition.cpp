@@ -1,6 +1,6 @@
 #include "definition.hpp"
 
-#include "model/require.hpp"
+#include "support/require.hpp"
 
 namespace empbayes::bindings {
 namespace {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bindings.hpp"
-#include "model/format.hpp"
+#include "format/format.hpp"
 
 namespace empbayes::bindings {
 

@@ -1,6 +1,6 @@
 // The inner loop of least squares by group.
 #include "bindings.hpp"
-#include "populations/orthogonalise.hpp"
+#include "support/orthogonalise.hpp"
 
 namespace empbayes::bindings {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "definition.hpp"
 #include "model/blocks.hpp"
-#include "model/require.hpp"
 #include "model/scoring.hpp"
+#include "support/require.hpp"
 
 namespace empbayes::bindings {
 namespace {
@@ -71,14 +71,14 @@ Doubles snapshot(const Doubles& values, int threads) {
 
 // A Scoring that keeps alive the arrays it views.
 struct BoundRows {
-  BoundRows(const Scorer& scorer, Doubles estimate_, Doubles se_, Doubles covariates_,
+  BoundRows(const RowPreparer& preparer, Doubles estimate_, Doubles se_, Doubles covariates_,
             std::optional<Array<std::int32_t>> group_, std::optional<Doubles> df_, int threads)
       : estimate(std::move(estimate_)),
         se(std::move(se_)),
         covariates(std::move(covariates_)),
         group(std::move(group_)),
         df(std::move(df_)),
-        scoring(scorer, {view(estimate), view(se), view(covariates), view(group), view(df)},
+        scoring(preparer, {view(estimate), view(se), view(covariates), view(group), view(df)},
                 threads) {}
 
   // N read-only arrays of one value per row, which fill(spans) writes without the GIL.
@@ -124,14 +124,14 @@ py::tuple level_sets(const BoundRows& rows, SetKind kind, double level) {
   return py::make_tuple(to_array(sets.offsets), to_array(sets.lower), to_array(sets.upper));
 }
 
-Doubles moments_se(const Scorer& scorer, const Doubles& se,
+Doubles moments_se(const RowPreparer& preparer, const Doubles& se,
                    const std::optional<Array<std::int32_t>>& group, const Doubles& df) {
   require_size("df", df.size(), se.size());
   if (group) require_size("group", group->size(), se.size());
   const Rows rows{.se = view(se), .group = view(group), .df = view(df)};
   Doubles moderated(se.size());
   for (py::ssize_t row = 0; row < se.size(); ++row) {
-    moderated.mutable_data()[row] = scorer.moments_se(rows, row);
+    moderated.mutable_data()[row] = preparer.moments_se(rows, row);
   }
   return moderated;
 }
@@ -139,8 +139,8 @@ Doubles moments_se(const Scorer& scorer, const Doubles& se,
 void register_scoring(py::module_& module) {
   using Self = const BoundRows&;
   py::class_<BoundRows>(module, "Scoring")
-      .def(py::init<const Scorer&, Doubles, Doubles, Doubles, std::optional<Array<std::int32_t>>,
-                    std::optional<Doubles>, int>(),
+      .def(py::init<const RowPreparer&, Doubles, Doubles, Doubles,
+                    std::optional<Array<std::int32_t>>, std::optional<Doubles>, int>(),
            py::keep_alive<1, 2>())
       .def("mean_and_sd",
            [](Self self) {
@@ -236,12 +236,13 @@ void register_model(py::module_ module) {
   py::class_<FittedMoments>(module, "MomentsEvaluator")
       .def(py::init<const py::object&>())
       .def("at", &moments_at);
-  py::class_<Scorer>(module, "Scorer")
+  py::class_<RowPreparer>(module, "RowPreparer")
       .def(py::init([](const py::object& definition) {
-        return std::make_unique<Scorer>(parameters_from(definition));
+        return std::make_unique<RowPreparer>(parameters_from(definition));
       }))
-      .def_property_readonly("columns",
-                             [](const Scorer& scorer) { return scorer.parameters().levels.size(); })
+      .def_property_readonly(
+          "columns",
+          [](const RowPreparer& preparer) { return preparer.parameters().levels.size(); })
       .def("moments_se", &moments_se);
   register_scoring(module);
   module.def("snapshot", &snapshot);

@@ -1,5 +1,5 @@
 // The moderation of estimated standard errors.
-#include "model/noise.hpp"
+#include "likelihood/noise.hpp"
 
 #include "bindings.hpp"
 

@@ -1,7 +1,7 @@
-#include "sorting/sorting.hpp"
+#include "support/sorting.hpp"
 
 #include "bindings.hpp"
-#include "model/require.hpp"
+#include "support/require.hpp"
 
 namespace empbayes::bindings {
 namespace {

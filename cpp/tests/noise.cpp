@@ -1,4 +1,4 @@
-#include "model/noise.hpp"
+#include "likelihood/noise.hpp"
 
 #include <boost/test/unit_test.hpp>
 #include <cmath>

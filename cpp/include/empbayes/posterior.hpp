@@ -13,7 +13,7 @@
 
 namespace empbayes {
 
-class Scorer;
+class RowPreparer;
 
 struct Interval {
   double lower;
@@ -48,9 +48,9 @@ class RowPosterior {
   struct Access;
   static constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 
-  RowPosterior(std::shared_ptr<const Scorer> scorer, const Rows& row);
+  RowPosterior(std::shared_ptr<const RowPreparer> preparer, const Rows& row);
 
-  std::shared_ptr<const Scorer> scorer_;
+  std::shared_ptr<const RowPreparer> preparer_;
   double estimate_ = kNaN, se_ = kNaN, m_ = kNaN, s_ = kNaN, extra_ = kNaN;
   std::int32_t prior_ = 0;
   double mean_ = kNaN, sd_ = kNaN;
@@ -92,7 +92,7 @@ class Posterior {
   friend class Model;
   struct State;
 
-  Posterior(std::shared_ptr<const Scorer> scorer, const Rows& rows, int threads);
+  Posterior(std::shared_ptr<const RowPreparer> preparer, const Rows& rows, int threads);
 
   std::shared_ptr<State> state_;
 };

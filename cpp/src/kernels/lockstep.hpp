@@ -22,14 +22,14 @@ struct Ends {
 
 struct LockstepKernels {
   // The masses below, at and above each row's t; `below` is NaN if skipped.
-  void (*tails)(const Mixture& prior, const Rows& rows, const double* t, double* below, double* at,
-                double* above);
-  void (*quantiles)(const Mixture& prior, const Rows& rows, const QuantileQuery* queries,
+  void (*tails)(const Mixture& prior, const PriorRows& rows, const double* t, double* below,
+                double* at, double* above);
+  void (*quantiles)(const Mixture& prior, const PriorRows& rows, const QuantileQuery* queries,
                     std::size_t count);
   // The highest density sets of this mass.
-  void (*sets_of_mass)(const Mixture& prior, const Rows& rows, double mass, Ends* ends);
+  void (*sets_of_mass)(const Mixture& prior, const PriorRows& rows, double mass, Ends* ends);
   // Where each row's log density is above its threshold. A NaN skips the row.
-  void (*sets_above)(const Mixture& prior, const Rows& rows, const double* log_threshold,
+  void (*sets_above)(const Mixture& prior, const PriorRows& rows, const double* log_threshold,
                      Ends* ends);
 };
 

@@ -37,7 +37,7 @@ struct Mixture {
 };
 
 // Rows that share a prior; the fields are those of Block.
-struct Rows {
+struct PriorRows {
   std::size_t size;
   const double* estimate;
   const double* se;

@@ -7,7 +7,7 @@ namespace empbayes::kernels {
 
 struct PosteriorMomentKernels {
   // A null output is skipped.
-  void (*moments)(const Mixture& prior, const Rows& rows, double* mean, double* sd,
+  void (*moments)(const Mixture& prior, const PriorRows& rows, double* mean, double* sd,
                   double* log_marginal);
 };
 

@@ -40,7 +40,7 @@ struct Probe {
 struct PosteriorTermKernels {
   std::size_t lanes;
   // One update per row and family, row by row. A null mass is a last family, at 0.
-  void (*update)(const Mixture& prior, const Rows& rows, FamilyUpdate* updates);
+  void (*update)(const Mixture& prior, const PriorRows& rows, FamilyUpdate* updates);
   // Replaces x by exp(x - top), or by 0 below top - depth; returns the sum. x is whole vectors.
   double (*exponentiate)(double* x, std::size_t count, double top, double depth);
   // Fill in each probe's sample at its t: all but the tail, and all.

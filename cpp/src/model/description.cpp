@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/require.hpp"
+#include "support/require.hpp"
 
 namespace empbayes {
 namespace {

@@ -3,9 +3,9 @@
 #include <map>
 #include <utility>
 
-#include "model/format.hpp"
-#include "model/require.hpp"
+#include "format/format.hpp"
 #include "model/scoring.hpp"
+#include "support/require.hpp"
 
 namespace empbayes {
 namespace {
@@ -50,7 +50,7 @@ Definition define_known(const Prior& prior) {
 struct Model::State {
   explicit State(Definition definition)
       : description(std::move(definition.description)),
-        scorer(std::make_shared<Scorer>(std::move(definition.parameters))),
+        preparer(std::make_shared<RowPreparer>(std::move(definition.parameters))),
         groups(description.groups) {
     for (const Covariate& covariate : description.covariates) {
       covariate_names.push_back(covariate.name);
@@ -66,7 +66,7 @@ struct Model::State {
   }
 
   Description description;
-  std::shared_ptr<const Scorer> scorer;
+  std::shared_ptr<const RowPreparer> preparer;
   Dictionary groups;
   std::vector<std::string> covariate_names;
   std::map<std::string, Dictionary, std::less<>> categories;
@@ -89,16 +89,16 @@ Model Model::from_json(std::string_view text) {
 }
 
 void Model::save(const std::filesystem::path& path) const {
-  save_model(path, state_->description, state_->scorer->parameters());
+  save_model(path, state_->description, state_->preparer->parameters());
 }
 
 std::string Model::to_json() const {
-  return format_model(state_->description, state_->scorer->parameters());
+  return format_model(state_->description, state_->preparer->parameters());
 }
 
 const std::string& Model::method() const noexcept { return state_->description.method; }
 
-bool Model::is_for_proportions() const noexcept { return state_->scorer->parameters().arcsine; }
+bool Model::is_for_proportions() const noexcept { return state_->preparer->parameters().arcsine; }
 
 const std::vector<std::string>& Model::covariate_names() const noexcept {
   return state_->covariate_names;
@@ -126,7 +126,7 @@ double Model::category_code(std::string_view covariate, std::string_view label) 
 
 RowPosterior Model::posterior(double estimate, double se,
                               std::span<const double> covariates) const {
-  return {state_->scorer, {{&estimate, 1}, {&se, 1}, covariates}};
+  return {state_->preparer, {{&estimate, 1}, {&se, 1}, covariates}};
 }
 
 RowPosterior Model::posterior(double estimate, double se, std::span<const double> covariates,
@@ -141,7 +141,7 @@ RowPosterior Model::posterior(double estimate, double se, std::span<const double
   Rows row{{&estimate, 1}, {&se, 1}, covariates};
   if (group != 0 || !group_labels().empty()) row.group = {&group, 1};
   if (df != kKnownSe) row.df = {&df, 1};
-  return {state_->scorer, row};
+  return {state_->preparer, row};
 }
 
 Posterior Model::posterior(std::span<const double> estimate, std::span<const double> se,
@@ -161,12 +161,12 @@ Posterior Model::posterior(std::span<const double> estimate, std::span<const dou
 }
 
 Posterior Model::posterior(const Rows& rows, int threads) const {
-  return {state_->scorer, rows, threads};
+  return {state_->preparer, rows, threads};
 }
 
 std::size_t Model::score(const Rows& rows, const Outputs& outputs,
                          const ScoreOptions& options) const {
-  return Scoring(*state_->scorer, rows, options.threads).write(outputs, options.level);
+  return Scoring(*state_->preparer, rows, options.threads).write(outputs, options.level);
 }
 
 }  // namespace empbayes

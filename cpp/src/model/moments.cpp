@@ -5,8 +5,8 @@
 
 #include "empbayes/limits.hpp"
 #include "kernels/rows.hpp"
-#include "model/require.hpp"
 #include "posterior/engine.hpp"
+#include "support/require.hpp"
 
 namespace empbayes {
 namespace {

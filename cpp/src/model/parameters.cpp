@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "model/require.hpp"
+#include "support/require.hpp"
 
 namespace empbayes {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "empbayes/prior.hpp"
+#include "likelihood/noise.hpp"
 #include "model/moments.hpp"
-#include "model/noise.hpp"
 
 namespace empbayes {
 

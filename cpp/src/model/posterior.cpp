@@ -19,15 +19,15 @@ std::vector<T> copy_of(std::span<const T> values) {
 }  // namespace
 
 struct Posterior::State {
-  State(std::shared_ptr<const Scorer> model, const Rows& rows, int threads)
-      : scorer(std::move(model)),
+  State(std::shared_ptr<const RowPreparer> model, const Rows& rows, int threads)
+      : preparer(std::move(model)),
         estimate(copy_of(rows.estimate)),
         se(copy_of(rows.se)),
         covariates(copy_of(rows.covariates)),
         df(copy_of(rows.df)),
         group(copy_of(rows.group)),
-        scoring(*scorer, {estimate, se, covariates, group, df}, threads) {
-    scorer->require_good(rows);
+        scoring(*preparer, {estimate, se, covariates, group, df}, threads) {
+    preparer->require_good(rows);
   }
 
   // One pass serves both the mean and the sd.
@@ -46,7 +46,7 @@ struct Posterior::State {
     return out;
   }
 
-  std::shared_ptr<const Scorer> scorer;
+  std::shared_ptr<const RowPreparer> preparer;
   Values estimate, se, covariates, df;
   std::vector<std::int32_t> group;
   Scoring scoring;
@@ -54,8 +54,8 @@ struct Posterior::State {
   Values mean, sd;
 };
 
-Posterior::Posterior(std::shared_ptr<const Scorer> scorer, const Rows& rows, int threads)
-    : state_(std::make_shared<State>(std::move(scorer), rows, threads)) {}
+Posterior::Posterior(std::shared_ptr<const RowPreparer> preparer, const Rows& rows, int threads)
+    : state_(std::make_shared<State>(std::move(preparer), rows, threads)) {}
 
 std::size_t Posterior::size() const noexcept { return state_->scoring.size(); }
 

@@ -12,38 +12,38 @@ struct RowPosterior::Access {
 
   static double evaluate(const RowPosterior& row, Summary summary, double argument) {
     double result = kNaN;
-    if (row.scorer_) row.scorer_->summaries().evaluate(summary, block(row), &argument, &result);
+    if (row.preparer_) row.preparer_->engine().evaluate(summary, block(row), &argument, &result);
     return result;
   }
 
   static std::vector<Interval> level_set(const RowPosterior& row, SetKind kind, double level) {
     require_level(level);
-    if (!row.scorer_) return {{kNaN, kNaN}};
-    const Sets set = row.scorer_->summaries().level_sets(kind, block(row), level);
+    if (!row.preparer_) return {{kNaN, kNaN}};
+    const Sets set = row.preparer_->engine().level_sets(kind, block(row), level);
     std::vector<Interval> pieces(set.lower.size());
     for (std::size_t k = 0; k < pieces.size(); ++k) pieces[k] = {set.lower[k], set.upper[k]};
     return pieces;
   }
 };
 
-RowPosterior::RowPosterior(std::shared_ptr<const Scorer> scorer, const Rows& row)
-    : scorer_(std::move(scorer)) {
-  scorer_->require_lengths(row);
+RowPosterior::RowPosterior(std::shared_ptr<const RowPreparer> preparer, const Rows& row)
+    : preparer_(std::move(preparer)) {
+  preparer_->require_lengths(row);
   Workspace room;
-  const Block block = scorer_->prepare(row, 0, 1, room);
-  if (room.unusable > 0) scorer_->require_good(row);
+  const Block block = preparer_->prepare(row, 0, 1, room);
+  if (room.unusable > 0) preparer_->require_good(row);
   estimate_ = *block.estimate;
   se_ = *block.se;
   m_ = *block.m;
   s_ = *block.s;
   extra_ = *block.extra;
   prior_ = *block.prior;
-  scorer_->summaries().moments(block, &mean_, &sd_, nullptr);
+  preparer_->engine().moments(block, &mean_, &sd_, nullptr);
 }
 
 double RowPosterior::log_marginal() const {
   double result = kNaN;
-  if (scorer_) scorer_->summaries().moments(Access::block(*this), nullptr, nullptr, &result);
+  if (preparer_) preparer_->engine().moments(Access::block(*this), nullptr, nullptr, &result);
   return result;
 }
 
@@ -61,7 +61,8 @@ double RowPosterior::quantile(double q) const {
 Interval RowPosterior::interval(double level) const {
   require_level(level);
   Interval ends{kNaN, kNaN};
-  if (scorer_) scorer_->summaries().interval(Access::block(*this), level, &ends.lower, &ends.upper);
+  if (preparer_)
+    preparer_->engine().interval(Access::block(*this), level, &ends.lower, &ends.upper);
   return ends;
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "model/blocks.hpp"
-#include "model/require.hpp"
+#include "support/require.hpp"
 
 namespace empbayes {
 namespace {
@@ -37,21 +37,21 @@ bool wants_interval(const Outputs& outputs) {
   return !outputs.lower.empty() || !outputs.upper.empty();
 }
 
-void write_block(const Summaries& summaries, const Block& block, std::size_t first,
+void write_block(const BackTransformer& engine, const Block& block, std::size_t first,
                  const Outputs& outputs, double level) {
   static constexpr double kZeros[kBlockRows] = {};
   if (!outputs.mean.empty() || !outputs.sd.empty() || !outputs.log_marginal.empty()) {
-    summaries.moments(block, from(outputs.mean, first), from(outputs.sd, first),
-                      from(outputs.log_marginal, first));
+    engine.moments(block, from(outputs.mean, first), from(outputs.sd, first),
+                   from(outputs.log_marginal, first));
   }
   if (wants_interval(outputs)) {
-    summaries.interval(block, level, from(outputs.lower, first), from(outputs.upper, first));
+    engine.interval(block, level, from(outputs.lower, first), from(outputs.upper, first));
   }
   if (!outputs.prob_positive.empty()) {
-    summaries.evaluate(Summary::kSf, block, kZeros, &outputs.prob_positive[first]);
+    engine.evaluate(Summary::kSf, block, kZeros, &outputs.prob_positive[first]);
   }
   if (!outputs.lfsr.empty()) {
-    summaries.evaluate(Summary::kSmallerSide, block, kZeros, &outputs.lfsr[first]);
+    engine.evaluate(Summary::kSmallerSide, block, kZeros, &outputs.lfsr[first]);
   }
 }
 
@@ -76,12 +76,12 @@ Sets concatenate(std::vector<Sets>& parts, std::size_t rows) {
 
 }  // namespace
 
-Scoring::Scoring(const Scorer& scorer, const Rows& rows, int threads)
-    : scorer_(scorer), summaries_(scorer.summaries()), rows_(rows), threads_(threads) {
+Scoring::Scoring(const RowPreparer& preparer, const Rows& rows, int threads)
+    : preparer_(preparer), engine_(preparer.engine()), rows_(rows), threads_(threads) {
   if (threads < 0) {
     throw std::invalid_argument("threads must not be negative; got " + std::to_string(threads));
   }
-  scorer.require_lengths(rows);
+  preparer.require_lengths(rows);
 }
 
 // Calls work(block, first row, workspace).
@@ -89,7 +89,7 @@ template <class Work>
 void Scoring::for_each(std::size_t task_rows, const Work& work) const {
   for_each_block(size(), task_rows, threads_, [&](std::size_t first, std::size_t count) {
     Workspace room;
-    work(scorer_.prepare(rows_, first, count, room), first, room);
+    work(preparer_.prepare(rows_, first, count, room), first, room);
   });
 }
 
@@ -110,7 +110,7 @@ std::size_t Scoring::write(const Outputs& outputs, double level) const {
   require_level(level);
   std::atomic<std::size_t> unusable{0};
   const auto work = [&](const Block& block, std::size_t first, Workspace& room) {
-    write_block(summaries_, block, first, outputs, level);
+    write_block(engine_, block, first, outputs, level);
     if (room.unusable > 0) unusable += room.unusable;
     if (outputs.status.empty()) return;
     for (std::size_t i = 0; i < block.size; ++i) {
@@ -134,19 +134,19 @@ void Scoring::evaluate(Summary summary, In argument, double* out) const {
   if (quantile) require_probabilities(argument);
   for_each_at(argument, quantile ? "q" : "t",
               [&](const Block& block, std::size_t first, const double* values) {
-                summaries_.evaluate(summary, block, values, out + first);
+                engine_.evaluate(summary, block, values, out + first);
               });
 }
 
 void Scoring::tails(In t, double* below, double* at, double* above) const {
   for_each_at(t, "t", [&](const Block& block, std::size_t first, const double* values) {
-    summaries_.tails(block, values, below + first, at + first, above + first);
+    engine_.tails(block, values, below + first, at + first, above + first);
   });
 }
 
 void Scoring::partial_means(In t, double* shortfall, double* excess) const {
   for_each_at(t, "t", [&](const Block& block, std::size_t first, const double* values) {
-    summaries_.partial_means(block, values, shortfall + first, excess + first);
+    engine_.partial_means(block, values, shortfall + first, excess + first);
   });
 }
 
@@ -160,7 +160,7 @@ void Scoring::sample(std::size_t draws, In uniform, In normal, bool from_prior,
       block.se = room.se;
     }
     const std::size_t start = first * draws;
-    summaries_.sample(block, draws, uniform.data() + start, normal.data() + start, theta + start);
+    engine_.sample(block, draws, uniform.data() + start, normal.data() + start, theta + start);
   });
 }
 
@@ -168,7 +168,7 @@ Sets Scoring::level_sets(SetKind kind, double level) const {
   require_level(level);
   std::vector<Sets> parts((size() + kBlockRows - 1) / kBlockRows);
   for_each(kCostlyTask, [&](const Block& block, std::size_t first, Workspace&) {
-    parts[first / kBlockRows] = summaries_.level_sets(kind, block, level);
+    parts[first / kBlockRows] = engine_.level_sets(kind, block, level);
   });
   return concatenate(parts, size());
 }
@@ -176,7 +176,7 @@ Sets Scoring::level_sets(SetKind kind, double level) const {
 void Scoring::expected_region_length(double level, double* length) const {
   require_level(level);
   for_each(kCostlyTask, [&](const Block& block, std::size_t first, Workspace&) {
-    summaries_.expected_region_length(block, level, length + first);
+    engine_.expected_region_length(block, level, length + first);
   });
 }
 

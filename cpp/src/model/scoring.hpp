@@ -6,16 +6,16 @@
 
 #include "empbayes/rows.hpp"
 #include "empbayes/sets.hpp"
-#include "model/scorer.hpp"
+#include "model/row_preparer.hpp"
 
 namespace empbayes {
 
-// A view of a scorer and rows. Arguments hold one value or one per row; outputs, one per row.
+// A view of a preparer and rows. Arguments hold one value or one per row; outputs, one per row.
 class Scoring {
  public:
   using In = std::span<const double>;
 
-  Scoring(const Scorer& scorer, const Rows& rows, int threads);
+  Scoring(const RowPreparer& preparer, const Rows& rows, int threads);
 
   std::size_t size() const { return rows_.estimate.size(); }
 
@@ -36,8 +36,8 @@ class Scoring {
   template <class Work>
   void for_each_at(In argument, const char* name, const Work& work) const;
 
-  const Scorer& scorer_;
-  const Summaries& summaries_;
+  const RowPreparer& preparer_;
+  const BackTransformer& engine_;
   Rows rows_;
   int threads_;
 };

@@ -10,7 +10,7 @@
 namespace empbayes::solver {
 
 // summarise(block) for blocks of at least `least` rows, merged in order.
-auto sum_blocks(const Rows& rows, std::size_t least, int threads, const auto& summarise) {
+auto sum_blocks(const Observations& rows, std::size_t least, int threads, const auto& summarise) {
   constexpr std::size_t kMostBlocks = 32;
   const std::size_t count =
       std::bit_floor(std::clamp<std::size_t>(rows.size() / least, 1, kMostBlocks));

@@ -44,7 +44,7 @@ double Cells::least_nu(std::int64_t band) const {
   return std::bit_cast<double>((band / shape_.bands) << 52) * (1.0 + within);
 }
 
-void Cells::add(const Rows& rows) {
+void Cells::add(const Observations& rows) {
   const double band_size = 1.0 / shape_.bands;
   const double columns_per_nu = 1.0 / shape_.width;
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -189,9 +189,9 @@ Points Cells::points() const {
   return points;
 }
 
-Cells compress(const Rows& rows, const CellShape& shape, int threads) {
+Cells compress(const Observations& rows, const CellShape& shape, int threads) {
   constexpr std::size_t kLeastBlock = 20000;  // a block's cells must be merged, at some cost
-  return sum_blocks(rows, kLeastBlock, threads, [&](const Rows& block) {
+  return sum_blocks(rows, kLeastBlock, threads, [&](const Observations& block) {
     Cells cells(shape);
     cells.add(block);
     return cells;

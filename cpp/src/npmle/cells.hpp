@@ -26,7 +26,7 @@ class Cells {
   Cells() = default;
   explicit Cells(const CellShape& shape) : shape_(shape) {}
 
-  void add(const Rows& rows);
+  void add(const Observations& rows);
   // Takes in the other's rows. Cells that only the null keeps apart join if this shape has none.
   void merge(const Cells& other);
   [[nodiscard]] const CellShape& shape() const { return shape_; }
@@ -71,6 +71,6 @@ class Cells {
 };
 
 // Cells of all the rows, the same for any number of threads.
-Cells compress(const Rows& rows, const CellShape& shape, int threads);
+Cells compress(const Observations& rows, const CellShape& shape, int threads);
 
 }  // namespace empbayes::solver

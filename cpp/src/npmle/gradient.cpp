@@ -98,12 +98,12 @@ void GradientSums::merge(const GradientSums& other, double sign) {
   log_likelihood += sign * other.log_likelihood;
 }
 
-GradientSums exact_gradient(const Domain& domain, const Atoms& atoms, const Rows& rows,
+GradientSums exact_gradient(const Domain& domain, const Atoms& atoms, const Observations& rows,
                             double smoothing, int threads) {
   const Pyramid pyramid(atoms);
   // Each block has its own nodes, so a block has more rows than there are nodes.
   const std::size_t least_block = std::max<std::size_t>(2048, domain.grid.plane());
-  return sum_blocks(rows, least_block, threads, [&](const Rows& block) {
+  return sum_blocks(rows, least_block, threads, [&](const Observations& block) {
     GradientSums sums;
     Summation summation(domain, atoms, pyramid, sums);
     std::array<double, kChunk> nu;

@@ -39,7 +39,7 @@ struct Likelihoods {
 };
 
 // The sums over the rows, the same for any number of threads.
-GradientSums exact_gradient(const Domain& domain, const Atoms& atoms, const Rows& rows,
+GradientSums exact_gradient(const Domain& domain, const Atoms& atoms, const Observations& rows,
                             double smoothing, int threads);
 
 // Adds the points' share to `sums`, but for the log-likelihood.

@@ -11,11 +11,11 @@ namespace empbayes::solver {
 
 // Group g is rows offsets[g] to offsets[g + 1] - 1.
 struct GroupedRows {
-  Rows rows;
+  Observations rows;
   std::span<const std::int64_t> offsets;
 
   [[nodiscard]] std::size_t groups() const { return offsets.size() - 1; }
-  [[nodiscard]] Rows group(std::size_t g) const {
+  [[nodiscard]] Observations group(std::size_t g) const {
     return rows.slice(static_cast<std::size_t>(offsets[g]),
                       static_cast<std::size_t>(offsets[g + 1]));
   }

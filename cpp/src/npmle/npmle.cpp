@@ -60,7 +60,7 @@ bool usable(Values z, Values nu, Values weights, std::size_t i) {
 }
 
 // The usable rows; they are copied into `storage` only if some are not.
-solver::Rows usable_rows(Values z, Values nu, Values weights, solver::Points& storage) {
+solver::Observations usable_rows(Values z, Values nu, Values weights, solver::Points& storage) {
   std::size_t count = 0;
   for (std::size_t i = 0; i < z.size(); ++i) count += usable(z, nu, weights, i) ? 1 : 0;
   if (count == 0) {
@@ -98,7 +98,7 @@ std::vector<double> weights_on(Values grid, const std::vector<double>& distinct,
 NpmleFit npmle(Values z, Values nu, const NpmleOptions& options) {
   check(z, nu, options);
   solver::Points storage;
-  const solver::Rows rows = usable_rows(z, nu, options.weights, storage);
+  const solver::Observations rows = usable_rows(z, nu, options.weights, storage);
   std::vector<double> nodes(options.grid.begin(), options.grid.end());
   std::sort(nodes.begin(), nodes.end());
   nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());

@@ -15,7 +15,7 @@ namespace empbayes::solver {
 using Values = std::span<const double>;
 
 // Finite z, positive finite nu.
-struct Rows {
+struct Observations {
   Values z;
   Values nu;
   Values weight;    // positive; empty for all ones
@@ -23,7 +23,7 @@ struct Rows {
 
   [[nodiscard]] std::size_t size() const { return z.size(); }
 
-  [[nodiscard]] Rows slice(std::size_t begin, std::size_t end) const {
+  [[nodiscard]] Observations slice(std::size_t begin, std::size_t end) const {
     const auto part = [&](Values all) {
       return all.empty() ? all : all.subspan(begin, end - begin);
     };
@@ -39,7 +39,7 @@ struct Points {
   std::vector<double> log_null;
 
   [[nodiscard]] std::size_t size() const { return z.size(); }
-  [[nodiscard]] Rows rows() const { return {z, nu, weight, log_null}; }
+  [[nodiscard]] Observations rows() const { return {z, nu, weight, log_null}; }
 };
 
 // The components that may get weight, distinct and in order of location, then scale. None at all
@@ -83,7 +83,7 @@ struct Atoms {
 struct Problem {
   Candidates candidates;
   double smoothing = 0.0;  // the sd of a normal that every component is convolved with
-  bool with_null = false;  // whether Rows::log_null may get weight; only on the whole line
+  bool with_null = false;  // whether Observations::log_null may get weight; only on the whole line
   double tol = 0.0;        // stop once the gap is at most this; 0 for the default
   int max_passes = 40;
 };

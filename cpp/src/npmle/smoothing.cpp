@@ -44,7 +44,7 @@ struct Trial {
 };
 
 struct Sample {
-  explicit Sample(const Rows& points) : rows(points) {
+  explicit Sample(const Observations& points) : rows(points) {
     double log_nu = 0.0;
     for (std::size_t i = 0; i < rows.size(); ++i) {
       count += rows.weight[i];
@@ -70,7 +70,7 @@ struct Sample {
   // How far below the best a score may be. Few rows leave the scale more in doubt.
   [[nodiscard]] double margin() const { return 0.7 + 4.0 / count; }
 
-  Rows rows;
+  Observations rows;
   double count = 0.0;
   double least_nu = HUGE_VAL;
   double typical_nu = 0.0;
@@ -151,7 +151,7 @@ double density(double distance, double variance) {
 
 // A fit's likelihood of each point, and the null's likelihood relative to it.
 struct NullRatios {
-  NullRatios(const Rows& rows, const Trial& trial) : f(rows.size()), ratio(rows.size()) {
+  NullRatios(const Observations& rows, const Trial& trial) : f(rows.size()), ratio(rows.size()) {
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const double null = std::exp(rows.log_null[i]);
       const double variance = rows.nu[i] * rows.nu[i] + trial.scale * trial.scale;
@@ -175,7 +175,7 @@ struct NullRatios {
 // The fit with exact zeros, with as much variance around them as the data allow. Nothing if they
 // allow so much that zeros are not worth speaking of, and the null is not `clear`.
 std::optional<Smoothing> with_near_null(const Sample& sample, const Trial& trial, bool clear) {
-  const Rows& rows = sample.rows;
+  const Observations& rows = sample.rows;
   const NullRatios null(rows, trial);
   double precision = 0.0;
   double moment = 0.0;

@@ -28,7 +28,7 @@ double default_tol(double rows) {
 
 }  // namespace
 
-PassSums Pass::run(const Rows& rows, int threads) const {
+PassSums Pass::run(const Observations& rows, int threads) const {
   if (kind == Kind::kCompress) return {compress(rows, shape, threads), {}};
   if (kind == Kind::kNone || rows.size() == 0) return {};
   return {{}, exact_gradient(domain, atoms, rows, shape.smoothing, threads)};
@@ -111,7 +111,7 @@ void Solver::refine_cells() {
   pass_.shape.width = std::max(pass_.shape.width / 3, 1e-6);
 }
 
-Solution solve(Problem problem, const Rows& rows, int threads) {
+Solution solve(Problem problem, const Observations& rows, int threads) {
   Solver solver(std::move(problem), static_cast<double>(rows.size()));
   while (!solver.done()) solver.absorb(solver.pass().run(rows, threads));
   return solver.solution();

@@ -28,7 +28,7 @@ struct Pass {
   Domain domain;
   Atoms atoms;
 
-  [[nodiscard]] PassSums run(const Rows& rows, int threads) const;
+  [[nodiscard]] PassSums run(const Observations& rows, int threads) const;
   void fields(auto&& visit) { visit(kind, shape, domain, atoms); }
 };
 
@@ -65,6 +65,6 @@ class Solver {
 };
 
 // The whole dialogue, for rows in memory.
-Solution solve(Problem problem, const Rows& rows, int threads);
+Solution solve(Problem problem, const Observations& rows, int threads);
 
 }  // namespace empbayes::solver

@@ -16,7 +16,7 @@ constexpr std::size_t kUpdateRows = 8;
 
 }  // namespace
 
-void Expander::start(const ArrangedPrior& prior, const kernels::Rows& rows) {
+void Expander::start(const ArrangedPrior& prior, const kernels::PriorRows& rows) {
   prior_ = &prior;
   rows_ = rows;
   updated_ = {0, 0};
@@ -30,8 +30,8 @@ void Expander::start(const ArrangedPrior& prior, const kernels::Rows& rows) {
 const kernels::FamilyUpdate* Expander::updates_of(std::size_t row) {
   if (row < updated_.first || row >= updated_.end) {
     updated_ = {row, std::min(row + kUpdateRows, rows_.size)};
-    const kernels::Rows some{updated_.end - row, rows_.estimate + row, rows_.se + row,
-                             rows_.m + row,      rows_.s + row,        rows_.extra + row};
+    const kernels::PriorRows some{updated_.end - row, rows_.estimate + row, rows_.se + row,
+                                  rows_.m + row,      rows_.s + row,        rows_.extra + row};
     kernels::posterior_terms().update(prior_->mixture(), some, updates_.data());
   }
   return updates_.data() + (row - updated_.first) * spans_.size();

@@ -15,7 +15,7 @@ inline constexpr double kFullDepth = 699.0;
 // Builds the posteriors of rows that share a prior, reusing its memory.
 class Expander {
  public:
-  void start(const ArrangedPrior& prior, const kernels::Rows& rows);
+  void start(const ArrangedPrior& prior, const kernels::PriorRows& rows);
   // Drops the terms that are more than `depth` below the heaviest in log weight.
   void expand(std::size_t row, double depth, Expansion& post);
   // The marginal density of the estimate last expanded.
@@ -39,7 +39,7 @@ class Expander {
   std::size_t add_densities(double scale, Expansion& post) const;
 
   const ArrangedPrior* prior_ = nullptr;
-  kernels::Rows rows_{};
+  kernels::PriorRows rows_{};
   kernels::Window updated_{};  // the rows in updates_
   std::vector<kernels::FamilyUpdate> updates_;
   std::vector<Span> spans_;

@@ -31,7 +31,7 @@ class Group {
   // Where the group's row `index` stands in the block.
   std::size_t position(std::size_t index) const { return position_[index]; }
 
-  kernels::Rows rows() const {
+  kernels::PriorRows rows() const {
     return {size_, estimate_.data(), se_.data(), m_.data(), s_.data(), extra_.data()};
   }
 

@@ -19,11 +19,11 @@ struct Setting {
 class SettingRows {
  public:
   SettingRows(const Setting& setting, std::span<const double> estimates);
-  const kernels::Rows& rows() const { return rows_; }
+  const kernels::PriorRows& rows() const { return rows_; }
 
  private:
   std::vector<double> columns_;
-  kernels::Rows rows_;
+  kernels::PriorRows rows_;
 };
 
 // One term per component of the prior, the null mass included.

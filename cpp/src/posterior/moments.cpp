@@ -12,7 +12,7 @@ namespace {
 using namespace posterior;
 
 // The flat prior has density 1, so the estimate's marginal density is 1 too.
-void flat_moments(const kernels::Rows& rows, double* mean, double* sd, double* log_marginal) {
+void flat_moments(const kernels::PriorRows& rows, double* mean, double* sd, double* log_marginal) {
   for (std::size_t row = 0; row < rows.size; ++row) {
     const double estimate = rows.estimate[row];
     const bool missing = std::isnan(estimate);
@@ -22,8 +22,8 @@ void flat_moments(const kernels::Rows& rows, double* mean, double* sd, double* l
   }
 }
 
-void moments_under(const ArrangedPrior& prior, const kernels::Rows& rows, double* mean, double* sd,
-                   double* log_marginal) {
+void moments_under(const ArrangedPrior& prior, const kernels::PriorRows& rows, double* mean,
+                   double* sd, double* log_marginal) {
   if (prior.flat()) return flat_moments(rows, mean, sd, log_marginal);
   kernels::posterior_moments().moments(prior.mixture(), rows, mean, sd, log_marginal);
 }

@@ -1,4 +1,4 @@
-from empbayes.arrays import Floats, Ints
+from empbayes._support.arrays import Floats, Ints
 
 def orthogonalise(
     columns: Floats, offsets: Ints, pivots: int, threads: int

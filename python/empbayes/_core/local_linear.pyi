@@ -1,6 +1,6 @@
 from typing import ClassVar, TypeAlias
 
-from empbayes.arrays import Floats, Ints
+from empbayes._support.arrays import Floats, Ints
 
 _Curves: TypeAlias = tuple[Ints, Floats, Floats, Floats]  # offsets, x, value, bandwidth
 

@@ -3,9 +3,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from empbayes.arrays import Floats, Ints
-from empbayes.definition import Definition
-from empbayes.moments.base import FittedMoments
+from empbayes._support.arrays import Floats, Ints
+from empbayes.fitting.moments.base import FittedMoments
+from empbayes.model.definition import Definition
 
 class Summary:
     cdf: ClassVar[Summary]
@@ -26,7 +26,7 @@ class MomentsEvaluator:
         self, se: Floats, covariates: Floats, offsets: Ints, threads: int, /
     ) -> tuple[Floats, Floats]: ...
 
-class Scorer:
+class RowPreparer:
     def __init__(self, definition: Definition, /) -> None: ...
     @property
     def columns(self) -> int: ...
@@ -35,7 +35,7 @@ class Scorer:
 class Scoring:
     def __init__(
         self,
-        scorer: Scorer,
+        scorer: RowPreparer,
         estimate: Floats,
         se: Floats,
         covariates: Floats,

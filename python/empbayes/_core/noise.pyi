@@ -1,4 +1,4 @@
-from empbayes.arrays import Floats
+from empbayes._support.arrays import Floats
 
 def moderated_scale(
     prior_df: Floats, variance: Floats, trend: Floats, se: Floats, df: Floats, /

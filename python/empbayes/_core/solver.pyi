@@ -1,4 +1,4 @@
-from empbayes.arrays import Bools, Floats, Ints
+from empbayes._support.arrays import Bools, Floats, Ints
 
 MOST_GRID_NODES: int
 

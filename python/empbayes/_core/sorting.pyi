@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from empbayes.arrays import Floats, Ints
+from empbayes._support.arrays import Floats, Ints
 
 def by_group(codes: NDArray[Any]) -> Ints: ...
 def gather_columns(columns: list[Floats], order: Ints, threads: int) -> Floats: ...

@@ -1,7 +1,7 @@
 import enum
 
-from empbayes.arrays import Floats, Ints
-from empbayes.moments.spline_curves import Curves
+from empbayes._support.arrays import Floats, Ints
+from empbayes.fitting.moments.spline_curves import Curves
 
 LEAST_CUTOFF: float
 MOST_PIECES: int

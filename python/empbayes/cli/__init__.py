@@ -10,9 +10,9 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 
+from empbayes._support.errors import EmpbayesWarning, require
 from empbayes.cli.messages import say
 from empbayes.cli.parser import parse
-from empbayes.errors import EmpbayesWarning, require
 
 BAD_INPUT = 2
 

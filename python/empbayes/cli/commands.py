@@ -13,16 +13,16 @@ from typing import Any
 import pyarrow as pa
 
 import empbayes as eb
+from empbayes._support.checks import check_level, check_threads
+from empbayes._support.errors import warn
+from empbayes._support.faults import RowError
+from empbayes._support.progress import progress_bar
 from empbayes.cli.names import listed
 from empbayes.cli.output import Output
 from empbayes.cli.source import Input
-from empbayes.decisions.ranking import RANK_COLUMNS
-from empbayes.errors import warn
-from empbayes.inputs.faults import RowError
-from empbayes.inputs.options import check_level, check_threads
-from empbayes.methods import recipe
-from empbayes.posterior import DEFAULT_OUTPUTS, OUTPUTS, Posterior, check_outputs
-from empbayes.progress import progress_bar
+from empbayes.fitting.methods import recipe
+from empbayes.model.posterior import DEFAULT_OUTPUTS, OUTPUTS, Posterior, check_outputs
+from empbayes.model.ranking import RANK_COLUMNS
 from empbayes.streaming import writing
 from empbayes.streaming.parts import one_ahead
 
@@ -111,7 +111,7 @@ def _score(run: _Run, model: eb.Model) -> None:
 
 
 def _validate(run: _Run) -> None:
-    options = run.given("loss", "draws", "top", "above") | run.input.pools
+    options = run.given("loss", "draws", "top", "above") | run.input.strata
     if "top" in options or "above" in options:
         options.setdefault("loss", "top" if "top" in options else "utility")
     if run.options.methods:
@@ -153,7 +153,7 @@ class _Results:
     """The columns that `shrink` and `score` add, checked before any row is read."""
 
     def __init__(self, run: _Run) -> None:
-        self._selection = _chosen(run.options, *_SELECTION) | run.input.pools
+        self._selection = _chosen(run.options, *_SELECTION) | run.input.strata
         outputs = listed(run.options.outputs) or DEFAULT_OUTPUTS
         self._ranks = [name for name in outputs if name in RANK_COLUMNS]
         self._within = self._selection.get("within")

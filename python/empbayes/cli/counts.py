@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from empbayes.counts import caveat, count_blank, differences, proportions
-from empbayes.errors import warn
-from empbayes.inputs import Estimates
-from empbayes.inputs.columns import numbers
-from empbayes.inputs.faults import RowError
+from empbayes._support.errors import warn
+from empbayes._support.faults import RowError
+from empbayes.data import Estimates
+from empbayes.data.columns import numbers
+from empbayes.data.counts import caveat, count_blank, differences, proportions
 from empbayes.streaming.arrow import ArrowParts
 
 COMPUTED = ("estimate (from counts)", "se (from counts)")

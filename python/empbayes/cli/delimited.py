@@ -13,10 +13,10 @@ from itertools import islice, tee
 
 import pyarrow as pa
 
+from empbayes._support.errors import require
 from empbayes.cli import layout
 from empbayes.cli.layout import TextOptions
-from empbayes.errors import require
-from empbayes.inputs.labelling import folded
+from empbayes.data.labels import folded
 from empbayes.streaming import arrow
 
 _LOCAL_ONLY = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import IO, Any
 
+from empbayes._support.faults import brief
 from empbayes.cli.names import matches
 from empbayes.cli.numerals import looks_numeric
-from empbayes.inputs.faults import brief
 
 _DELIMITERS = ",;\t| "
 _HEAD_CHARACTERS = 1 << 18

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from empbayes.inputs.faults import brief
-from empbayes.inputs.labelling import folded
+from empbayes._support.faults import brief
+from empbayes.data.labels import folded
 
 
 def matches(wanted: str, names: Sequence[str]) -> list[str]:

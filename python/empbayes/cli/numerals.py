@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from empbayes.inputs.faults import RowError
+from empbayes._support.faults import RowError
 
 _MISSING = ("", "na", "nan", "n/a", ".")
 _DECORATED = re.compile(r"[-+−(<>$€£\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[%)$€£\s]*")

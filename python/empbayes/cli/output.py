@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import IO, Any
 
-from empbayes.errors import require
+from empbayes._support.errors import require
 from empbayes.streaming import writing
 
 _PICTURES = ("png", "svg", "pdf", "jpg", "jpeg", "eps")

@@ -12,16 +12,16 @@ from typing import Any
 
 import pyarrow as pa
 
+from empbayes._support.checks import check_count
+from empbayes._support.faults import RowError, brief
 from empbayes.cli.counts import COMPUTED, CountedParts
 from empbayes.cli.delimited import DelimitedFile
 from empbayes.cli.layout import TextOptions
 from empbayes.cli.messages import say
 from empbayes.cli.names import listed, matches, resolve
 from empbayes.cli.text import TextFiles, holds_numbers
-from empbayes.inputs.faults import RowError, brief
-from empbayes.inputs.labelling import folded, split
-from empbayes.inputs.options import check_count
-from empbayes.schema import Schema
+from empbayes.data.labels import folded, split
+from empbayes.data.schema import Schema
 from empbayes.streaming.arrow import ArrowParts, ParquetFiles, check_same_columns, find_files
 
 _TEXT_OPTIONS = ("delimiter", "decimal", "skip", "encoding", "missing")
@@ -49,7 +49,7 @@ class Input:
         self._options, self._scratch = options, scratch
         self._measures = _measures(options, schema)
         self.arguments: dict[str, Any] = {}
-        self.pools: dict[str, Any] = {}  # within= and size=
+        self.strata: dict[str, Any] = {}  # within= and size=
         self.on: str | None = None
         self._counts: dict[str, list[str]] = {}
         self._numbers: list[str] = []
@@ -95,7 +95,7 @@ class Input:
         row, at, sizes = error.row, 0, self._stored.sizes
         while at + 1 < len(sizes) and row >= sizes[at]:
             row, at = row - sizes[at], at + 1
-        column = {**self.arguments, **self.pools}.get(error.argument)
+        column = {**self.arguments, **self.strata}.get(error.argument)
         column = column[0] if isinstance(column, list) and len(column) == 1 else column
         subject = f"column {column!r}" if isinstance(column, str) else error.argument
         fault = f"{subject} {error.rule}; data row {row + 1} is {brief(error.value)}"
@@ -133,7 +133,7 @@ class Input:
                 continue
             name = resolve(wanted, f"--{role}", names)
             (self._labels if role == "within" else self._numbers).append(name)
-            (self.pools if role in ("size", "within") else self.arguments)[role] = name
+            (self.strata if role in ("size", "within") else self.arguments)[role] = name
 
         by = listed(given.get("by"), names)
         if not by and schema is not None and schema.by is not None:

@@ -8,11 +8,11 @@ from functools import reduce
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from empbayes._support.faults import RowError
 from empbayes.cli.delimited import DelimitedFile
 from empbayes.cli.layout import TextOptions
 from empbayes.cli.numerals import Spelling, check_points, decimal_mark, looks_numeric
-from empbayes.inputs.faults import RowError
-from empbayes.inputs.labelling import folded
+from empbayes.data.labels import folded
 from empbayes.streaming.arrow import ArrowParts
 
 

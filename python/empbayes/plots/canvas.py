@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from empbayes.arrays import Floats, Ints
-from empbayes.errors import require
-from empbayes.inputs import Table
-from empbayes.report import cell_text
-from empbayes.schema import Schema
+from empbayes._support.arrays import Floats, Ints
+from empbayes._support.errors import require
+from empbayes._support.report import cell_text
+from empbayes.data import Table
+from empbayes.data.schema import Schema
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

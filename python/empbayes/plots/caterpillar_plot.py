@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from empbayes.arrays import Floats, Ints
-from empbayes.decisions.pools import aligned_column, subset
-from empbayes.inputs import Table, columns
-from empbayes.inputs.options import check_choice, check_count
+from empbayes._support.arrays import Floats, Ints
+from empbayes._support.checks import check_choice, check_count
+from empbayes.data import Table, columns
+from empbayes.model.posterior import Posterior
+from empbayes.model.sets import Sets
+from empbayes.model.strata import aligned_column, subset
 from empbayes.plots import canvas
 from empbayes.populations.result import Transfer
-from empbayes.posterior import Posterior
-from empbayes.sets import Sets
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

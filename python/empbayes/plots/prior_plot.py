@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from empbayes.model import Model
+from empbayes.model.model import Model
+from empbayes.model.posterior import Posterior
+from empbayes.model.prior import Prior
 from empbayes.plots import canvas
-from empbayes.posterior import Posterior
-from empbayes.prior import Prior
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

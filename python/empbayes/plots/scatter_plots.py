@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from empbayes.arrays import Floats, Ints
-from empbayes.inputs import Table
-from empbayes.inputs.options import check_count
+from empbayes._support.arrays import Floats, Ints
+from empbayes._support.checks import check_count
+from empbayes.data import Table
+from empbayes.model.posterior import Posterior
+from empbayes.model.prior import Prior
 from empbayes.plots import canvas
-from empbayes.posterior import Posterior
-from empbayes.prior import Prior
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from typing import TYPE_CHECKING
 
-from empbayes.decisions.comparison import Comparison
+from empbayes.assess.comparison import Comparison
 from empbayes.plots.canvas import DATA, FIT, axes, check_kind, name_lines
 
 if TYPE_CHECKING:

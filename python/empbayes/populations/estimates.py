@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from empbayes.arrays import Floats, Ints
-from empbayes.errors import warn
-from empbayes.inputs import Estimates
-from empbayes.inputs.faults import brief
-from empbayes.inputs.frames import Origin
+from empbayes._support.arrays import Floats, Ints
+from empbayes._support.errors import warn
+from empbayes._support.faults import brief
+from empbayes._support.report import TextTable
+from empbayes.data import Estimates
+from empbayes.data.frames import Origin
 from empbayes.populations.rows import GroupedRows
-from empbayes.report import TextTable
 
 _SHOWN_GROUPS = 10
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from empbayes.arrays import Floats
-from empbayes.inputs import frames
-from empbayes.inputs.columns import check_aligned, numbers
-from empbayes.inputs.faults import brief
-from empbayes.inputs.ranges import check_finite
+from empbayes._support.arrays import Floats
+from empbayes._support.faults import brief
+from empbayes.data import frames
+from empbayes.data.columns import check_aligned, numbers
+from empbayes.data.ranges import check_finite
 from empbayes.populations.estimates import GroupEstimates, collect
 from empbayes.populations.rows import GroupedRows, named_groups, sort_rows
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from empbayes.arrays import Bools, Floats
-from empbayes.errors import require, warn
-from empbayes.inputs.options import check_choice, check_positive
+from empbayes._support.arrays import Bools, Floats
+from empbayes._support.checks import check_choice, check_positive
+from empbayes._support.errors import require, warn
 from empbayes.populations.estimates import GroupEstimates, collect
 from empbayes.populations.rows import read_regression
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from empbayes import _core
-from empbayes.arrays import Floats
-from empbayes.inputs.options import check_choice, check_threads
+from empbayes._support.arrays import Floats
+from empbayes._support.checks import check_choice, check_threads
 from empbayes.populations.estimates import GroupEstimates, collect
 from empbayes.populations.rows import GroupedRows, Regression, read_regression
 

@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from empbayes.arrays import Floats
-from empbayes.definition import Definition
-from empbayes.errors import warn
-from empbayes.inputs import Dataset, Table, read_table
-from empbayes.inputs.options import check_choice, check_level, check_positive, check_threads
-from empbayes.methods import Recipe, recipe
-from empbayes.model import Model
-from empbayes.pipeline import fit_model
-from empbayes.populations.allowance import WithAllowance
-from empbayes.populations.omitting import Omitting
+from empbayes._support.arrays import Floats
+from empbayes._support.checks import check_choice, check_level, check_positive, check_threads
+from empbayes._support.errors import warn
+from empbayes.data import Dataset, Table, read_table
+from empbayes.data.schema import Schema
+from empbayes.fitting.methods import Recipe, recipe
+from empbayes.fitting.pipeline import fit_model
+from empbayes.fitting.shapes.fixed import Flat
+from empbayes.model.definition import Definition
+from empbayes.model.model import Model
+from empbayes.model.prior import Prior
+from empbayes.model.sampling import Seed, generator
+from empbayes.populations.leave_one_out import LeaveOneOut
+from empbayes.populations.predictive import Predictive
 from empbayes.populations.result import Transfer
 from empbayes.populations.targets import LEAVE_ONE_OUT, Targets, read_targets, unseen_target
-from empbayes.prior import Prior
-from empbayes.sampling import Seed, generator
-from empbayes.schema import Schema
-from empbayes.shapes.fixed import Flat
 
 __all__ = ["Transfer", "transfer"]
 
@@ -90,7 +90,7 @@ def transfer(
         check_positive("smoothing", smoothing)
     share = given.counts.usable**-0.25 if smoothing is True else float(smoothing)
 
-    dataset_of = Omitting if each_in_turn else Dataset.of
+    dataset_of = LeaveOneOut if each_in_turn else Dataset.of
     dataset = dataset_of(given)
     if each_in_turn:
         own_group = np.arange(len(given), dtype=np.int32)
@@ -126,7 +126,7 @@ def _add_noise(table: Table, share: float, random: np.random.Generator) -> tuple
 
 def _fit(dataset: Dataset, chosen: Recipe, plug_in: bool, threads: int) -> Model:
     if not plug_in:
-        widened = replace(chosen, shape=WithAllowance(chosen.shape))
+        widened = replace(chosen, shape=Predictive(chosen.shape))
         return fit_model(dataset, widened, threads=threads)
     fitted = fit_model(dataset, chosen, threads=threads).definition
     parts = replace(

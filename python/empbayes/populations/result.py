@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from empbayes.arrays import Bools, Floats
-from empbayes.decisions.roots import first_nonpositive
-from empbayes.immutable import Immutable, lazy, read_only
-from empbayes.inputs.columns import is_scalar, numbers
-from empbayes.model import Model
+from empbayes._support.arrays import Bools, Floats
+from empbayes._support.report import TextTable, preview
+from empbayes._support.results import Immutable, lazy, read_only
+from empbayes._support.roots import first_nonpositive
+from empbayes.data.columns import is_scalar, numbers
+from empbayes.model.model import Model
+from empbayes.model.posterior import Posterior
+from empbayes.model.sets import Sets
 from empbayes.populations.targets import Targets, own_df, t_quantile
-from empbayes.posterior import Posterior
-from empbayes.report import TextTable, preview
-from empbayes.sets import Sets
 
 _QUADRATURE_ERROR = 1e-3  # expected lengths closer than this are a tie, which the region wins
 _SCORES = (1e-6, 8.0)  # between these, a normal score's two-sided level keeps some digits

@@ -11,16 +11,16 @@ import numpy as np
 
 from empbayes import _core
 from empbayes._core import LARGEST_VALUE
-from empbayes.arrays import Floats
-from empbayes.batches import Grouped, by_group
-from empbayes.inputs import frames
-from empbayes.inputs.coding import MOST_LEVELS
-from empbayes.inputs.columns import as_array, check_aligned, holds_labels, labels, look_up, numbers
-from empbayes.inputs.faults import brief
-from empbayes.inputs.labelling import cross
-from empbayes.inputs.ranges import all_within, check_finite
-from empbayes.inputs.request import group_columns, name_of
-from empbayes.schema import Label
+from empbayes._support.arrays import Floats
+from empbayes._support.faults import brief
+from empbayes.data import frames
+from empbayes.data.batches import Grouped, by_group
+from empbayes.data.coding import MOST_LEVELS
+from empbayes.data.columns import as_array, check_aligned, holds_labels, labels, look_up, numbers
+from empbayes.data.labels import cross
+from empbayes.data.ranges import all_within, check_finite
+from empbayes.data.request import group_columns, name_of
+from empbayes.data.schema import Label
 
 INTERCEPT = "intercept"
 

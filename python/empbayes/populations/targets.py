@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from empbayes import _core
-from empbayes.arrays import Floats
-from empbayes.inputs import Dataset, Estimates, Table, read_table
-from empbayes.inputs.columns import is_scalar
-from empbayes.inputs.faults import brief
-from empbayes.noise import fit_variances
-from empbayes.schema import Schema
+from empbayes._support.arrays import Floats
+from empbayes._support.faults import brief
+from empbayes.data import Dataset, Estimates, Table, read_table
+from empbayes.data.columns import is_scalar
+from empbayes.data.schema import Schema
+from empbayes.fitting.noise import fit_variances
 
 LEAVE_ONE_OUT = "leave-one-out"
 

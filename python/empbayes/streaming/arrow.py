@@ -14,7 +14,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from empbayes.inputs.faults import brief
+from empbayes._support.faults import brief
 from empbayes.streaming.parts import Parts
 
 PART_BYTES = 8 << 20

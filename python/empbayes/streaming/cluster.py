@@ -9,8 +9,8 @@ from typing import Any
 import dask
 from dask.utils import key_split
 
-from empbayes.batches import Result
-from empbayes.inputs.faults import RowError
+from empbayes._support.faults import RowError
+from empbayes.data.batches import Result
 from empbayes.streaming.parts import Parts
 
 _MERGED_AT_ONCE = 8

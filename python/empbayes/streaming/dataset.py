@@ -10,19 +10,19 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from empbayes.arrays import Floats
-from empbayes.batches import Batch, Result, Rows, Source
-from empbayes.errors import require
-from empbayes.immutable import lazy
-from empbayes.inputs.coding import Census, conform
-from empbayes.inputs.columns import is_scalar
-from empbayes.inputs.dataset import Dataset, usable_batch
-from empbayes.inputs.frames import check_column
-from empbayes.inputs.reading import read_rows
-from empbayes.inputs.request import Request, make_request
-from empbayes.inputs.table import RowCounts, Table
-from empbayes.progress import progress_bar
-from empbayes.schema import Schema
+from empbayes._support.arrays import Floats
+from empbayes._support.errors import require
+from empbayes._support.progress import progress_bar
+from empbayes._support.results import lazy
+from empbayes.data.batches import Batch, Result, Rows, Source
+from empbayes.data.coding import Census, conform
+from empbayes.data.columns import is_scalar
+from empbayes.data.dataset import Dataset, usable_batch
+from empbayes.data.frames import check_column
+from empbayes.data.reading import read_rows
+from empbayes.data.request import Request, make_request
+from empbayes.data.schema import Schema
+from empbayes.data.table import RowCounts, Table
 from empbayes.streaming.parts import Parts
 
 MOST_VALUES_HELD = 1 << 22  # a smaller file is read once for all the passes of a fit

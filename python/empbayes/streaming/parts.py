@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any, TypeVar
 
-from empbayes.batches import Result
-from empbayes.inputs.faults import RowError
+from empbayes._support.faults import RowError
+from empbayes.data.batches import Result
 
 Item = TypeVar("Item")
 

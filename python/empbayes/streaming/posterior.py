@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from empbayes.arrays import Floats
-from empbayes.batches import Result
-from empbayes.errors import require
-from empbayes.immutable import Immutable, lazy, read_only
-from empbayes.inputs.options import check_level
-from empbayes.posterior import Posterior, check_outputs
-from empbayes.progress import progress_bar
+from empbayes._support.arrays import Floats
+from empbayes._support.checks import check_level
+from empbayes._support.errors import require
+from empbayes._support.progress import progress_bar
+from empbayes._support.results import Immutable, lazy, read_only
+from empbayes.data.batches import Result
+from empbayes.model.posterior import Posterior, check_outputs
 from empbayes.streaming.dataset import Reader, StreamedDataset
 from empbayes.streaming.parts import one_ahead
 
 if TYPE_CHECKING:
-    from empbayes.model import Model
+    from empbayes.model.model import Model
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from empbayes.inputs.frames import index_of, without_views
+from empbayes.data.frames import index_of, without_views
 from empbayes.streaming.arrow import widest_schema
 
 _LINES_AT_ONCE = 1 << 15

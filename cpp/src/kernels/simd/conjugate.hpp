@@ -30,7 +30,7 @@ struct RowLanes {
   Vec estimate, noise, m, s, extra;  // noise is se^2
 
   // The rows from `first` on, with an se of 0 or infinity made finite and positive.
-  RowLanes(const Rows& rows, std::size_t first) {
+  RowLanes(const PriorRows& rows, std::size_t first) {
     const std::size_t count = rows.size - first;
     const Vec se = read(rows.se + first, count);
     const Mask vague = se > Vec(kLargestValue);

@@ -15,7 +15,7 @@ class LanePosterior {
   }
 
   // Of the rows from `first` on.
-  LanePosterior(const Mixture& prior, const Rows& rows, std::size_t first) {
+  LanePosterior(const Mixture& prior, const PriorRows& rows, std::size_t first) {
     const RowLanes row(rows, first);
     weigh(prior, row);
     enter_frame();

@@ -6,7 +6,7 @@
 namespace empbayes::kernels::EMPBAYES_ISA {
 namespace {
 
-void tails(const Mixture& prior, const Rows& rows, const double* t, double* below, double* at,
+void tails(const Mixture& prior, const PriorRows& rows, const double* t, double* below, double* at,
            double* above) {
   for (std::size_t row = 0; row < rows.size; ++row) below[row] = __builtin_nan("");
   if (!LanePosterior::holds(prior)) return;
@@ -30,7 +30,7 @@ void tails(const Mixture& prior, const Rows& rows, const double* t, double* belo
   }
 }
 
-void quantiles(const Mixture& prior, const Rows& rows, const QuantileQuery* queries,
+void quantiles(const Mixture& prior, const PriorRows& rows, const QuantileQuery* queries,
                std::size_t count) {
   for (std::size_t k = 0; k < count; ++k) {
     for (std::size_t row = 0; row < rows.size; ++row) queries[k].answer[row] = __builtin_nan("");
@@ -49,7 +49,7 @@ void quantiles(const Mixture& prior, const Rows& rows, const QuantileQuery* quer
 
 // Calls find(posterior, first row). One normal has a closed form, and a null mass its own rules.
 template <class Find>
-void find_sets(const Mixture& prior, const Rows& rows, Ends* ends, const Find& find) {
+void find_sets(const Mixture& prior, const PriorRows& rows, Ends* ends, const Find& find) {
   for (std::size_t row = 0; row < rows.size; ++row) ends[row].count = Ends::kSkipped;
   if (!LanePosterior::holds(prior) || prior.has_null) return;
   if (prior.count == 1 && prior.families[0].count == 1) return;
@@ -58,7 +58,7 @@ void find_sets(const Mixture& prior, const Rows& rows, Ends* ends, const Find& f
   }
 }
 
-void sets_of_mass(const Mixture& prior, const Rows& rows, double mass, Ends* ends) {
+void sets_of_mass(const Mixture& prior, const PriorRows& rows, double mass, Ends* ends) {
   find_sets(prior, rows, ends, [&](const LanePosterior& post, std::size_t first) {
     LaneLevelSet set(post, Vec(LaneProfile::kLowest));
     set.cut_to_mass(mass);
@@ -66,7 +66,8 @@ void sets_of_mass(const Mixture& prior, const Rows& rows, double mass, Ends* end
   });
 }
 
-void sets_above(const Mixture& prior, const Rows& rows, const double* log_threshold, Ends* ends) {
+void sets_above(const Mixture& prior, const PriorRows& rows, const double* log_threshold,
+                Ends* ends) {
   find_sets(prior, rows, ends, [&](const LanePosterior& post, std::size_t first) {
     const Vec log = read(log_threshold + first, rows.size - first);
     const Vec threshold = select(log < Vec(700.0), exp_clamped(log) * post.unit, Vec(0.0));

@@ -178,7 +178,7 @@ Part whole_posterior(const Mixture& prior, const RowLanes& row, std::size_t rows
   return pool(parts, count);
 }
 
-void moments(const Mixture& prior, const Rows& rows, double* mean, double* sd,
+void moments(const Mixture& prior, const PriorRows& rows, double* mean, double* sd,
              double* log_marginal) {
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
     const std::size_t count = rows.size - first;

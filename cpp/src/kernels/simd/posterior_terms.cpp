@@ -21,7 +21,7 @@ void update_family(const RowLanes& row, const Family& family, std::size_t rows, 
   }
 }
 
-void update(const Mixture& prior, const Rows& rows, FamilyUpdate* updates) {
+void update(const Mixture& prior, const PriorRows& rows, FamilyUpdate* updates) {
   const std::size_t stride = prior.count + (prior.has_null ? 1 : 0);
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
     RowLanes row(rows, first);

@@ -1,0 +1,1 @@
+"""The evidence for trusting a fit: validation, diagnostics, simulation and robust intervals."""

@@ -1,0 +1,103 @@
+"""Methods' losses side by side, with the errors of their differences."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from empbayes._support.arrays import Floats
+from empbayes._support.checks import check_choice, check_level
+from empbayes._support.report import TextTable
+from empbayes.model.results import Printed
+
+
+class Difference(NamedTuple):
+    """One method's loss minus another's, and its standard error."""
+
+    estimate: float
+    se: float
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Comparison(Printed):
+    """Each method's loss; lower is better."""
+
+    methods: tuple[str, ...]
+    description: str  # of the loss
+    draws: int
+    losses: Floats  # in the order of `methods`
+    covariance: Floats  # of the errors in `losses`
+    df: int  # of that covariance
+    notes: tuple[str, ...] = ()
+
+    @property
+    def loss(self) -> dict[str, float]:
+        """Each method's loss, by name."""
+        return dict(zip(self.methods, self.losses.tolist(), strict=True))
+
+    @property
+    def se(self) -> dict[str, float]:
+        """The standard error of each loss. To compare two methods use `difference`."""
+        return dict(zip(self.methods, np.sqrt(np.diag(self.covariance)).tolist(), strict=True))
+
+    @property
+    def best(self) -> str:
+        """The method with the lowest loss."""
+        return min(self.methods, key=self.loss.__getitem__)
+
+    def difference(self, method: str, other: str | None = None) -> Difference:
+        """The loss of `method` minus that of `other` (by default the best), with a paired error."""
+        i, j = self._position(method), self._position(self.best if other is None else other)
+        variance = self.covariance[i, i] + self.covariance[j, j] - 2 * self.covariance[i, j]
+        return Difference(float(self.losses[i] - self.losses[j]), float(max(variance, 0) ** 0.5))
+
+    def interval(
+        self, method: str, other: str | None = None, *, level: float = 0.95
+    ) -> tuple[float, float]:
+        """An interval for the loss of `method`, or for its difference from that of `other`."""
+        from scipy.special import stdtrit
+
+        self._position(method)
+        alone = self.loss[method], self.se[method]
+        centre, se = alone if other is None else self.difference(method, other)
+        reach = float(stdtrit(self.df, (1 + check_level(level)) / 2)) * se
+        return centre - reach, centre + reach
+
+    def to_frame(self) -> Any:
+        """The printed table, a row for each method."""
+        return self._small_frame(self._columns())
+
+    def summary(self) -> TextTable:
+        """The table that printing shows."""
+        columns = self._columns()
+        title = f"{self._name()}, {self.draws:,} draws. Loss: {self.description}; lower is better"
+        rows = list(zip(*columns.values(), strict=True))
+        return TextTable(title, list(columns), rows, [*self._verdict(), *self.notes])
+
+    def _columns(self) -> dict[str, Any]:
+        behind, behind_se = np.transpose([self.difference(method) for method in self.methods])
+        return {
+            "method": np.array(self.methods),
+            "loss": self.losses,
+            "se": np.array(list(self.se.values())),
+            "behind_best": behind,
+            "behind_best_se": behind_se,
+        }
+
+    def _verdict(self) -> list[str]:
+        rivals = [method for method in self.methods if method not in (self.best, "oracle")]
+        if not rivals:
+            return []
+        level = [str(rival) for rival in rivals if self.interval(rival, self.best)[0] <= 0]
+        if level:
+            return [f"{self.best} has the lowest loss, but is within error of {', '.join(level)}."]
+        return [f"{self.best} has the lowest loss, by more than the error of each difference."]
+
+    def _position(self, method: str) -> int:
+        check_choice("method", method, self.methods)
+        return self.methods.index(method)
+
+    def _name(self) -> str:
+        raise NotImplementedError

@@ -1,0 +1,161 @@
+"""`diagnose`: tests of what the methods assume, and what to do about the answers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from empbayes._support.checks import check_threads
+from empbayes._support.report import TextTable
+from empbayes.api import FitOptions
+from empbayes.assess.dependence import Test, dependence_tests, dependence_tests_with_df
+from empbayes.assess.fit_tests import fit_test, overstated_test
+from empbayes.assess.refitting import Refitter, check_options
+from empbayes.assess.residuals import Residuals
+from empbayes.fitting.shapes.fixed import Flat
+from empbayes.model.results import Printed
+from empbayes.model.sampling import Seed, generator
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+_SIGNIFICANT = 0.05
+_FEW_ROWS = 50
+_NEW_ROWS = (
+    "A model that uses se assumes that se will mean for new rows what it meant in the fit. If it "
+    "will not (tests stopped earlier, smaller samples), condition on what se reflects, with "
+    "moments=Spline(on='column'), or use moments='constant'."
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Diagnosis(Printed):
+    """What `diagnose` found. Each test has a `statistic`, `df` and `p_value`."""
+
+    dependence: Test  # of theta on se, in mean or scale
+    mean: Test
+    scale: Test
+    fit: Test  # of `method`'s model to the estimates
+    overstated: Test  # se too large to be true
+    method: str
+    rows: int
+    predictive_coverage: float  # the share of estimates inside the model's 90% range
+    spread_ratio: float  # neighbours' spread over their se, where it is most clearly low
+    spread_band: tuple[float, float]  # the range of se in which that is
+
+    @property
+    def p_value(self) -> float:
+        """For the hypothesis that se says nothing about theta."""
+        return self.dependence.p_value
+
+    @property
+    def recommendation(self) -> str:
+        """What to do, in plain words."""
+        return " ".join(self._advice())
+
+    def to_frame(self) -> Any:
+        """The tests, a row for each."""
+        return self._small_frame(self._columns())
+
+    def summary(self) -> TextTable:
+        """The tests and the recommendation, as printing shows them."""
+        columns = self._columns()
+        rows = list(zip(*columns.values(), strict=True))
+        return TextTable(f"Diagnosis of {self.rows:,} rows", list(columns), rows, self._advice())
+
+    def _columns(self) -> dict[str, Any]:
+        tests = {
+            "se predicts theta": self.dependence,
+            "se predicts its mean": self.mean,
+            "se predicts its scale": self.scale,
+            "the model misfits": self.fit,
+            "se is overstated": self.overstated,
+        }
+        values = map(np.array, zip(*tests.values(), strict=True))
+        return {"test": np.array(list(tests)), **dict(zip(Test._fields, values, strict=True))}
+
+    def _advice(self) -> list[str]:
+        advice = [self._on_dependence()]
+        if self.rows < _FEW_ROWS:
+            advice.append(f"With {self.rows} rows, these tests can find very little.")
+        if self.fit.p_value < _SIGNIFICANT:
+            advice.append(
+                f"The estimates depart from the model ({self.method}) by more than chance. With "
+                "many rows that can be too little to matter: its 90% ranges hold "
+                f"{self.predictive_coverage:.1%} of them. Compare other methods with validate."
+            )
+        else:
+            advice.append(f"There is no sign that the model ({self.method}) misfits.")
+        if self.overstated.p_value < _SIGNIFICANT:
+            low, high = self.spread_band
+            advice.append(
+                f"Standard errors from {low:.3g} to {high:.3g} are too large to be true: those "
+                f"estimates vary only {self.spread_ratio:.2f} times as much as their noise alone "
+                "should. Check how se was computed: one that moves with the estimate, as "
+                "sqrt(p(1 - p)/n) does, misleads the default and validate alike, so pass counts "
+                "to proportions or differences. As it stands these rows are shrunk too far, "
+                "and validate may report a negative squared error."
+            )
+        if self.dependence.df:
+            advice.append(_NEW_ROWS)
+        return advice
+
+    def _on_dependence(self) -> str:
+        if self.dependence.df == 0:
+            return "The standard errors do not vary enough to predict anything; keep the default."
+        if self.p_value >= _SIGNIFICANT:
+            return (
+                "There is no clear evidence that precision predicts the parameter. The default "
+                "method, 'close', loses little if it does not, and is safe if it does."
+            )
+        parts = {"mean": self.mean, "scale": self.scale}
+        found = [name for name, test in parts.items() if test.p_value < _SIGNIFICANT]
+        return (
+            f"Precision predicts the parameter's {' and '.join(found) or 'distribution'}. Use "
+            "the default method, 'close'; the 'independent' methods and 'ash' assume it does not."
+        )
+
+
+def diagnose(
+    estimate: object = None, se: object = None, *, rng: Seed = 0, **options: Unpack[FitOptions]
+) -> Diagnosis:
+    """Test whether se predicts theta, whether the model fits, and whether se is overstated.
+
+    Args:
+        estimate, se: As for `shrink`.
+        rng: A seed or a NumPy Generator, for the test of fit, ties in se, and `df`.
+        **options: `shrink`'s options, which give the model whose fit is tested. The other tests
+            use no model: they look within `by` groups, net of `covariates`, at rows of any
+            positive weight alike.
+    """
+    check_options("diagnose", options)
+    random = generator(rng)
+    refitter = Refitter.read(estimate, se, options)
+    if isinstance(refitter.recipe.shape, Flat):
+        raise ValueError("method 'naive' has no model to diagnose; choose another")
+    table = refitter.table
+    threads = check_threads(options.get("threads"))
+    post = refitter.shrink(table.estimate, table.se, threads, options.get("progress"))
+    residuals = Residuals.of(table, random)
+    dependence, mean, scale = (
+        dependence_tests(residuals)
+        if table.df is None
+        else dependence_tests_with_df(table, table.df, random)
+    )
+    fit, coverage = fit_test(post, residuals, random)
+    overstated, ratio, band = overstated_test(residuals)
+    return Diagnosis(
+        origin=table.origin,
+        dependence=dependence,
+        mean=mean,
+        scale=scale,
+        fit=fit,
+        overstated=overstated,
+        method=refitter.name,
+        rows=len(residuals.rows),
+        predictive_coverage=float(coverage),
+        spread_ratio=ratio,
+        spread_band=band,
+    )

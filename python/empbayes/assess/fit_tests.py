@@ -1,0 +1,82 @@
+"""Does the fitted model reproduce the estimates, and do they vary as much as their errors say?"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from empbayes.assess.dependence import Test
+from empbayes.assess.residuals import Residuals
+from empbayes.data.batches import Grouped
+from empbayes.model.strata import subset
+
+if TYPE_CHECKING:
+    from empbayes.model.posterior import Posterior
+
+_CLASS_OF_RANK = np.repeat(np.arange(6), [1, 4, 5, 5, 4, 1])  # the outer classes are 5% tails
+_ROWS_FOR_THIRDS = 300
+_ROWS_AT_ONCE = 20_000
+_RUN = 5
+_MOST_BANDS, _RUNS_IN_A_BAND = 10, 20
+
+
+def fit_test(
+    post: Posterior, residuals: Residuals, random: np.random.Generator
+) -> tuple[Test, float]:
+    """The test, and the share of estimates inside their 90% predictive range.
+
+    If the model is right, an estimate's rank among 19 drawn from the model is uniform, at any se.
+    """
+    from scipy.special import chdtrc
+
+    rows, se, df = residuals.rows, residuals.batch.se, residuals.batch.df
+    observed = post.estimate[rows]
+    rank = np.empty(len(rows), dtype=np.int64)
+    for first in range(0, len(rows), _ROWS_AT_ONCE):
+        run = slice(first, first + _ROWS_AT_ONCE)
+        theta = subset(post, rows[run]).sample_prior(len(_CLASS_OF_RANK) - 1, rng=random)
+        size = theta.shape
+        error = random.normal(size=size) if df is None else random.standard_t(df[run, None], size)
+        rank[run] = np.sum(theta + se[run, None] * error < observed[run, None], axis=1)
+
+    shares = np.bincount(_CLASS_OF_RANK) / len(_CLASS_OF_RANK)
+    edges = np.quantile(se, [1 / 3, 2 / 3] if len(rows) >= _ROWS_FOR_THIRDS else [1])
+    cell = np.searchsorted(edges, se) * len(shares) + _CLASS_OF_RANK[rank]
+    counts = np.bincount(cell, minlength=3 * len(shares)).reshape(3, -1)
+    counts = counts[counts.any(axis=1)]
+    expected = counts.sum(axis=1, keepdims=True) * shares
+    statistic, free = float(np.sum((counts - expected) ** 2 / expected)), counts.size - len(counts)
+    return Test(statistic, free, float(chdtrc(free, statistic))), counts[:, 1:-1].sum() / len(rows)
+
+
+def overstated_test(residuals: Residuals) -> tuple[Test, float, tuple[float, float]]:
+    """The test, and in the worst band of se its range and the estimates' spread over their se.
+
+    The weighted sum of squares in a run of k neighbours is χ² on k − 1 degrees of freedom if their
+    thetas are equal, and larger otherwise. A smaller one means that se is overstated (Chen, OA3.1).
+    """
+    from scipy.special import chdtr
+
+    batch = residuals.batch
+    runs, _ = residuals.runs(_RUN)
+    smallest = runs.fold(np.minimum, batch.se, np.inf)
+    precision = (runs.spread(smallest) / batch.se) ** 2
+    centre = runs.total(precision * batch.estimate) / runs.total(precision)
+    z = np.clip((batch.estimate - runs.spread(centre)) / batch.se, -1e100, 1e100)
+
+    order = np.argsort(smallest, kind="stable")
+    count = int(np.clip(runs.groups // _RUNS_IN_A_BAND, 1, _MOST_BANDS))
+    bands = Grouped(offsets=np.arange(count + 1) * runs.groups // count)
+    squares, free = (
+        bands.total(runs.total(z**2)[order]),
+        bands.total((runs.counts[order] - 1).astype(np.float64)),
+    )
+    if not free.any():
+        return Test(0.0, 0, 1.0), np.nan, (np.nan, np.nan)
+    chances = np.where(free > 0, chdtr(np.maximum(free, 1), squares), np.inf)
+    worst = np.lexsort([squares / np.maximum(free, 1), chances])[0]
+    members = order[bands.offsets[worst] : bands.offsets[worst + 1]]
+    span = smallest[members].min(), runs.fold(np.maximum, batch.se, 0.0)[members].max()
+    test = Test(float(squares[worst]), int(free[worst]), float(min(count * chances[worst], 1)))
+    return test, float(np.sqrt(squares[worst] / free[worst])), (float(span[0]), float(span[1]))

@@ -1,0 +1,144 @@
+"""Robust empirical Bayes intervals (Armstrong, Kolesár and Plagborg-Møller, 2022)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from numbers import Real
+
+import numpy as np
+
+from empbayes._support.arrays import Floats
+from empbayes._support.checks import check_level
+from empbayes._support.errors import warn
+from empbayes._support.report import cell_text
+from empbayes.assess.critical_value import relative_critical_value
+from empbayes.data import Dataset, Table, read_table
+from empbayes.data.batches import Batch, Extent, Job
+from empbayes.fitting.moments.design import Design
+from empbayes.fitting.moments.residuals import Regression
+from empbayes.model.results import RowResult
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RobustIntervals(RowResult):
+    """Linearly shrunk estimates (`mean`) and their intervals, `lower` to `upper`.
+
+    `shrinkage` is the weight that each row's own estimate keeps. `variance` and `kurtosis` are
+    those of theta about the regression whose `coefficients` are given by name.
+    """
+
+    mean: Floats
+    lower: Floats
+    upper: Floats
+    shrinkage: Floats
+    level: float = field(kw_only=True)
+    variance: float = field(kw_only=True)
+    kurtosis: float = field(kw_only=True)
+    coefficients: dict[str, float] = field(kw_only=True)
+
+    @property
+    def half_length(self) -> Floats:
+        """Half of `upper − lower`."""
+        return (self.upper - self.lower) / 2
+
+    def _title(self) -> str:
+        return f"Robust {100 * self.level:g}% intervals"
+
+    def _notes(self) -> list[str]:
+        listed = ", ".join(f"{name} {cell_text(each)}" for name, each in self.coefficients.items())
+        return [
+            f"Regression: {listed}",
+            f"About it, theta has variance {self.variance:.4g} and kurtosis {self.kurtosis:.4g}.",
+        ]
+
+
+def robust_intervals(
+    estimate: object = None,
+    se: object = None,
+    *,
+    data: object = None,
+    covariates: object = None,
+    categorical: object = None,
+    weights: object = None,
+    level: float = 0.95,
+    kurtosis: float | None = None,
+) -> RobustIntervals:
+    """Intervals about linearly shrunk estimates that cover on average whatever the prior's shape.
+
+    They use only the variance and kurtosis of theta about a regression on the covariates, and
+    assume that those do not depend on se.
+
+    Args:
+        estimate, se, data, covariates, categorical: As for `shrink`.
+        weights: The rows' weights in the regression and the moments; equal by default. Where se
+            varies widely, 1/se² is the usual choice.
+        level: The share of rows to cover, on average.
+        kurtosis: A bound to use in place of the estimate; `inf` relies on the variance alone.
+    """
+    alpha = 1 - check_level(level)
+    if kurtosis is not None and not (isinstance(kurtosis, Real) and float(kurtosis) >= 1):
+        raise ValueError(f"kurtosis must be at least 1; got {kurtosis!r}")
+    table = read_table(
+        estimate, se, data=data, covariates=covariates, categorical=categorical, weights=weights
+    )
+    if table.df is not None:
+        warn("robust_intervals takes se as exact, and under-covers where df is small")
+    fitted, coefficients = _regress(table)
+    residual = table.estimate - fitted
+    sd, estimated_kurtosis = _moments(table, residual)
+    kurtosis = estimated_kurtosis if kurtosis is None else float(kurtosis)
+
+    # With m2 = se² / variance, the weight is 1 / (1 + m2) and the error's size sd √(m2 / (1 + m2)).
+    present = ~table.missing
+    with np.errstate(divide="ignore", over="ignore"):
+        ratio = np.where(present, table.se, np.nan) / sd
+        shrinkage = 1 / (1 + ratio**2)
+        reach = sd / np.hypot(1, 1 / ratio)
+        reach[present] *= relative_critical_value(2 * np.log(ratio[present]), kurtosis, alpha)
+    mean = np.where(shrinkage == 1, table.estimate, fitted + shrinkage * residual)
+    ends = [mean, mean - reach, mean + reach]
+    if table.schema.transform == "arcsine":
+        ends = [np.sin(np.clip(values, 0, np.pi / 2)) ** 2 for values in ends]
+    return RobustIntervals(
+        ends[0],
+        ends[1],
+        ends[2],
+        shrinkage,
+        origin=table.origin,
+        level=level,
+        variance=sd * sd,
+        kurtosis=kurtosis,
+        coefficients=coefficients,
+    )
+
+
+def _regress(table: Table) -> tuple[Floats, dict[str, float]]:
+    """Every row's fitted value, and the coefficients; that of a dropped column is NaN."""
+    source = Dataset.of(table).source
+    design = Design.fit(source, Job(source.reduce(Extent.of), 0), table.schema)
+    regression = Regression.fit(source, design, lambda batch: np.ones(len(batch.se)))
+    every_row = Batch(
+        offsets=np.array([0, len(table)]),
+        estimate=table.estimate,
+        se=table.se,
+        covariates=table.covariates,
+    )
+    level, slopes = regression.intercept[0], regression.coefficients
+    named = zip(design.names, np.where(regression.kept, slopes, np.nan)[0].tolist(), strict=True)
+    intercept = float(level - design.centre[0] @ slopes[0])
+    return level + design.predict(every_row, slopes), {"intercept": intercept, **dict(named)}
+
+
+def _moments(table: Table, residual: Floats) -> tuple[float, float]:
+    """The sd and kurtosis of theta about the regression, each with the paper's floor."""
+    e, se = residual[table.usable], table.se[table.usable]
+    a = np.ones(len(e)) if table.weights is None else table.weights[table.usable]
+    a = a / a.sum()
+    unit = max(np.abs(e).max(), se.max())  # so that eighth powers cannot overflow
+    e2, v = (e / unit) ** 2, (se / unit) ** 2
+    av, av2 = a * v, a * v * v
+    variance = max(a @ (e2 - v), 2 * (av / av.sum()) @ av)
+    fourth = a @ (e2 * (e2 - 6 * v)) + 3 * av2.sum()
+    floor = 32 * (av2 / av2.sum()) @ av2
+    kurtosis = max(fourth / variance / variance, 1 + floor / variance / variance)
+    return float(unit * np.sqrt(variance)), float(kurtosis)

@@ -1,0 +1,200 @@
+"""Rows as a fit sees them: batches, sorted by group, that can be summed over again and again.
+
+Every estimator is written as a few calls of `Source.reduce`. The same code therefore fits rows in
+memory, in files and on a cluster.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cached_property, reduce
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from empbayes import _core
+from empbayes._support.arrays import Floats, Ints
+
+Rows = TypeVar("Rows")
+Rows_co = TypeVar("Rows_co", covariant=True)
+Result = TypeVar("Result")
+
+_RUN_ROWS = 1 << 18
+
+
+def by_group(codes: NDArray[Any]) -> Ints:
+    """The stable order of codes that span no more than the groups do, in linear time."""
+    return _core.sorting.by_group(codes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grouped:
+    """Rows sorted by group: group g is `offsets[g]:offsets[g + 1]`, and may be empty."""
+
+    offsets: Ints
+    weights: Floats | None = None  # positive, with mean 1 in each group; None for all ones
+
+    @property
+    def groups(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.diff(self.offsets)
+
+    def group_of_rows(self) -> Ints:
+        return np.repeat(np.arange(self.groups), self.counts)
+
+    def spread(self, values: Floats) -> Floats:
+        """From one value per group (on the first axis) to one per row."""
+        return np.repeat(values, self.counts, axis=0)
+
+    def fold(self, operation: np.ufunc, values: Floats, empty: float) -> Floats:
+        """Reduce the rows (the first axis) of each group; a group with none gets `empty`."""
+        filled = self.counts > 0
+        folded = np.full((self.groups, *values.shape[1:]), empty, dtype=np.float64)
+        folded[filled] = operation.reduceat(values, self.offsets[:-1][filled], axis=0)
+        return folded
+
+    def total(self, values: Floats) -> Floats:
+        """Each group's sum of `values` times the rows' weights."""
+        weighted = values if self.weights is None else (values.T * self.weights).T
+        return self.fold(np.add, weighted, 0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch(Grouped):
+    """Usable rows only: everything is finite and se is positive."""
+
+    estimate: Floats
+    se: Floats
+    covariates: Floats  # (rows, columns), in the schema's order; a category is its code 0, 1, ...
+    df: Floats | None = None  # may be infinite
+    # With df, the shape sees copies of each row at several true errors: this is each over se.
+    widening: Floats | None = None
+
+    @cached_property
+    def log_se(self) -> Floats:
+        return np.log(self.se)
+
+    def run(self, start: int, stop: int) -> Batch:
+        """A view of some consecutive rows."""
+        columns = {each.name: getattr(self, each.name) for each in fields(self)}
+        offsets = np.clip(columns.pop("offsets"), start, stop) - start
+        views = {name: each[start:stop] for name, each in columns.items() if each is not None}
+        return Batch(offsets=offsets, **views)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Standardised(Grouped):
+    """Rows in the units of tau."""
+
+    z: Floats  # (estimate − m) / s
+    nu: Floats  # se / s
+    zero: Floats  # −m / s, where theta is 0
+    se: Floats
+
+    @cached_property
+    def log_null(self) -> Floats:
+        """log(√(2π) · the density of z) if theta is exactly 0."""
+        distance = np.minimum(np.abs(self.z - self.zero) / self.nu, 1e3)
+        log_density: Floats = -0.5 * distance**2 - np.log(self.nu)
+        return log_density
+
+
+def larger(first: Floats, second: Floats) -> Floats:
+    """Merges summaries that are maxima."""
+    return np.maximum(first, second)
+
+
+class Source(Protocol[Rows_co]):
+    """Batches that can be read any number of times. Functions given to it must pickle."""
+
+    def reduce(
+        self,
+        summarise: Callable[[Rows_co], Result],
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        """One pass: summarise each batch and merge the summaries in order.
+
+        A summary's size is bounded whatever the number of rows. `merge` may reuse its first
+        argument.
+        """
+
+    def map(self, change: Callable[[Rows_co], Rows]) -> Source[Rows]:
+        """The same rows, with `change` applied to each batch."""
+
+
+class MemorySource(Source[Rows]):
+    """Batches that are already in memory."""
+
+    def __init__(self, *batches: Rows) -> None:
+        self.batches = batches
+
+    @staticmethod
+    def in_runs(batch: Batch) -> MemorySource[Batch]:
+        """Cut short enough for NumPy's temporaries to stay in cache, yet far longer than a
+        summary, which grows with the groups."""
+        rows, step = len(batch.se), max(_RUN_ROWS, 1000 * batch.groups)
+        if rows < 2 * step:
+            return MemorySource(batch)
+        return MemorySource(*(batch.run(first, first + step) for first in range(0, rows, step)))
+
+    def reduce(
+        self,
+        summarise: Callable[[Rows], Result],
+        merge: Callable[[Result, Result], Result] = operator.add,
+    ) -> Result:
+        return reduce(merge, map(summarise, self.batches))
+
+    def map(self, change: Callable[[Rows], Result]) -> MemorySource[Result]:
+        return MemorySource(*map(change, self.batches))
+
+
+@dataclass(frozen=True)
+class Extent:
+    """Each group's size and range, from one pass."""
+
+    rows: Ints
+    weight: Floats
+    lowest_log_se: Floats
+    highest_log_se: Floats
+    lowest_estimate: Floats
+    highest_estimate: Floats
+
+    @staticmethod
+    def of(batch: Batch) -> Extent:
+        ones = batch.weights is None
+        return Extent(
+            batch.counts,
+            batch.counts.astype(np.float64) if ones else batch.total(np.ones(len(batch.se))),
+            batch.fold(np.minimum, batch.log_se, np.inf),
+            batch.fold(np.maximum, batch.log_se, -np.inf),
+            batch.fold(np.minimum, batch.estimate, np.inf),
+            batch.fold(np.maximum, batch.estimate, -np.inf),
+        )
+
+    def __add__(self, other: Extent) -> Extent:
+        return Extent(
+            self.rows + other.rows,
+            self.weight + other.weight,
+            np.minimum(self.lowest_log_se, other.lowest_log_se),
+            np.maximum(self.highest_log_se, other.highest_log_se),
+            np.minimum(self.lowest_estimate, other.lowest_estimate),
+            np.maximum(self.highest_estimate, other.highest_estimate),
+        )
+
+
+@dataclass(frozen=True)
+class Job:
+    """What an estimator knows before its first pass. Every group has at least one row."""
+
+    extent: Extent
+    threads: int  # 0 for every core
+
+    @property
+    def groups(self) -> int:
+        return len(self.extent.rows)

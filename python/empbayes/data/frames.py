@@ -1,0 +1,141 @@
+"""Data frames and their columns, through Narwhals, which loads only when one turns up."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from empbayes._support.faults import brief
+
+_LIBRARIES = ("pandas", "polars", "pyarrow")
+_STREAMED_MODULES = ("pyarrow._dataset", "dask", "empbayes.streaming", "empbayes.cli")
+
+
+def library_of(value: object) -> str | None:
+    """The data frame library that `value` belongs to, found without importing any."""
+    for kind in type(value).__mro__:
+        package = kind.__module__.partition(".")[0]
+        if package in _LIBRARIES:
+            return package
+    return None
+
+
+def is_frame(value: object) -> bool:
+    return library_of(value) is not None and hasattr(value, "columns")
+
+
+def is_streamed(data: object) -> bool:
+    if isinstance(data, list | tuple):
+        return len(data) > 0 and all(isinstance(item, str | os.PathLike) for item in data)
+    return isinstance(data, str | os.PathLike) or type(data).__module__.startswith(
+        _STREAMED_MODULES
+    )
+
+
+def index_of(value: Any) -> Any:
+    """The index of a pandas Series or DataFrame; None for anything else."""
+    return value.index if hasattr(value, "iloc") else None
+
+
+def column_names(data: Any) -> list[Any]:
+    if isinstance(data, Mapping):
+        return list(data)
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return list(data.dtype.names)
+    if is_streamed(data):
+        raise ValueError("this needs all its rows in memory: read data into a data frame first")
+    if hasattr(data, "collect"):
+        raise ValueError("data is a lazy frame: collect it, or pass the path of a Parquet file")
+    if is_frame(data):
+        return list(data.column_names if library_of(data) == "pyarrow" else data.columns)
+    raise ValueError(
+        "data must be a pandas, Polars or Arrow frame or a dict of columns (to fit or score, also "
+        f"a Parquet path, an Arrow dataset or a Dask frame); got {type(data).__name__}"
+    )
+
+
+def check_column(column: object, argument: str, names: list[Any]) -> None:
+    """`column` must be among `names`, once."""
+    if names.count(column) > 1:
+        raise ValueError(f"{argument}: data has more than one column named {column!r}")
+    if column not in names:
+        raise ValueError(f"{argument}: data has no column {column!r}; it has {brief(names)}")
+
+
+def as_series(values: Any) -> Any:
+    """A Narwhals series of a Polars or Arrow column, or None for anything else."""
+    library = library_of(values)
+    if library not in ("polars", "pyarrow"):
+        return None
+    import narwhals as nw
+
+    if library == "pyarrow":
+        import pyarrow as pa
+
+        if isinstance(values, pa.Array):
+            values = pa.chunked_array([values])
+        if isinstance(values, pa.ChunkedArray):
+            values = values.cast(without_views(values.type))
+            if pa.types.is_dictionary(values.type):
+                values = values.cast(values.type.value_type)
+    series = nw.from_native(values, series_only=True, pass_through=True)
+    return series if isinstance(series, nw.Series) else None
+
+
+def without_views(kind: Any) -> Any:
+    """An Arrow type with plain text for string views, which many of Arrow's functions refuse."""
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(kind.index_type, without_views(kind.value_type), kind.ordered)
+    return pa.large_string() if kind == pa.string_view() else kind
+
+
+def to_numpy(values: Any) -> NDArray[Any]:
+    """A frame's column as an array; numbers that are null become NaN."""
+    series = as_series(values)
+    if series is not None:
+        import narwhals as nw
+
+        if series.dtype in (nw.Decimal, nw.Boolean):
+            series = series.cast(nw.Float64)
+        return np.asarray(series.to_numpy())
+    dtype = getattr(values, "dtype", None)
+    if dtype is not None and not isinstance(dtype, np.dtype) and dtype.kind in "fiub":
+        return np.asarray(values.to_numpy(dtype=np.float64, na_value=np.nan))
+    return np.asarray(values)
+
+
+def _first_installed() -> str:
+    for library in _LIBRARIES:
+        with suppress(ImportError):
+            return importlib.import_module(library).__name__
+    raise ImportError("a data frame needs pandas, Polars or PyArrow: pip install pandas")
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """The kind of data frame that rows came in, and that results therefore go back in."""
+
+    library: str | None = None
+    index: Any = None
+    data: Any = None  # kept so that later calls can name its columns; it is not pickled
+
+    def __reduce__(self) -> tuple[type[Origin], tuple[str | None, Any]]:
+        return Origin, (self.library, self.index)
+
+    def frame(self, columns: Mapping[str, Any]) -> Any:
+        import narwhals as nw
+
+        library: Any = self.library or _first_installed()
+        frame = nw.from_dict(dict(columns), backend=library).to_native()
+        if self.index is not None and len(self.index) == len(frame):
+            frame.index = self.index
+        return frame

@@ -1,0 +1,255 @@
+"""Which column plays which part: the arguments of a call, sorted out but not yet read."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from empbayes._support.checks import check_choice
+from empbayes._support.errors import warn
+from empbayes._support.faults import brief
+from empbayes.data import frames
+from empbayes.data.columns import as_array, is_scalar, look_up
+from empbayes.data.labels import split
+from empbayes.data.schema import Schema, Transform
+from empbayes.data.table import Estimates
+
+MOST_COVARIATES = 1000
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A covariate to read."""
+
+    name: str
+    column: Any
+    categorical: bool | None  # None: as the column's type says
+    auxiliary: bool = False
+    signed: bool = True  # may be negative
+
+
+@dataclass(frozen=True)
+class NotNegative:
+    """An auxiliary column in which a negative value is an error."""
+
+    column: Any
+
+
+@dataclass(kw_only=True, slots=True)
+class Request:
+    """Each column is a name in the data, or the values themselves."""
+
+    estimate: Any
+    se: Any
+    covariates: tuple[Wanted, ...] = ()
+    by: tuple[Any, ...] = ()
+    weights: Any = None
+    df: Any = None
+    transform: Transform = "identity"
+
+    def columns(self) -> dict[str, Any]:
+        """Every column, under the name that messages give it."""
+        columns = {"estimate": self.estimate, "se": self.se}
+        for wanted in self.covariates:
+            columns[f"covariate {wanted.name!r}"] = wanted.column
+        for position, column in enumerate(self.by):
+            columns["by" if len(self.by) == 1 else f"by[{position}]"] = column
+        if self.weights is not None:
+            columns["weights"] = self.weights
+        if self.df is not None:
+            columns["df"] = self.df
+        return columns
+
+
+def make_request(
+    estimate: Any,
+    se: Any,
+    data: Any,
+    covariates: Any = None,
+    categorical: Any = None,
+    auxiliary: Mapping[str, Any] | None = None,
+    by: Any = None,
+    weights: Any = None,
+    df: Any = None,
+    schema: Schema | None = None,
+) -> Request:
+    """`data` is used for its columns' names and lengths alone."""
+    transform: Transform = "identity"
+    if isinstance(estimate, Estimates):
+        if se is not None:
+            raise ValueError(f"se must be left out: the {type(estimate).__name__} holds its own")
+        transform = check_choice("transform", estimate.transform, ("identity", "arcsine"))
+        if estimate.caveat and schema is None:
+            warn(estimate.caveat)
+        origin = estimate.origin
+        estimate, se, df = estimate.estimate, estimate.se, estimate.df if df is None else df
+        if origin.library is not None and np.ndim(estimate) == 1:
+            estimate = origin.frame({"estimate": estimate})["estimate"]
+    elif data is not None:
+        estimate = "estimate" if estimate is None else estimate
+        se = "se" if se is None else se
+    elif estimate is None or se is None:
+        hint = "; a data frame goes in data=" if frames.is_frame(estimate) else ""
+        raise ValueError(f"estimate and se are both required{hint}")
+
+    if transform == "arcsine" and df is not None:
+        raise ValueError("df must be left out: the standard errors of proportions are exact")
+
+    request = Request(estimate=estimate, se=se, weights=weights, df=df, transform=transform)
+    given: list[tuple[str, Any]] = []
+    named = False
+    if covariates is not None:
+        values = look_up(estimate, "estimate", data)
+        given, named = _covariates(covariates, data, 1 if is_scalar(values) else len(values))
+    if by is not None:
+        if isinstance(by, str) and data is None and schema is None:
+            raise ValueError(f"by is the name {by!r}, which needs data=")
+        request.by = group_columns(by, data)
+    if schema is None:
+        request.covariates = _for_fitting(given, categorical, auxiliary or {})
+        return request
+
+    if transform != schema.transform:
+        raise ValueError(
+            f"the model was fitted on the {schema.transform} scale, and these estimates are on the "
+            f"{transform} scale: score proportions(...) with a model fitted on proportions(...)"
+        )
+    if given or schema.covariates:
+        request.covariates = _for_scoring(given, named, data, schema)
+    if request.by and schema.groups is None:
+        raise ValueError("by was given, but the model was fitted without groups")
+    if not request.by and schema.groups is not None:
+        if data is None or schema.by is None:
+            raise ValueError("by is required: the model was fitted by group")
+        whole = schema.by in frames.column_names(data)
+        request.by = (schema.by,) if whole else tuple(split(schema.by))
+    return request
+
+
+def name_of(column: Any) -> str | None:
+    name = column if isinstance(column, str) else getattr(column, "name", None)
+    return name if isinstance(name, str) and name else None
+
+
+def _names_as_list(given: Any, data: Any) -> Any:
+    """Names of columns in another container, such as `frame.columns`, become a list."""
+    if data is None or hasattr(given, "iloc") or getattr(given, "ndim", None) != 1:
+        return given
+    known = frames.column_names(data)
+    named = len(given) <= len(known) and all(isinstance(n, str) and n in known for n in given)
+    return list(map(str, given)) if named and len(given) else given
+
+
+def _lists_columns(given: Any, data: Any) -> bool:
+    """Whether this is a list of names or of arrays, rather than of values or of rows."""
+    return isinstance(given, list | tuple) and all(
+        data is not None if isinstance(item, str) else np.ndim(item) == 1 and hasattr(item, "shape")
+        for item in given
+    )
+
+
+def _covariates(given: Any, data: Any, rows: int) -> tuple[list[tuple[str, Any]], bool]:
+    """Pairs (name, column), and whether the caller chose the names."""
+    if isinstance(given, Mapping) or frames.is_frame(given):
+        names = frames.column_names(given)
+        _check_names([str(name) for name in names])
+        return [(str(name), given[name]) for name in names], True
+    given = _names_as_list(given, data)
+    if isinstance(given, str) and data is None and rows > 1:
+        raise ValueError(f"covariates is the name {given!r}, which needs data=")
+    if _lists_columns(given, data):
+        columns = list(given)
+    elif is_scalar(given) or frames.library_of(given) is not None:
+        columns = [given]
+    else:
+        array = as_array(given, "covariates")
+        if array.ndim not in (1, 2):
+            found = f"shape {array.shape}" if array.ndim else type(given).__name__
+            raise ValueError(f"covariates must be 1-D or 2-D; got {found}")
+        if array.ndim == 1:
+            array = array[None, :] if rows == 1 else array[:, None]
+        if len(array) != rows:
+            raise ValueError(
+                f"covariates has length {len(array)}, but estimate has length {rows}: "
+                "give one row per estimate, or names and data="
+            )
+        columns = list(array.T[: MOST_COVARIATES + 1])
+    own = [None if data is None and is_scalar(column) else name_of(column) for column in columns]
+    names = [name or f"x{position}" for position, name in enumerate(own)]
+    _check_names(names)
+    return list(zip(names, columns, strict=True)), all(own)
+
+
+def _check_names(names: list[str]) -> None:
+    if len(names) > MOST_COVARIATES:
+        raise ValueError(f"covariates has more than {MOST_COVARIATES} columns, which is the limit")
+    if len(set(names)) < len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise ValueError(f"covariates has more than one column named {twice!r}")
+
+
+def group_columns(by: Any, data: Any) -> tuple[Any, ...]:
+    if isinstance(by, Mapping) or frames.is_frame(by):
+        return tuple(by[name] for name in frames.column_names(by))
+    if isinstance(by, np.ndarray) and by.ndim == 2:
+        return tuple(by.T)
+    by = _names_as_list(by, data)
+    return tuple(by) if _lists_columns(by, data) and len(by) else (by,)
+
+
+def _for_fitting(
+    given: list[tuple[str, Any]], categorical: Any, auxiliary: Mapping[str, Any]
+) -> tuple[Wanted, ...]:
+    names = [name for name, _ in given]
+    if categorical is None:
+        categorical = ()
+    elif isinstance(categorical, str) or not isinstance(categorical, Iterable):
+        categorical = (categorical,)
+    marked = set()
+    for item in categorical:
+        position = isinstance(item, int | np.integer) and not isinstance(item, bool)
+        name = names[item] if position and 0 <= item < len(names) else item
+        if not isinstance(name, str) or name not in names:
+            raise ValueError(
+                f"categorical must name covariates, or give their positions; got {item!r}, "
+                f"and the covariates are {brief(names)}"
+            )
+        marked.add(name)
+    return (
+        *(Wanted(name, column, True if name in marked else None) for name, column in given),
+        *(_auxiliary(name, column) for name, column in auxiliary.items()),
+    )
+
+
+def _auxiliary(name: str, column: Any) -> Wanted:
+    if isinstance(column, NotNegative):
+        return Wanted(name, column.column, False, auxiliary=True, signed=False)
+    return Wanted(name, column, False, auxiliary=True)
+
+
+def _for_scoring(
+    given: list[tuple[str, Any]], named: bool, data: Any, schema: Schema
+) -> tuple[Wanted, ...]:
+    needed = list(dict.fromkeys(covariate.name for covariate in schema.covariates))
+    if not needed:
+        raise ValueError("covariates were given, but the model was fitted without any")
+    columns = dict(given)
+    if given and not (named and columns.keys() & set(needed)):
+        ordinary = sum(not covariate.auxiliary for covariate in schema.covariates)
+        if len(given) not in (ordinary, len(needed)):
+            raise ValueError(
+                f"covariates has {len(given)} columns, but the model needs {brief(needed)}"
+            )
+        columns = dict(zip(needed, columns.values(), strict=False))
+    lacking = [name for name in needed if name not in columns]
+    if lacking and data is None:
+        raise ValueError(f"the model needs the covariates {brief(lacking)}: pass them, or data=")
+    return tuple(
+        Wanted(
+            each.name, columns.get(each.name, each.name), each.levels is not None, each.auxiliary
+        )
+        for each in schema.covariates
+    )

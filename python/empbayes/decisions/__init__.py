@@ -1,1 +1,0 @@
-"""From posteriors to decisions, and the evidence for trusting them."""

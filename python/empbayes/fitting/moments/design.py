@@ -1,0 +1,181 @@
+"""The covariates as columns of a regression, and its coefficients as terms and slopes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from empbayes._support.arrays import Bools, Floats
+from empbayes.data.batches import Batch, Job, Source
+from empbayes.data.schema import Covariate, Schema
+from empbayes.fitting.moments.base import Slopes, Term
+from empbayes.fitting.moments.products import Block, blocks, gram
+
+MOST_COLUMNS = 4000
+MOST_PRODUCTS = 200_000_000  # groups × columns²
+_NAMES_IN_A_NOTE = 10
+
+
+class Columns:
+    """Columns of a regression, built a block of rows at a time. There is no intercept."""
+
+    @property
+    def width(self) -> int:
+        raise NotImplementedError
+
+    def matrix(self, batch: Batch, block: Block) -> Floats:
+        """The columns on the block's rows."""
+        raise NotImplementedError
+
+    def products(self, batch: Batch, weights: Floats, leading: Floats) -> Floats:
+        """Each group's Σ w a a', where a row's a is its `leading` columns and then these.
+
+        w is `weights` times the rows' own weights.
+        """
+        first, size = leading.shape[1], leading.shape[1] + self.width
+        root = np.sqrt(weights if batch.weights is None else weights * batch.weights)[:, None]
+        total = np.zeros((batch.groups, size, size))
+        for block in blocks(batch, size):
+            matrix = np.empty((block.offsets[-1], size))
+            np.multiply(leading[block.rows], root[block.rows], out=matrix[:, :first])
+            np.multiply(self.matrix(batch, block), root[block.rows], out=matrix[:, first:])
+            total[block.members] += gram(block, matrix)
+        return total
+
+    def predict(self, batch: Batch, coefficients: Floats) -> Floats:
+        """Each row's columns times its group's `coefficients`, which are (groups, width)."""
+        fitted = np.empty(len(batch.se))
+        for block in blocks(batch, self.width):
+            matrix = self.matrix(batch, block)
+            fitted[block.rows] = np.einsum("...j,...j->...", matrix, block.select(coefficients))
+        return fitted
+
+
+@dataclass(frozen=True)
+class Design(Columns):
+    """A column for each number and for each level of a category but the first, centred by group."""
+
+    covariates: tuple[Covariate, ...]  # the schema's, less the auxiliary ones
+    centre: Floats  # (groups, width)
+
+    @staticmethod
+    def fit(
+        source: Source[Batch],
+        job: Job,
+        schema: Schema,
+        weigh: Callable[[Batch], Floats] | None = None,
+    ) -> Design:
+        """Centre on the means under `weigh`: one pass, or none if there are no columns."""
+        covariates = tuple(c for c in schema.covariates if not c.auxiliary)
+        width = sum(_width(covariate) for covariate in covariates)
+        check_size(job.groups, width)
+        uncentred = Design(covariates, np.zeros((job.groups, width)))
+        if width == 0:
+            return uncentred
+        sums = source.reduce(partial(uncentred._sums, weigh))
+        return replace(uncentred, centre=sums[:, 1:] / sums[:, :1])
+
+    @property
+    def width(self) -> int:
+        return int(self.centre.shape[1])
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for covariate in self.covariates for name in _names(covariate))
+
+    @cached_property
+    def spans(self) -> tuple[slice, ...]:
+        """Each covariate's columns."""
+        ends = np.cumsum([0, *map(_width, self.covariates)]).tolist()
+        return tuple(map(slice, ends[:-1], ends[1:]))
+
+    def matrix(self, batch: Batch, block: Block) -> Floats:
+        return self._uncentred(batch, block) - block.select(self.centre)
+
+    def terms(self, coefficients: Floats) -> tuple[Term, ...]:
+        """Terms that sum to `predict`; a dropped column's coefficient must be 0."""
+        terms = []
+        zero = np.zeros((len(coefficients), 1))
+        for position, (covariate, span) in enumerate(zip(self.covariates, self.spans, strict=True)):
+            values, centre = np.hstack([zero, coefficients[:, span]]), self.centre[:, span]
+            if covariate.levels is None:
+                terms.append(Term.polynomial(position, centre[:, 0], values))
+            else:
+                values -= np.sum(values[:, 1:] * centre, axis=1, keepdims=True)
+                breaks = zero + np.arange(values.shape[1] + 1) - 0.5
+                terms.append(Term(position, breaks, values[:, :, None]))
+        return tuple(terms)
+
+    def slopes(self, coefficients: Floats, variances: Floats, kept: Bools) -> Slopes | None:
+        """All three are (groups, width). None if there are no columns."""
+        if self.width == 0:
+            return None
+        errors = np.sqrt(np.maximum(variances, 0.0))
+        return Slopes(self.names, *np.where(kept, [coefficients, errors], np.nan))
+
+    def notes(self, kept: Bools) -> tuple[str, ...]:
+        """The summary's line on dropped columns, if there are any."""
+        return dropped_notes(self.names, kept)
+
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return all(covariate.levels is None for covariate in self.covariates)
+
+    def _uncentred(self, batch: Batch, block: Block) -> Floats:
+        values = batch.covariates[block.rows, : len(self.covariates)]
+        if self._all_numbers:
+            return values
+        matrix = np.empty((len(values), self.width))
+        for column, covariate, span in zip(values.T, self.covariates, self.spans, strict=True):
+            if covariate.levels is None:
+                matrix[:, span] = column[:, None]
+            else:
+                matrix[:, span] = column[:, None] == np.arange(1, len(covariate.levels))
+        return matrix
+
+    def _sums(self, weigh: Callable[[Batch], Floats] | None, batch: Batch) -> Floats:
+        """Each group's weight, then the weighted sum of each column."""
+        weights = np.ones(len(batch.se)) if weigh is None else weigh(batch)
+        sums = np.zeros((batch.groups, 1 + self.width))
+        sums[:, 0] = batch.total(weights)
+        if batch.weights is not None:
+            weights = weights * batch.weights
+        for block in blocks(batch, self.width):
+            weighted = self._uncentred(batch, block) * weights[block.rows, None]
+            sums[block.members, 1:] += block.fold(np.add, weighted, 0.0)
+        return sums
+
+
+def check_size(groups: int, width: int) -> None:
+    if width > MOST_COLUMNS or groups * width**2 > MOST_PRODUCTS:
+        raise ValueError(
+            f"covariates make {width:,} columns in each of {groups:,} groups; the limits are "
+            f"{MOST_COLUMNS:,} columns and {MOST_PRODUCTS:,} for groups × columns²"
+        )
+
+
+def dropped_notes(names: tuple[str, ...], kept: Bools) -> tuple[str, ...]:
+    dropped = np.sum(~kept, axis=0)
+    found = np.flatnonzero(dropped)
+    if len(found) == 0:
+        return ()
+    listed = [
+        names[j] if len(kept) == 1 else f"{names[j]} (in {dropped[j]:,} of {len(kept):,} groups)"
+        for j in found[:_NAMES_IN_A_NOTE]
+    ]
+    if len(found) > _NAMES_IN_A_NOTE:
+        listed.append(f"and {len(found) - _NAMES_IN_A_NOTE:,} more")
+    return (f"Dropped as constant or collinear: {', '.join(listed)}",)
+
+
+def _width(covariate: Covariate) -> int:
+    return 1 if covariate.levels is None else max(len(covariate.levels) - 1, 0)
+
+
+def _names(covariate: Covariate) -> list[str]:
+    if covariate.levels is None:
+        return [covariate.name]
+    return [f"{covariate.name}[{level}]" for level in covariate.levels[1:]]

@@ -1,0 +1,92 @@
+"""Runs the C++ solver over a source: each pass it asks for is one `reduce`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from empbayes._core import solver
+from empbayes._support.arrays import Bools, Floats, Ints
+from empbayes._support.errors import warn
+from empbayes.data.batches import Grouped, Job, Source, Standardised
+from empbayes.fitting.shapes.base import Certificate, FittedShape, Mixtures
+
+MAX_PASSES = 40
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Each group's distinct components, in order of location, then scale. None: the whole line."""
+
+    offsets: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
+    locations: Floats = field(default_factory=lambda: np.zeros(0))
+    scales: Floats | None = None
+    pseudo_count: float = 0.0  # times the log of the first one's weight, added to the likelihood
+
+
+def solve(
+    source: Source[Standardised],
+    job: Job,
+    *,
+    candidates: Candidates | None = None,
+    smoothing: Floats | float = 0.0,
+    with_null: Bools | bool = False,
+    tol: float | None = None,
+    max_passes: int = MAX_PASSES,
+) -> FittedShape:
+    """Each group's maximum-likelihood mixture, certified on all its rows."""
+    candidates = candidates or Candidates()
+    smoothing = np.full(job.groups, smoothing, dtype=np.float64)
+    with_null = np.full(job.groups, with_null, dtype=np.bool_)
+    state = solver.Solver(
+        job.extent.rows.astype(np.float64),
+        smoothing,
+        with_null,
+        candidates.offsets,
+        candidates.locations,
+        candidates.scales,
+        candidates.pseudo_count,
+        tol or 0.0,
+        max_passes,
+    )
+    while not state.done():
+        state.absorb(run_pass(state.next_pass(), source, job, bool(with_null.any())), job.threads)
+    offsets, weights, locations, null_mass, log_likelihood, gap, converged = state.solutions()
+
+    atoms = Grouped(offsets=offsets)
+    counts = atoms.counts
+    scales = np.repeat(smoothing, counts)
+    if len(candidates.locations):
+        chosen = np.repeat(candidates.offsets[:-1], counts) + locations.astype(np.int64)
+        locations = candidates.locations[chosen]
+        if candidates.scales is not None:
+            scales = np.hypot(scales, candidates.scales[chosen])
+    weights /= atoms.spread(atoms.total(weights))
+    if not converged.all():
+        warn_of_gap(gap[~converged].max())
+    return FittedShape(
+        Mixtures(offsets, weights, locations, scales, null_mass),
+        Certificate(log_likelihood, gap, converged),
+    )
+
+
+def warn_of_gap(gap: float) -> None:
+    warn(f"the solver stopped before it reached its tolerance: the gap is {gap:.3g}")
+
+
+def run_pass(
+    task: solver.Pass, source: Source[Standardised], job: Job, with_null: bool
+) -> solver.Sums:
+    return source.reduce(partial(_run, task, with_null, job.threads), _merge)
+
+
+def _run(task: solver.Pass, with_null: bool, threads: int, rows: Standardised) -> solver.Sums:
+    log_null = rows.log_null if with_null else None
+    return task.run(rows.offsets, rows.z, rows.nu, rows.weights, log_null, threads)
+
+
+def _merge(sums: solver.Sums, more: solver.Sums) -> solver.Sums:
+    sums.merge(more)
+    return sums

@@ -1,0 +1,99 @@
+"""The covariates' slopes in a fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from empbayes._support.arrays import Floats
+from empbayes._support.report import TextTable, preview
+from empbayes._support.results import Immutable, read_only
+from empbayes.data.frames import Origin
+from empbayes.data.schema import Label
+from empbayes.model.definition import Definition
+
+_MOST_SHOWN = 60
+
+
+class Coefficient(NamedTuple):
+    """A slope and its standard error: numbers, or with `by=` arrays over the groups."""
+
+    estimate: Floats
+    se: Floats
+
+
+class Coefficients(Immutable, Mapping[str, Coefficient]):
+    """Each covariate's slope in the prior mean, by name; NaN where it was dropped.
+
+    `estimate` and `se` hold them all in the order of `names`. With `by=` they have a row for each
+    of `groups`.
+    """
+
+    names: tuple[str, ...]
+    groups: tuple[Label, ...] | None
+    estimate: Floats
+    se: Floats
+
+    def __init__(self, definition: Definition) -> None:
+        slopes, labels = definition.moments.slopes, definition.schema.groups
+        values = np.empty((2, definition.groups, 0))
+        if slopes is not None:
+            values = np.array([slopes.estimate, slopes.se])
+        estimate, se = read_only(values[:, 0] if labels is None else values)
+        vars(self).update(
+            names=() if slopes is None else slopes.names,
+            groups=labels and labels[: definition.groups],
+            estimate=estimate,
+            se=se,
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Coefficients)
+            and (self.names, self.groups) == (other.names, other.groups)
+            and np.array_equal([self.estimate, self.se], [other.estimate, other.se], equal_nan=True)
+        )
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __getitem__(self, name: str) -> Coefficient:
+        if name not in self.names:
+            raise KeyError(name)
+        position = self.names.index(name)
+        return Coefficient(self.estimate.T[position], self.se.T[position])
+
+    def to_frame(self) -> Any:
+        """A data frame with columns covariate, estimate and se, after group where there is one."""
+        return Origin().frame(self._columns(self.estimate.size))
+
+    def table(self) -> TextTable:
+        """The slopes as they are printed."""
+        shown, notes = preview(self.estimate.size, "slopes", _MOST_SHOWN)
+        columns = self._columns(shown)
+        if self.groups is not None:
+            columns["group"] = list(map(str, columns["group"]))
+        if np.isnan(self.estimate).any():
+            notes.append("NaN: dropped from the regression, as constant or collinear.")
+        title = "Slopes of the prior mean" if self.names else "No covariates have slopes."
+        rows = list(zip(*columns.values(), strict=True))
+        return TextTable(title, list(columns) if rows else (), rows, notes)
+
+    def __repr__(self) -> str:
+        return str(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
+    def _columns(self, rows: int) -> dict[str, Any]:
+        group, name = np.divmod(np.arange(rows), max(len(self.names), 1))
+        columns: dict[str, Any] = {}
+        if self.groups is not None:
+            columns["group"] = np.array(self.groups, dtype=object)[group].tolist()
+        columns["covariate"] = np.array(self.names, dtype=object)[name].tolist()
+        return {**columns, "estimate": self.estimate.ravel()[:rows], "se": self.se.ravel()[:rows]}

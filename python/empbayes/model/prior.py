@@ -1,0 +1,170 @@
+"""`Prior`: a mixture of normals and point masses."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from empbayes import _core
+from empbayes._support.arrays import Floats
+from empbayes._support.faults import refuse
+from empbayes._support.report import TextTable
+from empbayes._support.results import Immutable, lazy, read_only
+from empbayes.data.columns import as_array, check_aligned, numbers
+from empbayes.fitting.shapes.base import Mixtures
+from empbayes.model.definition import Definition
+from empbayes.model.sampling import Seed, draw
+
+_LARGEST = 1e150  # the core's limit on a location or a scale
+_SHOWN = 12  # components in a printed table
+
+
+class Prior(Immutable):
+    """A Gaussian mixture: component k is N(locations[k], scales[k]²), and scale 0 is a point mass.
+
+    The weights are scaled to sum to 1, and a scalar stands for the same value in every component.
+    `null_mass` is the chance that theta is exactly 0; the components share the rest. In a fitted
+    model the components are in standardised units, but that 0 is theta's own. No components at all
+    is the flat prior, which does not shrink and has no distribution to ask about.
+    """
+
+    weights: Floats
+    locations: Floats
+    scales: Floats
+    null_mass: float
+
+    def __init__(
+        self,
+        weights: ArrayLike,
+        locations: ArrayLike,
+        scales: ArrayLike = 0.0,
+        *,
+        null_mass: float = 0.0,
+    ) -> None:
+        given = {"weights": weights, "locations": locations, "scales": scales}
+        check_aligned(given)
+        columns = np.broadcast_arrays(*(numbers(value, name) for name, value in given.items()))
+        mass, centres, widths = (np.array(column) for column in columns)
+        refuse(~((mass >= 0) & (mass < np.inf)), mass, "weights", "must be finite and not negative")
+        refuse(~(np.abs(centres) <= _LARGEST), centres, "locations", "must be finite")
+        rule = "must be finite and not negative"
+        refuse(~((widths >= 0) & (widths <= _LARGEST)), widths, "scales", rule)
+        null = numbers(null_mass, "null_mass")
+        if len(null) != 1 or not 0 <= null[0] <= (1 if len(mass) else 0):
+            raise ValueError(
+                f"null_mass must be from 0 to 1, and 0 without components; got {null_mass!r}"
+            )
+        vars(self).update(
+            weights=read_only(_normalised(mass)),
+            locations=read_only(centres),
+            scales=read_only(widths),
+            null_mass=float(null[0]),
+        )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return prior_from, (self.weights, self.locations, self.scales, self.null_mass)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Prior) and self._key() == other._key()
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    @property
+    def mean(self) -> float:
+        """The mixture's mean, with the mass at 0."""
+        return float(self._scoring(1).mean_and_sd()[0][0])
+
+    @property
+    def sd(self) -> float:
+        """The mixture's standard deviation, with the mass at 0."""
+        return float(self._scoring(1).mean_and_sd()[1][0])
+
+    def pdf(self, t: ArrayLike) -> Floats:
+        """The density at `t`, of any shape. Point masses add nothing to it."""
+        return self._evaluate(_core.model.Summary.pdf, t, "t")
+
+    def cdf(self, t: ArrayLike) -> Floats:
+        """P(theta ≤ t)."""
+        return self._evaluate(_core.model.Summary.cdf, t, "t")
+
+    def sf(self, t: ArrayLike) -> Floats:
+        """P(theta > t), accurate where it is small."""
+        return self._evaluate(_core.model.Summary.sf, t, "t")
+
+    def quantile(self, q: ArrayLike) -> Floats:
+        """The least t with P(theta ≤ t) ≥ q."""
+        return self._evaluate(_core.model.Summary.quantile, q, "q")
+
+    def sample(self, size: int = 1, *, rng: Seed = None) -> Floats:
+        """`size` independent draws. `rng` is a seed or a NumPy Generator."""
+        return draw(self._scoring(1), 1, size, rng).reshape(-1)
+
+    def as_mixtures(self) -> Mixtures:
+        """The form in which a model holds it."""
+        offsets, null_mass = np.array([0, len(self.weights)]), np.array([self.null_mass])
+        return Mixtures(offsets, self.weights, self.locations, self.scales, null_mass)
+
+    def __repr__(self) -> str:
+        return str(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table()._repr_html_()
+
+    def _key(self) -> tuple[object, ...]:
+        return (
+            *self.weights.tolist(),
+            *self.locations.tolist(),
+            *self.scales.tolist(),
+            self.null_mass,
+        )
+
+    @lazy
+    def _scorer(self) -> _core.model.RowPreparer:
+        if len(self.weights) == 0:
+            raise ValueError("the flat prior is not a probability distribution")
+        return _core.model.RowPreparer(Definition.known(self.as_mixtures()))
+
+    def _scoring(self, rows: int) -> _core.model.Scoring:
+        """With an infinite se, the posterior is the prior."""
+        estimate, se = np.zeros(rows), np.full(rows, np.inf)
+        return _core.model.Scoring(self._scorer, estimate, se, np.empty(0), None, None, 0)
+
+    def _evaluate(self, summary: _core.model.Summary, argument: ArrayLike, name: str) -> Floats:
+        given = as_array(argument, name)
+        values = numbers(given.reshape(-1), name)
+        return self._scoring(len(values)).evaluate(summary, values).reshape(given.shape)[()]
+
+    def _table(self) -> TextTable:
+        size = len(self.weights)
+        if size == 0:
+            return TextTable("Prior: flat", (), ())
+        shown = np.sort(np.argsort(-self.weights, kind="stable")[:_SHOWN])
+        rows = np.column_stack([self.weights, self.locations, self.scales])[shown].tolist()
+        notes = [f"The {_SHOWN} heaviest are shown."] if size > _SHOWN else []
+        if self.null_mass:
+            notes.append(
+                f"Theta is exactly 0 with chance {self.null_mass:.4g}; these share the rest."
+            )
+        title = f"Prior: {size:,} component{'s' * (size > 1)}"
+        return TextTable(title, ("weight", "location", "scale"), rows, notes)
+
+
+def prior_from(weights: Floats, locations: Floats, scales: Floats, null_mass: float) -> Prior:
+    """`Prior` with every argument by position, as pickling needs."""
+    return Prior(weights, locations, scales, null_mass=null_mass)
+
+
+def _normalised(weights: Floats) -> Floats:
+    if len(weights) == 0:
+        return weights
+    largest = weights.max()
+    if largest == 0:
+        raise ValueError("weights must not all be 0")
+    if largest <= 1 and math.isclose(weights.sum(), 1, rel_tol=1e-12):
+        return weights  # untouched, so that a copy has the same bits
+    weights /= largest
+    weights /= weights.sum()
+    return weights

@@ -1,0 +1,149 @@
+"""Choosing rows: by posterior mean (Chen, §3.3), or under a limit on errors (Gu and Koenker)."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from empbayes._support.arrays import Bools, Floats
+from empbayes._support.roots import first_nonpositive
+from empbayes.model.strata import Strata, check_amount, check_cutoff, subset
+
+if TYPE_CHECKING:
+    from empbayes.model.posterior import Posterior
+
+_RULES = ("top", "bottom", "above", "below", "outside")
+_PAIRS = (["top", "above"], ["bottom", "below"])
+_ROUNDING = 1e-12
+_COUNT_TOLERANCE, _CUTOFF_TOLERANCE = 1e-3, 1e-4
+
+
+def select(
+    post: Posterior,
+    *,
+    top: float | None = None,
+    bottom: float | None = None,
+    above: float | None = None,
+    below: float | None = None,
+    outside: float | None = None,
+    fdr: float | None = None,
+    probability: float | None = None,
+    within: object = None,
+    size: object = None,
+    data: object = None,
+) -> Bools:
+    """The mask of selected rows; see `Posterior.select`."""
+    given = dict(zip(_RULES, (top, bottom, above, below, outside), strict=True))
+    rules = [name for name, value in given.items() if value is not None]
+    guarded = fdr is not None or probability is not None
+    _check_rules(rules, guarded)
+    fdr, probability = _check_chance("fdr", fdr), _check_chance("probability", probability)
+    amount = check_amount(rules[0], given[rules[0]]) if rules[0] in ("top", "bottom") else None
+    cutoff = None if rules[-1] in ("top", "bottom") else check_cutoff(rules[-1], given[rules[-1]])
+    if size is not None and not isinstance(amount, float):
+        raise ValueError("size needs top or bottom as a share, such as top=0.25")
+    if outside is not None and outside < 0:
+        raise ValueError(f"outside must not be negative; got {outside!r}")
+
+    # Selecting low values of theta is selecting high values of −theta.
+    sign = -1.0 if rules[0] in ("bottom", "below") else 1.0
+    strata = Strata.of(post.table, ~np.isnan(post.mean), within, size, data)
+    merit = sign * post.mean[strata.rows]
+    capacity = strata.capacity(1.0 if amount is None else amount)
+
+    if not guarded:
+        chosen = np.ones(len(merit), bool) if amount is None else strata.largest(merit, capacity)
+        if cutoff is not None:
+            chosen &= merit > sign * cutoff
+    else:
+        if cutoff is None:
+            wrong = _chance_outside_top(post, sign, strata, capacity)
+        elif outside is None:
+            wrong = _chance_of_failing(post, sign, sign * cutoff)[strata.rows]
+        else:
+            wrong = np.minimum(*(_chance_of_failing(post, side, cutoff) for side in (1, -1)))
+            wrong = wrong[strata.rows]
+        chosen = _most_probable(strata, wrong, merit, capacity, fdr, probability)
+
+    mask = np.zeros(len(post.mean), dtype=bool)
+    mask[strata.rows] = chosen
+    return mask
+
+
+def _check_rules(rules: list[str], guarded: bool) -> None:
+    if not rules:
+        raise ValueError("select needs one of top, bottom, above, below and outside")
+    if len(rules) > 1 and rules not in _PAIRS:
+        raise ValueError(
+            f"{' and '.join(rules)} cannot be combined: top goes with above and bottom with "
+            "below. For both directions use outside, or join two masks with |"
+        )
+    if rules == ["outside"] and not guarded:
+        raise ValueError("outside needs fdr or probability, such as fdr=0.1")
+
+
+def _check_chance(name: str, value: float | None) -> float | None:
+    if value is not None and not 0 < (value := check_cutoff(name, value)) < 1:
+        raise ValueError(f"{name} must be between 0 and 1; got {value!r}")
+    return value
+
+
+def _most_probable(
+    strata: Strata,
+    wrong: Floats,
+    merit: Floats,
+    capacity: Floats,
+    fdr: float | None,
+    probability: float | None,
+) -> Bools:
+    """Take rows from the surest down, while every limit holds."""
+    order = strata.order(wrong, -merit)
+    taken = strata.fits(order, capacity)
+    if fdr is not None:
+        taken &= strata.running_total(wrong[order]) <= fdr * (1 + _ROUNDING) * strata.places()
+    if probability is not None:
+        taken &= wrong[order] <= (1 - probability) * (1 + _ROUNDING)
+    chosen = np.empty_like(taken)
+    chosen[order] = taken
+    return chosen
+
+
+def _chance_of_failing(post: Posterior, sign: float, t: float | Floats) -> Floats:
+    """P(sign × theta <= t), summed directly so that a small one keeps its digits."""
+    if sign > 0:
+        return post.cdf(t)
+    _, at, above = post.tails(-t)
+    return at + above
+
+
+def _chance_outside_top(post: Posterior, sign: float, strata: Strata, capacity: Floats) -> Floats:
+    """Each row's chance of not passing the least cut-off that `capacity` is expected to pass."""
+    ones = np.ones(len(strata.rows))
+    totals = strata.total(ones)
+    everyone, no_one = capacity >= totals, capacity == 0
+    # Chance alone moves the amount that passes by about this much; the cut-off need be no finer.
+    noise = np.sqrt(strata.total(ones if strata.weights is None else strata.weights))
+    chances, tried = np.empty(len(ones)), np.full(strata.groups, np.nan)
+
+    def failing(cutoffs: Floats) -> Floats:
+        """Only the strata whose cut-off has moved are scored again."""
+        moved = np.repeat(cutoffs != tried, strata.counts)
+        if moved.any():
+            t = strata.spread(cutoffs)[moved]
+            chances[moved] = _chance_of_failing(subset(post, strata.rows[moved]), sign, t)
+        tried[:] = cutoffs
+        return chances
+
+    def surplus(cutoffs: Floats) -> Floats:
+        excess = totals - strata.total(failing(cutoffs)) - capacity
+        return np.divide(excess, noise, out=np.zeros(len(noise)), where=~(everyone | no_one))
+
+    merit, sd = sign * post.mean[strata.rows], post.sd[strata.rows]
+    left_out = np.where(strata.largest(merit, capacity), -np.inf, merit)
+    start = np.where(everyone, 0.0, strata.fold(np.maximum, left_out, 0.0))
+    step = strata.fold(np.add, np.where(np.isfinite(sd), sd, 0.0), 0.0) / np.maximum(
+        strata.counts, 1
+    )
+    cutoffs = first_nonpositive(surplus, start, start + step, _COUNT_TOLERANCE, _CUTOFF_TOLERANCE)
+    return np.where(np.repeat(everyone, strata.counts), 0.0, failing(cutoffs))

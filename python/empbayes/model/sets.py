@@ -1,0 +1,133 @@
+"""`Sets`: one union of intervals per row."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from typing import SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from empbayes._support.arrays import Bools, Floats, Ints
+from empbayes._support.report import TextTable, cell_text, preview
+from empbayes._support.results import Immutable, lazy, read_only
+from empbayes.data.columns import check_aligned, numbers
+from empbayes.data.frames import Origin, index_of
+from empbayes.data.table import PLAIN
+
+_PIECES_SHOWN = 4
+
+
+class Sets(Immutable):
+    """For each row, a union of disjoint closed intervals in increasing order.
+
+    A set may have several pieces, or none; a point mass is a piece of zero length. `sets[i]` is row
+    i's (k, 2) array of pieces. A missing row has one piece of NaN. All the rows' pieces lie end to
+    end in `pieces`, where row i has `pieces[offsets[i]:offsets[i + 1]]`.
+    """
+
+    offsets: Ints
+    pieces: Floats
+    _origin: Origin
+
+    def __init__(self, offsets: Ints, lower: Floats, upper: Floats, origin: Origin = PLAIN) -> None:
+        pieces = read_only(np.column_stack([lower, upper]))
+        vars(self).update(offsets=read_only(np.array(offsets)), pieces=pieces, _origin=origin)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Sets, (self.offsets, *self.pieces.T, self._origin)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, row: SupportsIndex) -> Floats:
+        position = operator.index(row)
+        if not -len(self) <= position < len(self):
+            raise IndexError(f"row {position} is out of range for {len(self)} sets")
+        position %= len(self)
+        return self.pieces[self.offsets[position] : self.offsets[position + 1]]
+
+    def __iter__(self) -> Iterator[Floats]:
+        return map(self.__getitem__, range(len(self)))
+
+    @lazy
+    def counts(self) -> Ints:
+        """Each row's number of pieces."""
+        return read_only(np.diff(self.offsets))
+
+    @lazy
+    def empty(self) -> Bools:
+        """Whether the set holds nothing. A missing row's is unknown, not empty."""
+        return read_only(self.counts == 0)
+
+    @lazy
+    def length(self) -> Floats:
+        """The total length of the pieces; 0 for an empty set."""
+        lower, upper = self.pieces.T
+        return self._per_row(np.add.reduceat(upper - lower, self._starts), 0.0)
+
+    @lazy
+    def lower(self) -> Floats:
+        """The set's least point; NaN for an empty set."""
+        return self._per_row(self.pieces[self._starts, 0], np.nan)
+
+    @lazy
+    def upper(self) -> Floats:
+        """The set's greatest point; NaN for an empty set."""
+        return self._per_row(self.pieces[self.offsets[1:][~self.empty] - 1, 1], np.nan)
+
+    def contains(self, theta: ArrayLike) -> Bools:
+        """Whether each row's set holds `theta`, which is one value or one per row."""
+        values = per_row(theta, "theta", len(self), self._origin)
+        if len(values) == len(self):
+            values = np.repeat(values, self.counts)
+        inside = (self.pieces[:, 0] <= values) & (values <= self.pieces[:, 1])
+        held = np.zeros(len(self), dtype=np.bool_)
+        held[~self.empty] = np.logical_or.reduceat(inside, self._starts)
+        return read_only(held)
+
+    def __repr__(self) -> str:
+        return str(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table()._repr_html_()
+
+    @lazy
+    def _starts(self) -> Ints:
+        """The first piece of each set that has one."""
+        return self.offsets[:-1][~self.empty]
+
+    def _per_row(self, values: Floats, if_empty: float) -> Floats:
+        spread = np.full(len(self), if_empty)
+        spread[~self.empty] = values
+        return read_only(spread)
+
+    def _table(self) -> TextTable:
+        shown, notes = preview(len(self), "rows")
+        rows = [(row, self.length[row], _describe(self[row])) for row in range(shown)]
+        return TextTable("Sets", ("row", "length", "pieces"), rows, notes)
+
+
+def per_row(values: object, name: str, rows: int, origin: Origin) -> Floats:
+    """An argument that is one value, one per row, or a name in the rows' data."""
+    array = numbers(values, name, origin.data)
+    if len(array) not in (1, rows):
+        raise ValueError(f"{name} must be one value or one per row ({rows}); got {len(array)}")
+    if (
+        origin.index is not None
+        and index_of(values) is not None
+        and len(origin.index) == len(array)
+    ):
+        check_aligned({"the rows": origin.index.to_series(), name: values})
+    return array
+
+
+def _describe(pieces: Floats) -> str:
+    texts = [
+        f"{{{cell_text(lower)}}}" if lower == upper else f"[{cell_text(lower)}, {cell_text(upper)}]"
+        for lower, upper in pieces[:_PIECES_SHOWN]
+    ]
+    if len(pieces) > _PIECES_SHOWN:
+        texts.append(f"and {len(pieces) - _PIECES_SHOWN} more")
+    return " ".join(texts) or "empty"
