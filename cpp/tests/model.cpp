@@ -2,6 +2,7 @@
 #include <boost/test/unit_test.hpp>
 #include <cmath>
 #include <fstream>
+#include <numbers>
 #include <random>
 #include <sstream>
 #include <thread>
@@ -58,10 +59,10 @@ BOOST_AUTO_TEST_CASE(one_row_matches_the_conjugate_normal, *tolerance(1e-9)) {
   const double sd = std::sqrt(0.5);
   BOOST_TEST(post.mean() == 1.5);
   BOOST_TEST(post.sd() == sd);
-  BOOST_TEST(post.log_marginal() == -2.25 - 0.5 * std::log(4 * M_PI));
+  BOOST_TEST(post.log_marginal() == -2.25 - 0.5 * std::log(4 * std::numbers::pi));
   BOOST_TEST(post.cdf(1.0) == normal_cdf(-0.5 / sd));
   BOOST_TEST(post.sf(0.0) == normal_cdf(1.5 / sd));
-  BOOST_TEST(post.pdf(1.5) == 1 / std::sqrt(M_PI));
+  BOOST_TEST(post.pdf(1.5) == 1 / std::sqrt(std::numbers::pi));
   BOOST_TEST(post.lfsr() == normal_cdf(-1.5 / sd));
   BOOST_TEST(post.lfdr() == 0.0);
   const auto [lower, upper] = post.interval(0.95);

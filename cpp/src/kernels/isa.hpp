@@ -3,6 +3,13 @@
 
 #include <cstdint>
 
+// The compiler's target, which cmake/kernels.cmake also reads. ARM64EC poses as x86-64.
+#if (defined(__x86_64__) || defined(_M_X64)) && !defined(_M_ARM64EC)
+#define EMPBAYES_X86_64 1
+#else
+#define EMPBAYES_X86_64 0
+#endif
+
 namespace empbayes::kernels {
 
 // The baseline is SSE2 on x86-64 and NEON on Arm.
@@ -19,7 +26,7 @@ void set_active_isa(Isa isa);
 // Declares `const Table& name()`, the active set's table of function pointers. A source in
 // kernels/simd defines `const Table name_table` in namespace empbayes::kernels::EMPBAYES_ISA.
 // clang-format off
-#if defined(__x86_64__)
+#if EMPBAYES_X86_64
 #define EMPBAYES_DECLARE_KERNELS(Table, name)               \
   namespace baseline { extern const Table name##_table; }   \
   namespace avx2 { extern const Table name##_table; }       \
