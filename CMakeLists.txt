@@ -12,9 +12,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
-# No implicit fused multiply-add: a row's bits must not depend on where a loop was unrolled.
-add_compile_options(-Wall -Wextra -fno-math-errno -ffp-contract=off)
 
+include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS cpp/src/*.cpp)
@@ -25,7 +24,7 @@ target_compile_features(empbayes PUBLIC cxx_std_20)
 target_include_directories(empbayes
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:include>
   PRIVATE cpp/src)
-target_include_directories(empbayes SYSTEM PRIVATE ${EMPBAYES_EIGEN_DIR} ${EMPBAYES_JSON_DIR})
+empbayes_use_eigen_and_json(empbayes)
 target_link_libraries(empbayes PRIVATE Threads::Threads)
 
 include(cmake/kernels.cmake)
@@ -36,7 +35,7 @@ if(EMPBAYES_PYTHON)
   find_package(pybind11 CONFIG REQUIRED)
   file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
   pybind11_add_module(_core NO_EXTRAS ${binding_sources})
-  target_compile_options(_core PRIVATE -O1)  # glue only; halves its build time
+  target_compile_options(_core PRIVATE ${empbayes_quick_build})  # glue only
   # One translation unit, so that pybind11 is compiled once.
   set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_include_directories(_core PRIVATE cpp/src)

@@ -5,17 +5,23 @@ function(empbayes_add_kernels isa)
   set(target empbayes_kernels_${isa})
   add_library(${target} OBJECT ${kernel_sources})
   target_include_directories(${target} PRIVATE cpp/src cpp/include)
-  target_include_directories(${target} SYSTEM PRIVATE ${EMPBAYES_XSIMD_DIR})
+  empbayes_use_xsimd(${target} ${isa})
   target_compile_definitions(${target} PRIVATE EMPBAYES_ISA=${isa})
-  # Full inlining and no link-time merging keep wide instructions out of shared symbols.
-  target_compile_options(${target} PRIVATE -O3 -fno-lto ${ARGN})
+  target_compile_options(${target} PRIVATE ${empbayes_kernel_options} ${empbayes_${isa}_options})
+  set_target_properties(${target} PROPERTIES INTERPROCEDURAL_OPTIMIZATION OFF)
   target_sources(empbayes PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
+# The compiler is asked, since CMAKE_SYSTEM_PROCESSOR may name the build machine. The test fails if
+# either half of a universal macOS build is x86-64; its Arm half never calls the wide copies.
+include(CheckCXXSourceCompiles)
+check_cxx_source_compiles("
+  #include \"${PROJECT_SOURCE_DIR}/cpp/src/kernels/isa.hpp\"
+  static_assert(!EMPBAYES_X86_64);
+  int main() {}" EMPBAYES_BASELINE_ONLY)
+
 empbayes_add_kernels(baseline)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  empbayes_add_kernels(avx2 -mavx2 -mfma)
-  # GCC 12 warns falsely inside its own AVX-512 intrinsics.
-  empbayes_add_kernels(avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mfma
-    "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
+if(NOT EMPBAYES_BASELINE_ONLY)
+  empbayes_add_kernels(avx2)
+  empbayes_add_kernels(avx512)
 endif()
