@@ -9,7 +9,7 @@
 #include <span>
 #include <vector>
 
-#include "support/parallel.hpp"
+#include "without_gil.hpp"
 
 namespace empbayes::bindings {
 
@@ -45,17 +45,6 @@ template <class T>
 Array<T> to_array(const std::vector<T>& values) {
   return Array<T>(static_cast<py::ssize_t>(values.size()), values.data());
 }
-
-// Releases the GIL while it lives, and lets Ctrl-C stop the work.
-class WithoutGil {
-  static void raise_pending_signal() {
-    const py::gil_scoped_acquire gil;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-  }
-
-  py::gil_scoped_release release_;
-  InterruptScope interrupt_{&raise_pending_signal};
-};
 
 void register_least_squares(py::module_ module);
 void register_local_linear(py::module_ module);

@@ -85,11 +85,12 @@ Curve LineFit::curve() const {
 }
 
 const Basis& Basis::with(int pieces) {
-  static const auto bases = [] {
+  // Never destroyed: another thread may still be fitting while the process exits.
+  static const auto& bases = *new auto([] {
     std::array<Basis, kMostPieces> all;
     for (int count = 1; count <= kMostPieces; ++count) all[count - 1] = make_basis(count);
     return all;
-  }();
+  }());
   return bases.at(pieces - 1);
 }
 
