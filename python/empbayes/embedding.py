@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import sysconfig
 from typing import Any
 
 from empbayes import _core
@@ -20,8 +21,8 @@ def get_include() -> str:
 
 
 def get_library() -> str:
-    """The static library, `libempbayes.a`."""
-    return _installed("lib", "libempbayes.a")
+    """The static library, `libempbayes.a`, or `empbayes.lib` on Windows."""
+    return _installed("lib", "empbayes.lib" if _uses_msvc() else "libempbayes.a")
 
 
 def extension_options() -> dict[str, Any]:
@@ -30,9 +31,14 @@ def extension_options() -> dict[str, Any]:
         "language": "c++",
         "include_dirs": [get_include()],
         "extra_objects": [get_library()],
-        "extra_compile_args": ["-std=c++20"],
-        "extra_link_args": [] if sys.platform == "darwin" else ["-pthread"],
+        "extra_compile_args": ["/std:c++20" if _uses_msvc() else "-std=c++20"],
+        "extra_link_args": [] if _uses_msvc() or sys.platform == "darwin" else ["-pthread"],
     }
+
+
+def _uses_msvc() -> bool:
+    # Extensions are built with the compiler that built Python; MinGW's Python says "mingw".
+    return sysconfig.get_platform().startswith("win")
 
 
 def _installed(*parts: str) -> str:

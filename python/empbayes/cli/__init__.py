@@ -15,6 +15,7 @@ from empbayes.cli.messages import say
 from empbayes.cli.parser import parse
 
 BAD_INPUT = 2
+BROKEN_PIPE = 141  # as a shell reports SIGPIPE, which Windows lacks
 
 
 class _WithoutPandas:
@@ -32,14 +33,15 @@ def main() -> int:
         sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    for ending in (signal.SIGTERM, signal.SIGHUP):  # leaving by an exception removes drafts
-        if signal.getsignal(ending) == signal.SIG_DFL:  # and not under nohup
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):  # leaving by an exception removes drafts
+        ending = getattr(signal, name, None)  # each system has two of the three
+        if ending and signal.getsignal(ending) == signal.SIG_DFL:  # and not under nohup
             signal.signal(ending, lambda number, frame: sys.exit(128 + number))
     try:
         return run(sys.argv[1:])
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails
-        return 128 + signal.SIGPIPE
+        return BROKEN_PIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
 
