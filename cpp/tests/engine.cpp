@@ -1,4 +1,5 @@
 #include <boost/test/unit_test.hpp>
+#include <concepts>
 #include <limits>
 
 #include "engine_fixture.hpp"
@@ -15,8 +16,10 @@ struct Summary {
   double mean, sd, log_marginal, below, at, above, lower, upper;
   empbayes::Sets hpd, region;
 
-  Summary(const Prior& prior, const Row& row, double t = 0.0) {
-    const Engine engine({prior});
+  Summary(const Prior& prior, const Row& row, double t = 0.0) : Summary(Engine({prior}), row, t) {}
+
+  template <std::same_as<Engine> E>  // so that a braced list means a prior
+  Summary(const E& engine, const Row& row, double t = 0.0) {
     const Columns rows({row});
     engine.moments(rows, &mean, &sd, &log_marginal);
     engine.tails(rows, &t, &below, &at, &above);
@@ -130,8 +133,9 @@ BOOST_AUTO_TEST_CASE(regions_cover_with_moments_and_extra_variance) {
 BOOST_AUTO_TEST_CASE(a_far_estimate_goes_to_the_nearest_atom) {
   for_each_isa([] {
     for (const Prior& prior : {Prior{{0.5, 0.5}, {-1, 2}, {0, 0}}, bell(300, 0.0)}) {
+      const Engine engine({prior});  // its table of regions is slow to build under sanitizers
       for (const double estimate : {-1e4, 1e9, 1e17, -1e60}) {
-        const Summary post(prior, {estimate, 1.0});
+        const Summary post(engine, {estimate, 1.0});
         const double nearest = estimate > 0 ? prior.locations.back() : prior.locations.front();
         BOOST_CHECK_EQUAL(post.mean, nearest);
         BOOST_CHECK_SMALL(post.sd, 1e-30);
