@@ -8,7 +8,7 @@ SITE = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('pur
 SOURCES := $(shell find cmake cpp/include cpp/src cpp/bindings python -type f -not -name '*.pyc')
 CPP_FILES := $(shell find cpp bench -name '*.cpp' -o -name '*.hpp')
 
-.PHONY: demo test test-python test-cpp sanitize lint bench clean
+.PHONY: demo test test-python test-cpp scores sanitize platforms lint-workflows lint bench clean
 
 demo: .venv/.package .venv/.demo
 	$(BIN)/python -m examples.demo
@@ -28,6 +28,12 @@ test-cpp: .venv/.cpp
 	cmake --build build/score
 	echo "0.3 0.1 1.5 2.5 17" | build/score/score tests/data/model_v1.json
 
+# make scores MODEL=tests/data/NAME.json keeps what that model gives, for the C++ tests to check.
+scores: .venv/.cpp
+	cmake -S . -B build/cpp -G Ninja -DEMPBAYES_TESTS=ON -DCMAKE_PREFIX_PATH=$(SITE)
+	cmake --build build/cpp -j $(JOBS) --target write_scores
+	build/cpp/cpp/tests/write_scores $(MODEL)
+
 # make sanitize SANITIZER=thread CXX=clang++
 SANITIZER ?= address,undefined
 sanitize: .venv/.cpp
@@ -37,6 +43,22 @@ sanitize: .venv/.cpp
 	  -DCMAKE_CXX_FLAGS="-O1 -fsanitize=$(SANITIZER) -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
 	cmake --build build/sanitize -j $(JOBS)
 	ctest --test-dir build/sanitize --output-on-failure
+
+# docs/platforms.md lists the compilers and emulators. make platform-arm runs one of them.
+platforms: $(patsubst cmake/toolchains/%.cmake,platform-%,$(wildcard cmake/toolchains/*)) lint-workflows
+
+platform-%: .venv/.cpp
+	cmake -S . -B build/$* -G Ninja -DEMPBAYES_TESTS=ON -DCMAKE_PREFIX_PATH=$(SITE) \
+	  --toolchain cmake/toolchains/$*.cmake -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1
+	cmake --build build/$* -j $(JOBS)
+	ctest --test-dir build/$* --output-on-failure
+
+ACTIONLINT ?= $(or $(shell command -v actionlint),build/actionlint/bin/actionlint)
+lint-workflows: $(ACTIONLINT)
+	$(ACTIONLINT) .github/workflows/*.yml
+
+build/actionlint/bin/actionlint:
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/actionlint --channel conda-forge actionlint
 
 lint: .venv/.package .venv/.cpp .venv/.lint
 	ruff format --check .
