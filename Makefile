@@ -64,6 +64,7 @@ lint: .venv/.package .venv/.cpp .venv/.lint
 	ruff format --check .
 	ruff check .
 	mypy
+	lint-imports --no-cache
 	clang-format --dry-run --Werror $(CPP_FILES)
 	cmake -S . -B build/tidy -G Ninja -DEMPBAYES_PYTHON=ON -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
 	  -DCMAKE_PREFIX_PATH="$(SITE);$(SITE)/pybind11"

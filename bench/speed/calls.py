@@ -27,7 +27,7 @@ def import_time(module):
 
 def timed(estimate, se, **options):
     """(seconds, the gap as text)"""
-    gap = eb.fit(estimate, se, **options).definition.shape.certificate.gap.max()
+    gap = eb.fit(estimate, se, **options).handle.description.fit.gap.max()
     return best_time(lambda: eb.shrink(estimate, se, **options).mean, 1), f"gap {gap:.1e}"
 
 

@@ -38,7 +38,7 @@ std::span<const T> view(const std::optional<Array<T>>& array) {
 
 template <class T>
 std::vector<T> to_vector(const Array<T>& array) {
-  return {array.data(), array.data() + array.size()};
+  return std::vector<T>(array.data(), array.data() + array.size());
 }
 
 template <class T>
@@ -46,10 +46,18 @@ Array<T> to_array(const std::vector<T>& values) {
   return Array<T>(static_cast<py::ssize_t>(values.size()), values.data());
 }
 
+template <class T>
+Array<T> read_only(Array<T> array) {
+  array.attr("setflags")(false);
+  return array;
+}
+
+void register_definition(py::module_ module);
 void register_least_squares(py::module_ module);
 void register_local_linear(py::module_ module);
 void register_model(py::module_ module);
 void register_noise(py::module_ module);
+void register_rows(py::module_ module);
 void register_solver(py::module_ module);
 void register_sorting(py::module_ module);
 void register_spline(py::module_ module);

@@ -1,56 +1,17 @@
+// A model, and the scoring of rows.
+#include "empbayes/model.hpp"
+
+#include <pybind11/stl/filesystem.h>
+
 #include <cerrno>
 
-#include "definition.hpp"
-#include "model/blocks.hpp"
+#include "bindings.hpp"
+#include "model/definition.hpp"
 #include "model/scoring.hpp"
 #include "support/require.hpp"
 
 namespace empbayes::bindings {
 namespace {
-
-// Moments alone, for the steps of a fit that come before the prior.
-struct FittedMoments {
-  explicit FittedMoments(const py::object& fitted)
-      : moments(validated(moments_from(fitted))), evaluator(moments) {}
-
-  Moments moments;
-  MomentsEvaluator evaluator;
-};
-
-py::tuple moments_at(const FittedMoments& fitted, const Doubles& se, const Doubles& covariates,
-                     const Array<std::int64_t>& offsets, int threads) {
-  const auto columns = static_cast<std::size_t>(covariates.shape(1));
-  const auto starts = view(offsets);
-  require(columns >= columns_needed(fitted.moments), "the moments need more covariates");
-  require_size("covariates", covariates.size(), se.size() * columns);
-  require_size("offsets", starts.size(), fitted.moments.floor.size() + 1);
-  require(starts.front() == 0 && starts.back() == se.size(), "offsets must span the rows");
-  Doubles m(se.size());
-  Doubles s(se.size());
-  {
-    const WithoutGil released;
-    for_each_block(se.size(), kCheapTask, threads, [&](std::size_t first, std::size_t size) {
-      std::int32_t group[kBlockRows];
-      double extra[kBlockRows];
-      auto row = static_cast<std::int64_t>(first);
-      auto next = std::upper_bound(starts.begin(), starts.end(), row);
-      for (std::size_t i = 0; i < size; ++i, ++row) {
-        while (*next <= row) ++next;
-        group[i] = static_cast<std::int32_t>(next - starts.begin() - 1);
-      }
-      fitted.evaluator.evaluate(
-          {size, se.data() + first, covariates.data() + first * columns, columns, group},
-          m.mutable_data() + first, s.mutable_data() + first, extra);
-    });
-  }
-  return py::make_tuple(m, s);
-}
-
-template <class T>
-Array<T> read_only(Array<T> array) {
-  array.attr("setflags")(false);
-  return array;
-}
 
 // Threads share the page faults, which cost more than the copying.
 Doubles snapshot(const Doubles& values, int threads) {
@@ -71,15 +32,15 @@ Doubles snapshot(const Doubles& values, int threads) {
 
 // A Scoring that keeps alive the arrays it views.
 struct BoundRows {
-  BoundRows(const RowPreparer& preparer, Doubles estimate_, Doubles se_, Doubles covariates_,
+  BoundRows(const Model& model, Doubles estimate_, Doubles se_, Doubles covariates_,
             std::optional<Array<std::int32_t>> group_, std::optional<Doubles> df_, int threads)
       : estimate(std::move(estimate_)),
         se(std::move(se_)),
         covariates(std::move(covariates_)),
         group(std::move(group_)),
         df(std::move(df_)),
-        scoring(preparer, {view(estimate), view(se), view(covariates), view(group), view(df)},
-                threads) {}
+        scoring(model.preparer(),
+                {view(estimate), view(se), view(covariates), view(group), view(df)}, threads) {}
 
   // N read-only arrays of one value per row, which fill(spans) writes without the GIL.
   template <std::size_t N, class Fill>
@@ -124,14 +85,14 @@ py::tuple level_sets(const BoundRows& rows, SetKind kind, double level) {
   return py::make_tuple(to_array(sets.offsets), to_array(sets.lower), to_array(sets.upper));
 }
 
-Doubles moments_se(const RowPreparer& preparer, const Doubles& se,
+Doubles moments_se(const Model& model, const Doubles& se,
                    const std::optional<Array<std::int32_t>>& group, const Doubles& df) {
   require_size("df", df.size(), se.size());
   if (group) require_size("group", group->size(), se.size());
   const Rows rows{.se = view(se), .group = view(group), .df = view(df)};
   Doubles moderated(se.size());
   for (py::ssize_t row = 0; row < se.size(); ++row) {
-    moderated.mutable_data()[row] = preparer.moments_se(rows, row);
+    moderated.mutable_data()[row] = model.preparer().moments_se(rows, row);
   }
   return moderated;
 }
@@ -139,8 +100,8 @@ Doubles moments_se(const RowPreparer& preparer, const Doubles& se,
 void register_scoring(py::module_& module) {
   using Self = const BoundRows&;
   py::class_<BoundRows>(module, "Scoring")
-      .def(py::init<const RowPreparer&, Doubles, Doubles, Doubles,
-                    std::optional<Array<std::int32_t>>, std::optional<Doubles>, int>(),
+      .def(py::init<const Model&, Doubles, Doubles, Doubles, std::optional<Array<std::int32_t>>,
+                    std::optional<Doubles>, int>(),
            py::keep_alive<1, 2>())
       .def("mean_and_sd",
            [](Self self) {
@@ -194,20 +155,23 @@ void register_scoring(py::module_& module) {
       .def("level_sets", &level_sets);
 }
 
-void save(const py::object& definition, const std::string& path) {
-  const Description description = description_from(definition);
-  const Parameters parameters = parameters_from(definition);
-  const WithoutGil released;
-  save_model(path, description, parameters);
+Model define(Description description, Parameters parameters) {
+  return Model(Definition{std::move(description), std::move(parameters)});
 }
 
-py::dict load(const std::string& path) {
-  Definition definition;
-  {
-    const WithoutGil released;
-    definition = load_model(path);
-  }
-  return to_python(definition);
+void register_handle(py::module_& module) {
+  using Released = py::call_guard<WithoutGil>;
+  py::class_<Model>(module, "Model")
+      .def(py::init(&define))
+      .def_static("load", &Model::load, Released())
+      .def_static("from_json", &Model::from_json, Released())
+      .def("save", &Model::save, Released())
+      .def("to_json", &Model::to_json, Released())
+      .def_property_readonly("description", &Model::description)
+      .def_property_readonly(
+          "parameters",
+          [](const Model& model) -> const Parameters& { return model.preparer().parameters(); })
+      .def("moments_se", &moments_se);
 }
 
 void raise_os_error(std::exception_ptr thrown) {  // NOLINT(performance-unnecessary-value-param)
@@ -233,21 +197,9 @@ void register_model(py::module_ module) {
   py::enum_<SetKind>(module, "SetKind")
       .value("hpd", SetKind::kHpd)
       .value("region", SetKind::kRegion);
-  py::class_<FittedMoments>(module, "MomentsEvaluator")
-      .def(py::init<const py::object&>())
-      .def("at", &moments_at);
-  py::class_<RowPreparer>(module, "RowPreparer")
-      .def(py::init([](const py::object& definition) {
-        return std::make_unique<RowPreparer>(parameters_from(definition));
-      }))
-      .def_property_readonly(
-          "columns",
-          [](const RowPreparer& preparer) { return preparer.parameters().levels.size(); })
-      .def("moments_se", &moments_se);
+  register_handle(module);
   register_scoring(module);
   module.def("snapshot", &snapshot);
-  module.def("save", &save);
-  module.def("load", &load);
   py::register_local_exception_translator(&raise_os_error);
 }
 

@@ -1,43 +1,36 @@
-"""`fit` and `shrink`."""
+"""The functions that give a model: `shrink`, `fit`, `load` and `load_pickle`."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypedDict
+import os
+from typing import Any
 
-from empbayes._support.checks import check_bounds, check_threads
+from empbayes._support.checks import check_threads
 from empbayes.data import Dataset, open_dataset
-from empbayes.fitting.methods import recipe
-from empbayes.fitting.pipeline import fit_model
-from empbayes.fitting.symmetry import check_symmetric
-from empbayes.model.model import Model
+from empbayes.fitting.spec import Spec
+from empbayes.model.handles import Handle
+from empbayes.model.model import Model, encode_path, score, wrap
 from empbayes.model.posterior import Posterior
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
-
-class FitOptions(TypedDict, total=False):
-    data: object
-    covariates: object
-    categorical: object
-    by: object
-    weights: object
-    df: object
-    method: str
-    moments: object
-    shape: object
-    symmetric: bool
-    bounds: tuple[float, float] | None
-    threads: int | None
-    progress: bool | None
-
-
-def fit(estimate: object = None, se: object = None, **options: Unpack[FitOptions]) -> Model:
-    """Fit a model that can score these rows or new ones. The arguments are those of `shrink`."""
-    return _fit(estimate, se, **options)[0]
-
-
-def shrink(estimate: object = None, se: object = None, **options: Unpack[FitOptions]) -> Posterior:
+def shrink(
+    estimate: object = None,
+    se: object = None,
+    *,
+    data: object = None,
+    covariates: object = None,
+    categorical: object = None,
+    by: object = None,
+    weights: object = None,
+    df: object = None,
+    method: str = "close",
+    moments: object = None,
+    shape: object = None,
+    symmetric: bool = False,
+    bounds: tuple[float | None, float | None] | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
+) -> Posterior[Model]:
     """Fit a prior to noisy estimates, and return each one's posterior.
 
     Every per-row argument is an array-like, or the name of a column of `data`.
@@ -66,13 +59,13 @@ def shrink(estimate: object = None, se: object = None, **options: Unpack[FitOpti
     Raises:
         ValueError: For bad input, naming the argument, the first bad row and its value.
     """
-    model, dataset = _fit(estimate, se, **options)
-    return model.posterior_of(dataset, threads=options.get("threads"))
+    dataset, model = _fit(locals())
+    return score(dataset, model, check_threads(threads))
 
 
-def _fit(
-    estimate: object,
-    se: object,
+def fit(
+    estimate: object = None,
+    se: object = None,
     *,
     data: object = None,
     covariates: object = None,
@@ -84,29 +77,28 @@ def _fit(
     moments: object = None,
     shape: object = None,
     symmetric: bool = False,
-    bounds: tuple[float, float] | None = None,
+    bounds: tuple[float | None, float | None] | None = None,
     threads: int | None = None,
     progress: bool | None = None,
-) -> tuple[Model, Dataset]:
-    chosen = recipe(method, moments, shape)
-    dataset = open_dataset(
-        estimate,
-        se,
-        data=data,
-        covariates=covariates,
-        categorical=categorical,
-        auxiliary=chosen.moments.columns,
-        by=by,
-        weights=weights,
-        df=df,
-        progress=progress,
-    )
-    bounds = check_bounds(bounds, dataset.schema.transform)
-    model = fit_model(
-        dataset,
-        chosen,
-        symmetric=check_symmetric(symmetric, dataset.schema, chosen.moments, bounds),
-        bounds=bounds,
-        threads=check_threads(threads),
-    )
-    return model, dataset
+) -> Model:
+    """Fit a model that can score these rows or new ones. The arguments are those of `shrink`."""
+    return _fit(locals())[1]
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote. The file holds no code, and is checked throughout."""
+    return wrap(Handle.load(encode_path(path)))
+
+
+def load_pickle(path: str | os.PathLike[str]) -> Model:
+    """Read a pickled model, also one of release 0.1."""
+    from empbayes.model.old_pickles import read_pickle
+
+    with open(encode_path(path), "rb") as file:
+        return read_pickle(file)
+
+
+def _fit(arguments: dict[str, Any]) -> tuple[Dataset, Model]:
+    spec, threads = Spec.of(arguments), check_threads(arguments["threads"])
+    dataset = open_dataset(**spec.columns(arguments), progress=arguments["progress"])
+    return dataset, spec.fit(dataset, threads)

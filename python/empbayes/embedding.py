@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import sysconfig
 from typing import Any
 
-from empbayes import _core
+from empbayes._support.installation import installed
 
 
 def cmake_dir() -> str:
     """The value of `empbayes_DIR` with which `find_package(empbayes)` finds this copy."""
-    return _installed("lib", "cmake", "empbayes")
+    return installed("lib", "cmake", "empbayes")
 
 
 def get_include() -> str:
     """The folder that holds `empbayes/empbayes.hpp`."""
-    return _installed("include")
+    return installed("include")
 
 
 def get_library() -> str:
     """The static library, `libempbayes.a`, or `empbayes.lib` on Windows."""
-    return _installed("lib", "empbayes.lib" if _uses_msvc() else "libempbayes.a")
+    return installed("lib", "empbayes.lib" if _uses_msvc() else "libempbayes.a")
 
 
 def extension_options() -> dict[str, Any]:
@@ -39,11 +38,3 @@ def extension_options() -> dict[str, Any]:
 def _uses_msvc() -> bool:
     # Extensions are built with the compiler that built Python; MinGW's Python says "mingw".
     return sysconfig.get_platform().startswith("win")
-
-
-def _installed(*parts: str) -> str:
-    # Beside the extension, which an editable install keeps apart from the Python sources.
-    path = os.path.join(os.path.dirname(os.path.abspath(_core.__file__)), *parts)
-    if not os.path.exists(path):
-        raise FileNotFoundError(f"{path} is missing: the C++ library comes with `pip install`")
-    return path

@@ -12,8 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import empbayes as eb
 from bench.data import simulate
-from empbayes.data.batches import by_group
-from empbayes.fitting.methods import _MOMENTS, _SHAPES, METHODS
+from empbayes.data import by_group
+from empbayes.fitting.methods import METHODS, MOMENTS
+from empbayes.fitting.shapes.names import SHAPES
 
 every_method = pytest.mark.parametrize("method", METHODS)
 ESTIMATE, SE, _ = simulate(400, "skewed", 0.6)
@@ -46,13 +47,12 @@ def test_results_are_finite_and_ordered(method, name):
     assert np.isfinite([post.mean, post.sd, post.log_marginal, lower, upper]).all()
     assert np.all(lower <= upper)
     assert np.all((post.lfdr >= 0) & (post.lfdr <= post.lfsr) & (post.lfsr <= 1))
-    certificate = post.model.definition.shape.certificate
-    assert certificate is None or certificate.converged.all()
+    assert post.model.handle.description.fit.converged.all()
     assert "NaN" not in repr(post.model)
 
 
-@pytest.mark.parametrize("moments", sorted(_MOMENTS))
-@pytest.mark.parametrize("shape", sorted(_SHAPES))
+@pytest.mark.parametrize("moments", sorted(MOMENTS))
+@pytest.mark.parametrize("shape", sorted(SHAPES))
 def test_any_moments_pair_with_any_shape(moments, shape):
     for name in "two rows", "equal estimates", "an outlier", "se over twenty orders":
         post = eb.shrink(*AWKWARD[name], moments=moments, shape=shape)
@@ -174,7 +174,7 @@ def test_a_long_table_is_fitted_in_runs_to_the_same_answer(method, monkeypatch):
     estimate, se, _ = simulate(9000, "skewed")
     options = {"method": method, "by": np.arange(9000) % 2, "weights": se}
     whole = eb.shrink(estimate, se, **options)
-    monkeypatch.setattr("empbayes.data.batches._RUN_ROWS", 2500)
+    monkeypatch.setattr("empbayes.data.dataset._RUN_ROWS", 2500)
     assert np.max(np.abs(eb.shrink(estimate, se, **options).mean - whole.mean) / whole.sd) < 1e-3
 
 

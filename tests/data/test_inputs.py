@@ -13,9 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import empbayes as eb
 from empbayes import EmpbayesWarning
 from empbayes._support import checks
-from empbayes.data import Estimates, RowCounts, open_dataset, read_table
+from empbayes.data import Covariate, Estimates, RowCounts, Schema, open_dataset, read_table
 from empbayes.data.columns import numbers
-from empbayes.data.schema import Covariate, Schema
 
 NAN = np.nan
 FRAMES = [dict, pd.DataFrame, pl.DataFrame, pa.table]
@@ -57,7 +56,7 @@ def test_integers_too_large_for_a_float_are_rounded(kind):
 
 def test_clean_arrays_are_neither_copied_nor_changed():
     estimate, se = np.arange(5.0), np.ones(5)
-    batch = open_dataset(estimate, se).source.batches[0]
+    batch = open_dataset(estimate, se).source.parts[0]
     assert np.shares_memory(batch.estimate, estimate)
     assert np.shares_memory(batch.se, se)
     se[:2] = 1e200, 1e-200
@@ -88,6 +87,7 @@ def test_clean_arrays_are_neither_copied_nor_changed():
         ({"weights": [1, np.inf, 1]}, "weights must be finite.* row 1 is inf"),
         ({"weights": [0, 0, 0]}, "no usable row.*3 with infinite se or weight 0"),
         ({"df": [4, 0, 4]}, "df must be positive; row 1 is 0.0"),
+        ({"se": [1, np.inf, 1], "df": [4, -3, 4]}, "df must be positive; row 1 is -3.0"),
         ({"by": ["a", "b"]}, "by has length 2, but estimate has length 3"),
         ({"by": "zone"}, "by is the name 'zone', which needs data="),
         ({"by": [{}, {}, {}]}, "by must hold text, numbers or dates"),
@@ -122,7 +122,7 @@ def test_pandas_indexes_must_agree():
         read_table(frame.y, frame.se[::-1])
     with pytest.raises(ValueError, match="different pandas indexes"):
         read_table("y", "se", data=frame, covariates=frame[["y"]].reset_index(drop=True))
-    assert list(read_table(frame.y, [1, 1]).frame({"a": np.zeros(2)}).index) == ["a", "b"]
+    assert list(read_table(frame.y, [1, 1]).origin.frame({"a": np.zeros(2)}).index) == ["a", "b"]
 
 
 @pytest.mark.parametrize("kind", FRAMES)
@@ -144,14 +144,16 @@ def test_rows_left_out_are_counted_and_the_rest_sorted_by_group(kind):
         dataset = open_dataset("y", "s", data=data, by="g", covariates="x", weights="w", df=3)
     assert dataset.counts == RowCounts(total=10, missing=4, exact=1, uninformative=2)
     assert dataset.schema == Schema((Covariate("x"),), ("a", "b", "0"), "g")
-    batch = dataset.source.batches[0]
+    batch = dataset.source.parts[0]
     assert batch.offsets.tolist() == [0, 1, 3]
     assert batch.estimate.tolist() == [2, 1, 3]
     assert batch.covariates.tolist() == [[1], [0], [2]]
     assert batch.df.tolist() == [3, 3, 3]
     assert_allclose(batch.weights, [1, 0.5, 1.5])
     table = pickle.loads(pickle.dumps(dataset.table))
-    assert type(table.frame({"a": table.se})) is (pd.DataFrame if kind is dict else type(data))
+    assert type(table.origin.frame({"a": table.se})) is (
+        pd.DataFrame if kind is dict else type(data)
+    )
 
 
 @pytest.mark.parametrize(
@@ -231,7 +233,7 @@ def test_estimates_carry_their_errors_and_scale():
     assert read_table(estimated).df.tolist() == [5, 5]
     given = Estimates(estimate=np.ones(2), se=np.ones(2), transform="arcsine")
     table = read_table(given)
-    assert table.schema.transform == "arcsine"
+    assert table.schema.likelihood.transform == "arcsine"
     with pytest.raises(ValueError, match="se must be left out"):
         read_table(given, 1.0)
     with pytest.raises(ValueError, match="fitted on the arcsine scale"):

@@ -131,10 +131,10 @@ def test_covariates_are_residualised_by_weighted_least_squares():
     peer = sm.WLS(y, design, weights=se**-2).fit(cov_type="HC1")
 
     post = eb.shrink(y, se, covariates=rows, method="close-gauss")
-    slopes = post.model.definition.moments.slopes
+    slopes = post.model.coefficients
     assert slopes.names == ("x", "kind[b]", "kind[c]", "same", "twice")
-    assert_allclose(slopes.estimate[0], [*peer.params[1:], np.nan, np.nan])
-    assert_allclose(slopes.se[0], [*peer.bse[1:], np.nan, np.nan])
+    assert_allclose(slopes.estimate, [*peer.params[1:], np.nan, np.nan])
+    assert_allclose(slopes.se, [*peer.bse[1:], np.nan, np.nan])
     assert "collinear: same, twice" in str(post.model.summary())
     expected = peer.fittedvalues + eb.shrink(peer.resid, se, method="close-gauss").mean
     assert_allclose(post.mean, expected, atol=1e-6)

@@ -7,7 +7,7 @@ from scipy import stats
 
 import empbayes as eb
 from bench.studies.estimated_errors import ERRORS, judge, simulate
-from empbayes.data.batches import Batch, MemorySource
+from empbayes.data import Batch, Source
 from empbayes.fitting.noise import Noise, split_errors
 
 LINEAR = {"moments": "constant", "shape": "gaussian"}
@@ -18,10 +18,8 @@ def test_the_prior_of_the_variances_is_recovered():
     df = rng.integers(2, 30, 50_000).astype(float)
     variance = 3 * (1 + df) ** -0.7 * 8 / rng.chisquare(8, len(df))
     se = np.sqrt(variance * rng.chisquare(df) / df)
-    noise = eb.fit(rng.normal(size=len(df)), se, df=df, **LINEAR).definition.noise
-    assert_allclose(
-        [noise.prior_df, noise.prior_variance, noise.trend], [[8], [3], [-0.7]], rtol=0.05
-    )
+    noise = eb.fit(rng.normal(size=len(df)), se, df=df, **LINEAR).handle.parameters.noise[0]
+    assert_allclose([noise.df, noise.variance, noise.trend], [8, 3, -0.7], rtol=0.05)
 
 
 @pytest.mark.parametrize("errors", ERRORS)
@@ -91,7 +89,7 @@ def test_the_copies_of_a_row_keep_its_weight_and_the_mean_of_its_precision():
         df=np.full(20, 6.0),
     )
     uninformed = Noise(*np.zeros((4, 2)), spread=np.full(2, 1e12))
-    copies = split_errors(uninformed, MemorySource(batch)).batches[0]
+    copies = split_errors(uninformed, Source([batch])).parts[0]
     row, precision = copies.estimate.astype(int), (copies.se * copies.widening) ** -2
     assert_array_equal(copies.offsets, [0, 0, len(row)])
     assert_allclose(np.bincount(row, copies.weights), weights)
@@ -102,10 +100,14 @@ def test_discoveries_are_those_of_the_exact_posterior_with_t_errors():
     """Under a normal prior, each true se gives a normal posterior: sum over its quantiles."""
     y, se, _ = simulate("normal, sd 0.5", "lognormal, sd 1", np.random.default_rng(0))
     post = eb.shrink(y, se, df=4, **LINEAR)
-    noise, (m, s, _), prior = post.model.definition.noise, post.moments(), post.model.prior
+    noise, (m, s, _), prior = (
+        post.model.handle.parameters.noise[0],
+        post.moments(),
+        post.model.prior,
+    )
     centre, spread = m[0] + s[0] * prior.locations[0], (s[0] * prior.scales[0]) ** 2
-    squares = noise.prior_df * noise.prior_variance * 5**noise.trend + 4 * se**2
-    variance = squares[:, None] / stats.chi2.ppf(np.arange(0.5, 400) / 400, noise.prior_df + 4)
+    squares = noise.df * noise.variance * 5**noise.trend + 4 * se**2
+    variance = squares[:, None] / stats.chi2.ppf(np.arange(0.5, 400) / 400, noise.df + 4)
     chance = stats.norm.pdf(y[:, None], centre, np.sqrt(spread + variance))
     kept = spread / (spread + variance)
     below = stats.norm.cdf(0, centre + kept * (y[:, None] - centre), np.sqrt(kept * variance))

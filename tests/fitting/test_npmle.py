@@ -193,14 +193,14 @@ def test_a_fit_pickles():
 @pytest.mark.parametrize(
     ("z", "nu", "options", "message"),
     [
-        ([1, 2], [1, -1], {}, "nu must be at least 0; row 1 is -1"),
+        ([1, 2], [1, -1], {}, "nu must not be negative; row 1 is -1"),
         ([1, np.inf], [1, 1], {}, "z must be finite.*row 1 is inf"),
         ([1, 2], [1, 1, 1], {}, "nu has length 3, but z has length 2"),
         ([[1, 2]], [1], {}, "z must be one-dimensional"),
         (["a"], [1], {}, "z must hold numbers"),
         ([], [], {}, "no usable row"),
         ([np.nan], [1], {}, "no usable row"),
-        ([1, 2], 1, {"weights": [1, -2]}, "weights must be.*row 1 is -2"),
+        ([1, 2], 1, {"weights": [1, -2]}, "weights must not be negative; row 1 is -2"),
         ([1, 2], 1, {"grid": [0, np.nan]}, "grid must be finite; row 1"),
         ([1, 2], 1, {"grid": []}, "grid must have 1 to"),
         ([1, 2], 1, {"tol": 0}, "tol must be a positive"),

@@ -12,9 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import empbayes as eb
 from bench.data import ATLAS, SHAPES
-from empbayes.data.batches import Batch, Extent, Job, MemorySource
-from empbayes.data.schema import Covariate, Schema
-from empbayes.fitting.moments.evaluation import MomentsEvaluator
+from empbayes.data import Batch, Covariate, Extent, Job, Schema, Source
 
 
 def shrink(*columns, moments="spline", **options):
@@ -226,8 +224,8 @@ def test_batches_give_the_same_fit_in_few_passes(width):
     whole = batch(slice(None))
     pieces = Pieces([batch(rows) for rows in np.split(np.arange(6_000), [3, 3, 2_500, 5_000])])
     job, schema = Job(Extent.of(whole), 1), Schema(tuple(map(Covariate, "ab"[:width])))
-    fits = (eb.Spline().fit(source, job, schema) for source in (MemorySource(whole), pieces))
-    assert_allclose(*(MomentsEvaluator(fit).at(whole) for fit in fits), rtol=1e-9, atol=1e-9)
+    fits = (eb.Spline().fit(source, job, schema) for source in (Source([whole]), pieces))
+    assert_allclose(*(fit.of_rows(whole) for fit in fits), rtol=1e-9, atol=1e-9)
     assert pieces.passes <= (6 if width else 4)
 
 

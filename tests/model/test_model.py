@@ -1,7 +1,6 @@
 """How a model takes a row to its moments and its prior, and what it says of itself."""
 
 import pickle
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +10,14 @@ from scipy.interpolate import PPoly
 
 import empbayes as eb
 from bench.data import simulate
+from empbayes._core.definition import FitRecord
 from empbayes._support.report import TextTable
-from empbayes.data import RowCounts
-from empbayes.data.batches import Batch
-from empbayes.data.schema import Covariate, Schema
-from empbayes.fitting.moments.base import LOG_SE, FittedMoments, Term
-from empbayes.fitting.moments.evaluation import MomentsEvaluator
-from empbayes.fitting.shapes.base import FittedShape, Mixtures
+from empbayes.data import Batch, Covariate, Schema
+from empbayes.fitting.moments.base import FittedMoments
+from empbayes.model.mixtures import Mixtures
+from empbayes.model.model import assemble
+from empbayes.model.predictions import CrossFit, Predictions
+from empbayes.model.terms import LOG_SE, Term
 
 KEPT = eb.load(Path(__file__).parents[1] / "data" / "model_v1.json")
 ROW = {"covariates": {"x": 1.5, "kind": "b c"}, "df": np.inf}
@@ -26,14 +26,10 @@ ROW = {"covariates": {"x": 1.5, "kind": "b c"}, "df": np.inf}
 def model_of(moments, **schema):
     """With a standard normal prior in every group."""
     ones = np.ones((len(moments.floor), 1))
-    return eb.Model.from_fit(
-        method="made up",
-        schema=Schema(**schema),
-        counts=RowCounts(30 * len(ones)),
-        rows=np.full(len(ones), 30),
-        noise=None,
-        moments=moments,
-        shape=FittedShape(Mixtures.from_rows(ones, 0 * ones, ones)),
+    fit = FitRecord(total=30 * len(ones), rows=np.full(len(ones), 30))
+    priors = Mixtures.from_rows(ones, 0 * ones, ones)
+    return assemble(
+        "made up", Schema(**schema), fit, moments.predictions, moments=moments, priors=priors
     )
 
 
@@ -60,11 +56,12 @@ def test_moments_match_scipy_in_the_fit_and_in_the_model(isa, log_variance):
     spline = random_term(rng, LOG_SE, 13, 4)
     moments = FittedMoments(
         mean=(spline, random_term(rng, 1, 5, 2, True), random_term(rng, 0, 7, 1)),
-        variance=(replace(spline, coefficients=rng.normal(size=(3, 13, 3))),),
+        variance=(spline.replace(coefficients=rng.normal(size=(3, 13, 3))),),
         extra=(random_term(rng, LOG_SE, 13, 2), random_term(rng, 0, 1, 1)),
         floor=np.array([0.1, 0.2, 0.3]),
         log_variance=log_variance,
-        bounds=(-2.0, 3.0),
+        lower=-2.0,
+        upper=3.0,
     )
     inputs, group = rng.normal(size=(700, 3)), np.repeat([0, 1, 2], [300, 1, 399])
     se, covariates = np.exp(inputs[:, LOG_SE]), inputs[:, :2]
@@ -81,7 +78,7 @@ def test_moments_match_scipy_in_the_fit_and_in_the_model(isa, log_variance):
     assert_allclose(post.mean, m + (1 - m) * (s**2 + extra) / (s**2 + extra + se**2), atol=1e-11)
 
     batch = Batch(offsets=np.array([0, 300, 301, 700]), estimate=se, se=se, covariates=covariates)
-    in_the_fit = pickle.loads(pickle.dumps(MomentsEvaluator(moments))).at(batch)
+    in_the_fit = pickle.loads(pickle.dumps(moments)).of_rows(batch)
     assert_array_equal(in_the_fit, model.moments(se, covariates=covariates, by=group))
 
 
@@ -95,14 +92,22 @@ def test_moments_that_grow_with_se_stay_finite():
     assert np.isfinite(post.sd).all()
 
 
-def doubled_and_shifted(se, covariates, group):
-    return (2 * covariates[:, 0] + group)[:, None]
+class DoubledAndShifted:
+    def __init__(self, shift):
+        self.shift = shift
+
+    def predict(self, features):
+        return 2 * features[:, 0] + self.shift
 
 
 def test_derived_columns_score_and_pickle_but_do_not_save(tmp_path):
     identity = Term.polynomial(1, np.zeros(2), np.array([[0.0, 1.0]] * 2))
+    fits = [
+        [CrossFit(np.zeros(1), np.ones(1), np.empty(0), (DoubledAndShifted(g),), 0.0)]
+        for g in (0, 1)
+    ]
     moments = FittedMoments(
-        mean=(identity,), variance=(), floor=np.ones(2), derive=doubled_and_shifted
+        mean=(identity,), variance=(), floor=np.ones(2), predictions=Predictions([0], None, fits)
     )
     model = model_of(moments, covariates=(Covariate("x"),), groups=("a", "b"))
     model = pickle.loads(pickle.dumps(model))
@@ -226,3 +231,17 @@ def test_labels_stay_text():
 def test_a_table_aligns_numbers_on_the_right():
     table = TextTable("Title", ("name", "value"), [("a", 1.23456), ("bb", 12000)], ["Note."])
     assert str(table) == "Title\nname   value\na      1.235\nbb    12,000\nNote."
+
+
+def test_the_cores_numbers_are_read_as_views_that_outlive_the_model():
+    term = eb.load(
+        Path(__file__).parents[1] / "data" / "model_v1.json"
+    ).handle.parameters.moments.mean[0]
+    assert_array_equal(term.breaks, KEPT.handle.parameters.moments.mean[0].breaks)
+    assert np.shares_memory(term.breaks, term.breaks)
+    with pytest.raises(ValueError, match="read-only"):
+        term.coefficients[0] = 1
+    with pytest.raises(AttributeError):
+        term.extrapolate = True
+    with pytest.raises(TypeError, match="no field 'break'"):
+        term.replace(**{"break": []})

@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import resource
 import signal
 from pathlib import Path
@@ -77,6 +78,18 @@ def test_a_label_too_large_for_the_file_is_named(path):
     model = eb.fit([1.0, 2.0], [1.0, 1.0], by=[2**70, 2**70], method="naive")
     with pytest.raises(ValueError, match=str(2**70)):
         model.save(path)
+
+
+@pytest.mark.parametrize("label", [2**70, -(2**70), "not Unicode: \udce9"])
+def test_a_model_whose_labels_no_file_holds_still_scores_and_pickles(label, path):
+    estimate, se, _ = simulate(40)
+    columns = {"by": [label, 1] * 20, "covariates": {"kind": [label, label, 1, 1] * 10}}
+    post = eb.shrink(estimate, se, method="independent-gauss", **columns)
+    again = pickle.loads(pickle.dumps(post.model))
+    assert set(again.priors) == {1, label}
+    assert_array_equal(again.posterior(estimate, se, **columns).mean, post.mean)
+    with pytest.raises(ValueError, match=r"64 bits|surrogates"):
+        again.save(path)
 
 
 @pytest.mark.parametrize(

@@ -107,7 +107,7 @@ def test_an_outlier_keeps_its_value_and_leaves_the_rest_alone(rows, outlier, se)
 @pytest.mark.parametrize("name", HARD)
 def test_hard_inputs_are_certified(name):
     model = eb.fit(*HARD[name](np.random.default_rng(0), 5000))
-    assert model.definition.shape.certificate.gap[0] <= 1e-6
+    assert model.handle.description.fit.gap[0] <= 1e-6
 
 
 @pytest.mark.parametrize("method", ["close", "close-npmle", "independent-gauss"])

@@ -227,6 +227,17 @@ def test_shuffled_partitions_are_never_paired_across_passes(frame, model, tmp_pa
     assert_array_equal(model.posterior(data=held).mean, whole.mean[held.compute().index])
 
 
+def test_only_shuffles_that_lose_the_order_are_refused(frame, model):
+    rows = dd.from_pandas(frame, npartitions=6)
+    for shuffled in rows.shuffle("dof"), rows.shuffle("dof", shuffle_method="p2p"):
+        with pytest.raises(ValueError, match="holds a shuffle"):
+            model.posterior(data=shuffled).collect()
+    centred = rows.assign(estimate=rows.estimate - rows.estimate.mean())
+    for ordered in centred, rows.shuffle("dof", shuffle_method="tasks"):
+        expected = model.posterior(data=ordered.compute()).mean
+        assert_allclose(model.posterior(data=ordered).mean, expected)
+
+
 def test_partitions_of_other_types_are_written_whole_or_refused(tmp_path):
     def write(*columns):
         parts = [pd.DataFrame({"estimate": 1.0, "se": 1.0, "note": each}) for each in columns]

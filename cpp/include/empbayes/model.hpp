@@ -17,6 +17,9 @@
 
 namespace empbayes {
 
+struct Definition;
+struct Description;
+
 // Immutable and cheap to copy; any number of threads may use one at a time. Bad arguments and bad
 // files throw std::invalid_argument, and failures to read or write throw std::system_error.
 //
@@ -69,10 +72,13 @@ class Model {
   std::size_t score(const Rows& rows, const Outputs& outputs,
                     const ScoreOptions& options = {}) const;
 
+  // For the library and its bindings: these types are not in the public headers.
+  explicit Model(Definition definition);
+  const Description& description() const noexcept;
+  const RowPreparer& preparer() const noexcept;
+
  private:
   struct State;
-
-  explicit Model(std::shared_ptr<const State> state);
 
   std::shared_ptr<const State> state_;
 };

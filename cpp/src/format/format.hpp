@@ -2,12 +2,10 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
 #include <string>
 #include <string_view>
 
-#include "model/description.hpp"
-#include "model/parameters.hpp"
+#include "model/definition.hpp"
 
 namespace empbayes {
 
@@ -15,16 +13,8 @@ inline constexpr std::size_t kFormatVersion = 1;
 inline constexpr std::size_t kLargestFile = std::size_t{1} << 29U;  // bytes
 inline constexpr std::size_t kMostPriors = 1'000'000;
 
-struct Definition {
-  Description description;
-  Parameters parameters;
-};
-
-// All four validate, and throw std::invalid_argument naming the fault.
+// Both validate, and throw std::invalid_argument naming the fault.
 Definition parse_model(std::string_view text);
 std::string format_model(const Description& description, const Parameters& parameters);
-Definition load_model(const std::filesystem::path& path);
-void save_model(const std::filesystem::path& path, const Description& description,
-                const Parameters& parameters);
 
 }  // namespace empbayes

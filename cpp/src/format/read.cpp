@@ -1,4 +1,3 @@
-#include "format/files.hpp"
 #include "format/format.hpp"
 #include "format/json_field.hpp"
 #include "support/require.hpp"
@@ -128,13 +127,9 @@ Description read_description(const JsonField& file) {
           read_labels(file["groups"]), read_fit(file["fit"])};
 }
 
-Parameters read_parameters(const JsonField& file, const Description& description) {
+Parameters read_parameters(const JsonField& file) {
   Parameters parameters;
   parameters.arcsine = read_choice(file["transform"], "identity", "arcsine");
-  for (const Covariate& covariate : description.covariates) {
-    parameters.levels.push_back(covariate.levels ? covariate.levels->size() : 0);
-  }
-  parameters.group_labels = description.groups ? description.groups->size() : 0;
   parameters.moments = read_moments(file["moments"]);
   parameters.noise = read_noise(file["noise"], parameters.groups());
   parameters.priors = read_priors(file["priors"]);
@@ -150,19 +145,11 @@ Definition parse_model(std::string_view text) {
   check_version(file);
   file.require_keys({"format", "version", "method", "transform", "covariates", "by", "groups",
                      "noise", "moments", "priors", "bin_breaks", "fit"});
-  Definition model{read_description(file), {}};
-  model.parameters = read_parameters(file, model.description);
+  Definition model{read_description(file), read_parameters(file)};
+  model.count_labels();
   validate(model.parameters);
   validate(model.description, model.parameters);
   return model;
-}
-
-Definition load_model(const std::filesystem::path& path) {
-  try {
-    return parse_model(read_file(path, kLargestFile));
-  } catch (const std::invalid_argument& error) {
-    throw std::invalid_argument("cannot load the model in " + path.string() + ": " + error.what());
-  }
 }
 
 }  // namespace empbayes

@@ -2,9 +2,9 @@
 #include <functional>
 #include <utility>
 
-#include "format/files.hpp"
 #include "format/format.hpp"
 #include "format/json_field.hpp"
+#include "model/mixtures.hpp"
 #include "support/require.hpp"
 
 namespace empbayes {
@@ -85,11 +85,12 @@ Text moments(const Moments& value) {
 }
 
 Text priors(const std::vector<Prior>& values) {
+  const Mixtures all = flatten(values);
   return object({{"sizes", list(values, [](const Prior& p) { return count(p.weights.size()); })},
-                 {"weights", numbers(joined(values, &Prior::weights))},
-                 {"locations", numbers(joined(values, &Prior::locations))},
-                 {"scales", numbers(joined(values, &Prior::scales))},
-                 {"null_mass", list(values, [](const Prior& p) { return number(p.null_mass); })}},
+                 {"weights", numbers(all.weights)},
+                 {"locations", numbers(all.locations)},
+                 {"scales", numbers(all.scales)},
+                 {"null_mass", numbers(all.null_mass)}},
                 "\n    ");
 }
 
@@ -144,11 +145,6 @@ std::string format_model(const Description& description, const Parameters& param
           "the model is too large for a file, which holds 512 MiB and a million priors");
   JsonField::require_within_limits(text);
   return text;
-}
-
-void save_model(const std::filesystem::path& path, const Description& description,
-                const Parameters& parameters) {
-  replace_file(path, format_model(description, parameters));
 }
 
 }  // namespace empbayes

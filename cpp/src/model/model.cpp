@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "format/format.hpp"
+#include "model/definition.hpp"
 #include "model/scoring.hpp"
 #include "support/require.hpp"
 
@@ -73,28 +73,15 @@ struct Model::State {
 };
 
 Model::Model() : Model(Prior{}) {}
-Model::Model(const Prior& prior) : Model(std::make_shared<State>(define_known(prior))) {}
-Model::Model(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+Model::Model(const Prior& prior) : Model(define_known(prior)) {}
 
-Model Model::load(const std::filesystem::path& path) {
-  return Model(std::make_shared<State>(load_model(path)));
+Model::Model(Definition definition) {
+  definition.count_labels();
+  state_ = std::make_shared<State>(std::move(definition));
 }
 
-Model Model::from_json(std::string_view text) {
-  try {
-    return Model(std::make_shared<State>(parse_model(text)));
-  } catch (const std::invalid_argument& error) {
-    throw std::invalid_argument(std::string("cannot load the model: ") + error.what());
-  }
-}
-
-void Model::save(const std::filesystem::path& path) const {
-  save_model(path, state_->description, state_->preparer->parameters());
-}
-
-std::string Model::to_json() const {
-  return format_model(state_->description, state_->preparer->parameters());
-}
+const Description& Model::description() const noexcept { return state_->description; }
+const RowPreparer& Model::preparer() const noexcept { return *state_->preparer; }
 
 const std::string& Model::method() const noexcept { return state_->description.method; }
 

@@ -5,6 +5,7 @@
 
 #include "empbayes/limits.hpp"
 #include "kernels/rows.hpp"
+#include "model/blocks.hpp"
 #include "posterior/engine.hpp"
 #include "support/require.hpp"
 
@@ -190,6 +191,31 @@ void MomentsEvaluator::sum_terms(const MomentInputs& rows, double* m, double* s,
   double floor[kBlockRows];
   for (std::size_t i = 0; i < rows.size; ++i) floor[i] = moments_.floor[rows.group[i]];
   kernels.scale(s, floor, moments_.log_variance, rows.size);
+}
+
+void evaluate_sorted(const Moments& moments, const SortedInputs& rows, std::span<double> m,
+                     std::span<double> s, int threads) {
+  validate(moments);
+  const auto starts = rows.offsets;
+  require(rows.columns >= columns_needed(moments), "the moments need more covariates");
+  require_size("covariates", rows.covariates.size(), rows.se.size() * rows.columns);
+  require_size("offsets", starts.size(), moments.floor.size() + 1);
+  require(starts.front() == 0 && starts.back() == std::ssize(rows.se),
+          "offsets must span the rows");
+  const MomentsEvaluator evaluator(moments);
+  for_each_block(rows.se.size(), kCheapTask, threads, [&](std::size_t first, std::size_t size) {
+    std::int32_t group[kBlockRows];
+    double extra[kBlockRows];
+    auto row = static_cast<std::int64_t>(first);
+    auto next = std::upper_bound(starts.begin(), starts.end(), row);
+    for (std::size_t i = 0; i < size; ++i, ++row) {
+      while (*next <= row) ++next;
+      group[i] = static_cast<std::int32_t>(next - starts.begin() - 1);
+    }
+    const double* covariates = rows.covariates.data() + first * rows.columns;
+    evaluator.evaluate({size, rows.se.data() + first, covariates, rows.columns, group},
+                       m.data() + first, s.data() + first, extra);
+  });
 }
 
 }  // namespace empbayes

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <vector>
 
 namespace empbayes {
@@ -73,5 +74,17 @@ class MomentsEvaluator {
   bool needs_log_se_ = false;
   std::vector<std::array<double, 3>> constants_;  // per group, where no term varies
 };
+
+// Any number of rows, of which group g has those from offsets[g] to offsets[g + 1] - 1.
+struct SortedInputs {
+  std::span<const double> se;
+  std::span<const double> covariates;  // row by row
+  std::size_t columns;
+  std::span<const std::int64_t> offsets;
+};
+
+// Throws std::invalid_argument unless the moments are valid and the rows suit them.
+void evaluate_sorted(const Moments& moments, const SortedInputs& rows, std::span<double> m,
+                     std::span<double> s, int threads);
 
 }  // namespace empbayes

@@ -54,14 +54,6 @@ Parameters known_prior(const Prior& prior) {
   return parameters;
 }
 
-std::vector<double> joined(const std::vector<Prior>& priors, std::vector<double> Prior::* field) {
-  std::vector<double> all;
-  for (const Prior& prior : priors) {
-    all.insert(all.end(), (prior.*field).begin(), (prior.*field).end());
-  }
-  return all;
-}
-
 void validate(const Parameters& parameters) {
   validate(parameters.moments);
   require(columns_needed(parameters.moments) <= parameters.levels.size(),

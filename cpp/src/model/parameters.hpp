@@ -27,9 +27,6 @@ struct Parameters {
 // m = 0 and s = 1.
 Parameters known_prior(const Prior& prior);
 
-// One field of every prior, end to end.
-std::vector<double> joined(const std::vector<Prior>& priors, std::vector<double> Prior::* field);
-
 // Throws std::invalid_argument, naming the fault, unless all parts are sound and agree.
 void validate(const Parameters& parameters);
 

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "empbayes/limits.hpp"
 #include "kernels/rows.hpp"
 #include "support/require.hpp"
 
@@ -23,14 +22,9 @@ std::vector<Prior> with_flat_prior(std::vector<Prior> priors) {
   return priors;
 }
 
-double within_limits(double se) {
-  if (se < kSmallestSe) return 0.0;
-  return se > kLargestValue ? HUGE_VAL : se;
-}
-
-[[noreturn]] void refuse(std::string_view rule, std::size_t row, double value) {
-  throw std::invalid_argument(std::string(rule) + "; row " + std::to_string(row) + " is " +
-                              number_text(value));
+Status status_of(const RowRule& rule, std::size_t row) {
+  if (const std::optional<Fault> fault = rule.fault(row)) return fault->status;
+  return rule.use(row) == Use::kMissing ? Status::kMissing : Status::kOk;
 }
 
 }  // namespace
@@ -49,67 +43,14 @@ void RowPreparer::require_lengths(const Rows& rows) const {
   if (!rows.df.empty()) require_size("df", rows.df.size(), size);
 }
 
-void RowPreparer::require_good(const Rows& rows) const {
-  const std::size_t columns = parameters_.levels.size();
-  for (std::size_t row = 0; row < rows.estimate.size(); ++row) {
-    switch (status_of(rows, row)) {
-      case Status::kOk:
-      case Status::kMissing:
-        break;
-      case Status::kBadEstimate:
-        refuse("estimate must be finite and at most 1e60 in size", row, rows.estimate[row]);
-      case Status::kBadSe:
-        refuse("se must not be negative", row, rows.se[row]);
-      case Status::kBadGroup:
-        refuse("group must be a code that the model has", row, rows.group[row]);
-      case Status::kBadDf:
-        refuse("df must be positive", row, rows.df[row]);
-      case Status::kBadCovariate: {
-        const double* values = rows.covariates.data() + row * columns;
-        std::size_t column = 0;
-        while (std::isnan(values[column]) || is_good_covariate(column, values[column])) ++column;
-        refuse("covariates' column " + std::to_string(column) + " must be " +
-                   (parameters_.levels[column] > 0 ? "a code of its category" : "finite"),
-               row, values[column]);
-      }
-    }
-  }
+RowRule RowPreparer::rule_for(const Rows& rows) const {
+  return {.rows = rows, .levels = parameters_.levels, .group_labels = parameters_.group_labels};
 }
 
-bool RowPreparer::is_good_covariate(std::size_t column, double value) const {
-  const auto levels = static_cast<double>(parameters_.levels[column]);
-  if (levels == 0) return std::abs(value) <= kLargestValue;
-  return value >= 0 && value < levels && value == static_cast<double>(std::int64_t(value));
-}
+void RowPreparer::require_good(const Rows& rows) const { rule_for(rows).require_good(); }
 
 bool RowPreparer::is_fitted(std::int32_t group) const {
   return group >= 0 && static_cast<std::size_t>(group) < parameters_.groups();
-}
-
-// A bad value counts for more than a missing one beside it.
-Status RowPreparer::status_of(const Rows& rows, std::size_t row) const {
-  if (std::abs(rows.estimate[row]) > kLargestValue) return Status::kBadEstimate;
-  if (rows.se[row] < 0) return Status::kBadSe;
-  bool missing = std::isnan(rows.estimate[row]) || std::isnan(rows.se[row]);
-  const std::size_t columns = parameters_.levels.size();
-  for (std::size_t column = 0; column < columns; ++column) {
-    const double value = rows.covariates[row * columns + column];
-    if (is_good_covariate(column, value)) continue;
-    if (!std::isnan(value)) return Status::kBadCovariate;
-    missing = true;
-  }
-  if (!rows.group.empty()) {
-    const std::int32_t group = rows.group[row];
-    if (group < kMissingGroup || std::cmp_greater_equal(group, parameters_.group_labels)) {
-      return Status::kBadGroup;
-    }
-    missing |= group == kMissingGroup;
-  }
-  if (!rows.df.empty()) {
-    if (rows.df[row] <= 0) return Status::kBadDf;
-    missing |= std::isnan(rows.df[row]);
-  }
-  return missing ? Status::kMissing : Status::kOk;
 }
 
 const NoisePrior& RowPreparer::noise_of(const Rows& rows, std::size_t row) const {
@@ -125,24 +66,17 @@ double RowPreparer::moments_se(const Rows& rows, std::size_t row) const {
 
 // Whether the engine can read the caller's own columns.
 bool RowPreparer::all_ordinary(const Rows& rows, std::size_t first, std::size_t size) const {
-  if (!rows.df.empty()) return false;
-  bool ordinary = kernels::row_kernels().all_ordinary(&rows.estimate[first], &rows.se[first], size);
-  const std::size_t columns = parameters_.levels.size();
-  if (columns == 0 && rows.group.empty()) return ordinary;
-  for (std::size_t row = first; row < first + size; ++row) {
-    ordinary &= rows.group.empty() || is_fitted(rows.group[row]);
-    for (std::size_t column = 0; column < columns; ++column) {
-      ordinary &= is_good_covariate(column, rows.covariates[row * columns + column]);
-    }
-  }
-  return ordinary;
+  const RowRule fitted{
+      .rows = rows, .levels = parameters_.levels, .group_labels = parameters_.groups()};
+  return rows.df.empty() && fitted.all_usable(first, size);
 }
 
 void RowPreparer::clean(const Rows& rows, std::size_t first, std::size_t size,
                         Workspace& room) const {
+  const RowRule rule = rule_for(rows);
   for (std::size_t i = 0; i < size; ++i) {
     const std::size_t row = first + i;
-    room.status[i] = status_of(rows, row);
+    room.status[i] = status_of(rule, row);
     const bool usable = room.status[i] == Status::kOk;
     room.unusable += usable ? 0 : 1;
     room.estimate[i] = usable ? rows.estimate[row] : kNaN;

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "empbayes/rows.hpp"
+#include "likelihood/row_rule.hpp"
 #include "model/back_transformer.hpp"
 #include "model/moments.hpp"
 #include "model/parameters.hpp"
@@ -48,8 +49,7 @@ class RowPreparer {
   Block prepare(const Rows& rows, std::size_t first, std::size_t size, Workspace& room) const;
 
  private:
-  Status status_of(const Rows& rows, std::size_t row) const;
-  bool is_good_covariate(std::size_t column, double value) const;
+  RowRule rule_for(const Rows& rows) const;
   bool is_fitted(std::int32_t group) const;
   const NoisePrior& noise_of(const Rows& rows, std::size_t row) const;
   bool all_ordinary(const Rows& rows, std::size_t first, std::size_t size) const;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "empbayes/limits.hpp"
+#include "likelihood/row_rule.hpp"
 #include "npmle/solver.hpp"
 
 namespace empbayes {
@@ -49,30 +50,20 @@ void check(Values z, Values nu, const NpmleOptions& options) {
   }
 }
 
-// Throws on a bad row; false for a missing one or one that says nothing about the prior.
-bool usable(Values z, Values nu, Values weights, std::size_t i) {
-  const auto row = static_cast<std::ptrdiff_t>(i);
-  const double weight = weights.empty() ? 1.0 : weights[i];
-  if (std::abs(z[i]) > kLargestValue) refuse("z", "finite and within 1e60", z[i], row);
-  if (nu[i] < 0.0) refuse("nu", "at least 0", nu[i], row);
-  if (weight < 0.0 || weight > kLargestValue) refuse("weights", "between 0 and 1e60", weight, row);
-  return !std::isnan(z[i]) && nu[i] >= kSmallestSe && nu[i] <= kLargestValue && weight > 0.0;
-}
-
 // The usable rows; they are copied into `storage` only if some are not.
 solver::Observations usable_rows(Values z, Values nu, Values weights, solver::Points& storage) {
-  std::size_t count = 0;
-  for (std::size_t i = 0; i < z.size(); ++i) count += usable(z, nu, weights, i) ? 1 : 0;
-  if (count == 0) {
-    throw std::invalid_argument(
-        "no usable row: one needs a finite z, a positive finite nu and weight");
-  }
-  if (count == z.size()) return {z, nu, weights, {}};
+  const RowRule rule{.rows = {z, nu}, .weights = weights};
+  if (!z.empty() && rule.all_usable()) return {z, nu, weights, {}};
+  rule.require_good("z", "nu");
   for (std::size_t i = 0; i < z.size(); ++i) {
-    if (!usable(z, nu, weights, i)) continue;
+    if (rule.use(i) != Use::kUsable) continue;
     storage.z.push_back(z[i]);
     storage.nu.push_back(nu[i]);
     if (!weights.empty()) storage.weight.push_back(weights[i]);
+  }
+  if (storage.z.empty()) {
+    throw std::invalid_argument(
+        "no usable row: one needs a finite z, a positive finite nu and weight");
   }
   return storage.rows();
 }

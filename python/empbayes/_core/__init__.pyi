@@ -1,13 +1,5 @@
 from typing import ClassVar
 
-from . import least_squares as least_squares
-from . import local_linear as local_linear
-from . import model as model
-from . import noise as noise
-from . import solver as solver
-from . import sorting as sorting
-from . import spline as spline
-
 LARGEST_VALUE: float
 SMALLEST_SE: float
 

@@ -1,11 +1,10 @@
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from empbayes._core.definition import Description, Parameters
 from empbayes._support.arrays import Floats, Ints
-from empbayes.fitting.moments.base import FittedMoments
-from empbayes.model.definition import Definition
 
 class Summary:
     cdf: ClassVar[Summary]
@@ -20,22 +19,22 @@ class SetKind:
     hpd: ClassVar[SetKind]
     region: ClassVar[SetKind]
 
-class MomentsEvaluator:
-    def __init__(self, moments: FittedMoments, /) -> None: ...
-    def at(
-        self, se: Floats, covariates: Floats, offsets: Ints, threads: int, /
-    ) -> tuple[Floats, Floats]: ...
-
-class RowPreparer:
-    def __init__(self, definition: Definition, /) -> None: ...
-    @property
-    def columns(self) -> int: ...
+class Model:
+    description: Description
+    parameters: Parameters
+    def __init__(self, description: Description, parameters: Parameters, /) -> None: ...
+    @staticmethod
+    def load(path: bytes, /) -> Model: ...
+    @staticmethod
+    def from_json(text: str, /) -> Model: ...
+    def save(self, path: bytes, /) -> None: ...
+    def to_json(self) -> str: ...
     def moments_se(self, se: Floats, group: NDArray[np.int32] | None, df: Floats, /) -> Floats: ...
 
 class Scoring:
     def __init__(
         self,
-        scorer: RowPreparer,
+        model: Model,
         estimate: Floats,
         se: Floats,
         covariates: Floats,
@@ -57,5 +56,3 @@ class Scoring:
     def level_sets(self, kind: SetKind, level: float, /) -> tuple[Ints, Floats, Floats]: ...
 
 def snapshot(values: Floats, threads: int, /) -> Floats: ...
-def save(definition: Definition, path: bytes, /) -> None: ...
-def load(path: bytes, /) -> dict[str, Any]: ...

@@ -1,7 +1,6 @@
 import enum
 
 from empbayes._support.arrays import Floats, Ints
-from empbayes.fitting.moments.spline_curves import Curves
 
 LEAST_CUTOFF: float
 MOST_PIECES: int
@@ -14,7 +13,7 @@ class ScaleFit(enum.Enum):
 
 def largest(values: Floats, offsets: Ints, depth: int, /) -> Floats: ...
 def sum_rows(
-    curves: Curves,
+    curves: object,
     x: Floats,
     estimate: Floats,
     se: Floats,
@@ -26,10 +25,10 @@ def sum_rows(
     /,
 ) -> tuple[Floats, Floats, Floats, Floats]: ...
 def sum_columns(
-    curves: Curves, first: int, offsets: Ints, x: Floats, columns: Floats, sums: Floats, /
+    curves: object, first: int, offsets: Ints, x: Floats, columns: Floats, sums: Floats, /
 ) -> None: ...
 def update(
-    curves: Curves,
+    curves: object,
     nodes: Floats,
     ordinary: Floats,
     column_sums: Floats,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from numbers import Integral, Real
 from typing import TypeVar
 
@@ -16,50 +17,44 @@ MOST_THREADS = 4096
 
 def check_threads(threads: object) -> int:
     """The number of threads, or 0 for every core."""
-    if threads is None:
-        return 0
-    count = check_count("threads", threads)
-    if count > MOST_THREADS:
-        raise ValueError(f"threads must be at most {MOST_THREADS}; got {threads!r}")
-    return count
+    return 0 if threads is None else check_count("threads", threads, 1, MOST_THREADS)
 
 
 def check_level(level: object) -> float:
-    number = _real(level)
-    if not 0 < number < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}")
-    return number
+    return check_number("level", level, lambda x: 0 < x < 1, "between 0 and 1, such as 0.95")
 
 
-def check_bounds(bounds: object, transform: str = "identity") -> tuple[float, float] | None:
-    """A pair (lower, upper) for theta, with None for no bound, on the scale that is fitted."""
+def check_bounds(bounds: object) -> tuple[float, float] | None:
+    """A pair (lower, upper), with None for no bound."""
     if bounds is None:
         return None
     if isinstance(bounds, Collection) and len(bounds) == 2:
         first, second = bounds
         lower = -math.inf if first is None else _real(first)
         upper = math.inf if second is None else _real(second)
-        if lower < upper and transform == "arcsine":
-            if not (lower < 1 and upper > 0):
-                raise ValueError(f"bounds of a proportion must overlap 0 to 1; got {bounds!r}")
-            return math.asin(math.sqrt(max(lower, 0))), math.asin(math.sqrt(min(upper, 1)))
         if lower < upper:
             return lower, upper
     raise ValueError(f"bounds must be a pair (lower, upper) with lower < upper; got {bounds!r}")
 
 
-def check_positive(name: str, value: object) -> float:
-    number = _real(value)
-    if not 0 < number < math.inf:
-        raise ValueError(f"{name} must be a positive, finite number; got {value!r}")
+def check_number(name: str, value: object, holds: Callable[[float], bool], rule: str) -> float:
+    if not holds(number := _real(value)):
+        raise ValueError(f"{name} must be {rule}; got {value!r}")
     return number
+
+
+def check_within(name: str, value: object, most: float) -> float:
+    return check_number(
+        name, value, lambda x: abs(x) <= most, f"a number from {-most:g} to {most:g}"
+    )
+
+
+def check_positive(name: str, value: object) -> float:
+    return check_number(name, value, lambda x: 0 < x < math.inf, "a positive, finite number")
 
 
 def check_not_negative(name: str, value: object) -> float:
-    number = _real(value)
-    if not 0 <= number < math.inf:
-        raise ValueError(f"{name} must be 0 or a positive, finite number; got {value!r}")
-    return number
+    return check_number(name, value, lambda x: 0 <= x < math.inf, "0 or a positive, finite number")
 
 
 def check_flag(name: str, value: object) -> bool:
@@ -68,9 +63,11 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def check_count(name: str, value: object, least: int = 1) -> int:
+def check_count(name: str, value: object, least: int = 1, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be an integer of at least {least}; got {value!r}")
+    if int(value) > most:
+        raise ValueError(f"{name} must be at most {most:,}; got {value!r}")
     return int(value)
 
 
@@ -79,6 +76,16 @@ def check_choice(name: str, value: object, choices: Collection[Choice]) -> Choic
         if isinstance(value, type(choice)) and value == choice:
             return choice
     raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+
+
+def options_object(argument: str, choice: object, paths: dict[str, str], package: str) -> object:
+    """A name becomes the default options of its "module.Class"; anything else stays."""
+    if isinstance(choice, str):
+        module, kind = paths[check_choice(argument, choice, paths)].split(".")
+        return getattr(importlib.import_module(f"{package}.{module}"), kind)()
+    if isinstance(choice, type):
+        raise ValueError(f"{argument} must be an object, not a class: pass {choice.__name__}()")
+    return choice
 
 
 def _real(value: object) -> float:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,16 @@ class TextTable:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     notes: Sequence[str] = ()
+
+    @staticmethod
+    def of(
+        title: str, columns: Mapping[str, Any], notes: Sequence[str], numbered: str | None = None
+    ) -> TextTable:
+        """With `numbered`, such as "row", the first few rows, counted in a column of that name."""
+        if numbered is not None:
+            shown, more = preview(max(map(len, columns.values())), f"{numbered}s")
+            columns, notes = {numbered: range(shown), **columns}, [*more, *notes]
+        return TextTable(title, list(columns), list(zip(*columns.values(), strict=False)), notes)
 
     def __str__(self) -> str:
         grid = [list(map(cell_text, row)) for row in (self.header, *self.rows) if len(row)]

@@ -1,25 +1,80 @@
-"""What results share: they cannot be changed, and they compute on first use."""
+"""What results share: they cannot be changed, compute on first use, and print as tables."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, Generic, NoReturn, TypeVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Generic, NoReturn, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+from empbayes._support.report import Report, TextTable
 
 Value = TypeVar("Value")
 Scalar = TypeVar("Scalar", bound=np.generic)
 
 
-class Immutable:
-    """Refuses assignment. A subclass sets its fields through `vars(self)`."""
+class Result:
+    """A subclass is a frozen dataclass, or passes its fields to `_set`. It defines `_report`."""
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"{type(self).__name__} is immutable: cannot set {name!r}")
 
     def __delattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"{type(self).__name__} is immutable: cannot delete {name!r}")
+
+    def _set(self, **fields: object) -> None:
+        vars(self).update(fields)
+        self.__post_init__()
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                read_only(value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what can be computed again."""
+        kind = type(self)
+        return {k: v for k, v in vars(self).items() if not isinstance(getattr(kind, k, None), lazy)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._set(**state)
+
+    def _report(self) -> TextTable | Report:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return str(self._report())
+
+    def _repr_html_(self) -> str:
+        return self._report()._repr_html_()
+
+
+class Tabular(Result):
+    """A result that is one table. A subclass defines `_columns`, `_title` and `origin`."""
+
+    origin: Any  # its `frame` makes a data frame of the kind that came in
+    _numbered: ClassVar[str | None] = None  # what to call rows of which only the first are printed
+
+    def to_frame(self) -> Any:
+        """The table as a data frame of the kind that came in."""
+        return self.origin.frame(self._columns())
+
+    def summary(self) -> TextTable:
+        """The table that printing shows."""
+        return TextTable.of(self._title(), self._columns(), self._notes(), self._numbered)
+
+    def _report(self) -> TextTable:
+        return self.summary()
+
+    def _columns(self) -> Mapping[str, Any]:
+        raise NotImplementedError
+
+    def _title(self) -> str:
+        raise NotImplementedError
+
+    def _notes(self) -> list[str]:
+        return []
 
 
 class lazy(Generic[Value]):

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_choice, check_level
-from empbayes._support.report import TextTable
-from empbayes.model.results import Printed
+from empbayes._support.results import Tabular
+from empbayes.data.frames import Origin
 
 
 class Difference(NamedTuple):
@@ -21,9 +21,10 @@ class Difference(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Comparison(Printed):
+class Comparison(Tabular):
     """Each method's loss; lower is better."""
 
+    origin: Origin
     methods: tuple[str, ...]
     description: str  # of the loss
     draws: int
@@ -31,6 +32,7 @@ class Comparison(Printed):
     covariance: Floats  # of the errors in `losses`
     df: int  # of that covariance
     notes: tuple[str, ...] = ()
+    _name: ClassVar[str]
 
     @property
     def loss(self) -> dict[str, float]:
@@ -65,16 +67,11 @@ class Comparison(Printed):
         reach = float(stdtrit(self.df, (1 + check_level(level)) / 2)) * se
         return centre - reach, centre + reach
 
-    def to_frame(self) -> Any:
-        """The printed table, a row for each method."""
-        return self._small_frame(self._columns())
+    def _title(self) -> str:
+        return f"{self._name}, {self.draws:,} draws. Loss: {self.description}; lower is better"
 
-    def summary(self) -> TextTable:
-        """The table that printing shows."""
-        columns = self._columns()
-        title = f"{self._name()}, {self.draws:,} draws. Loss: {self.description}; lower is better"
-        rows = list(zip(*columns.values(), strict=True))
-        return TextTable(title, list(columns), rows, [*self._verdict(), *self.notes])
+    def _notes(self) -> list[str]:
+        return [*self._verdict(), *self.notes]
 
     def _columns(self) -> dict[str, Any]:
         behind, behind_se = np.transpose([self.difference(method) for method in self.methods])
@@ -98,6 +95,3 @@ class Comparison(Printed):
     def _position(self, method: str) -> int:
         check_choice("method", method, self.methods)
         return self.methods.index(method)
-
-    def _name(self) -> str:
-        raise NotImplementedError

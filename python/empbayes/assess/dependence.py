@@ -17,8 +17,7 @@ import numpy as np
 
 from empbayes._support.arrays import Floats, Ints
 from empbayes.assess.residuals import Residuals
-from empbayes.data import Table
-from empbayes.data.batches import Grouped
+from empbayes.data import Grouped, Table
 
 _FREQUENCY = 0.6  # t, times the typical residual
 _LONGEST_RUN, _RUNS_WANTED, _RUNS_IN_A_GROUP = 10, 100, 15

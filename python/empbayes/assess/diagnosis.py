@@ -3,23 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from empbayes._support.checks import check_threads
-from empbayes._support.report import TextTable
-from empbayes.api import FitOptions
+from empbayes._support.results import Tabular
 from empbayes.assess.dependence import Test, dependence_tests, dependence_tests_with_df
 from empbayes.assess.fit_tests import fit_test, overstated_test
-from empbayes.assess.refitting import Refitter, check_options
+from empbayes.assess.refitting import Refitter
 from empbayes.assess.residuals import Residuals
+from empbayes.data.frames import Origin
 from empbayes.fitting.shapes.fixed import Flat
-from empbayes.model.results import Printed
 from empbayes.model.sampling import Seed, generator
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _SIGNIFICANT = 0.05
 _FEW_ROWS = 50
@@ -31,9 +27,10 @@ _NEW_ROWS = (
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Diagnosis(Printed):
+class Diagnosis(Tabular):
     """What `diagnose` found. Each test has a `statistic`, `df` and `p_value`."""
 
+    origin: Origin
     dependence: Test  # of theta on se, in mean or scale
     mean: Test
     scale: Test
@@ -53,17 +50,10 @@ class Diagnosis(Printed):
     @property
     def recommendation(self) -> str:
         """What to do, in plain words."""
-        return " ".join(self._advice())
+        return " ".join(self._notes())
 
-    def to_frame(self) -> Any:
-        """The tests, a row for each."""
-        return self._small_frame(self._columns())
-
-    def summary(self) -> TextTable:
-        """The tests and the recommendation, as printing shows them."""
-        columns = self._columns()
-        rows = list(zip(*columns.values(), strict=True))
-        return TextTable(f"Diagnosis of {self.rows:,} rows", list(columns), rows, self._advice())
+    def _title(self) -> str:
+        return f"Diagnosis of {self.rows:,} rows"
 
     def _columns(self) -> dict[str, Any]:
         tests = {
@@ -76,7 +66,7 @@ class Diagnosis(Printed):
         values = map(np.array, zip(*tests.values(), strict=True))
         return {"test": np.array(list(tests)), **dict(zip(Test._fields, values, strict=True))}
 
-    def _advice(self) -> list[str]:
+    def _notes(self) -> list[str]:
         advice = [self._on_dependence()]
         if self.rows < _FEW_ROWS:
             advice.append(f"With {self.rows} rows, these tests can find very little.")
@@ -119,7 +109,23 @@ class Diagnosis(Printed):
 
 
 def diagnose(
-    estimate: object = None, se: object = None, *, rng: Seed = 0, **options: Unpack[FitOptions]
+    estimate: object = None,
+    se: object = None,
+    *,
+    rng: Seed = 0,
+    data: object = None,
+    covariates: object = None,
+    categorical: object = None,
+    by: object = None,
+    weights: object = None,
+    df: object = None,
+    method: str = "close",
+    moments: object = None,
+    shape: object = None,
+    symmetric: bool = False,
+    bounds: tuple[float | None, float | None] | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
 ) -> Diagnosis:
     """Test whether se predicts theta, whether the model fits, and whether se is overstated.
 
@@ -130,14 +136,12 @@ def diagnose(
             use no model: they look within `by` groups, net of `covariates`, at rows of any
             positive weight alike.
     """
-    check_options("diagnose", options)
-    random = generator(rng)
-    refitter = Refitter.read(estimate, se, options)
-    if isinstance(refitter.recipe.shape, Flat):
+    refitter, random = Refitter.read(locals()), generator(rng)
+    if isinstance(refitter.spec.shape, Flat):
         raise ValueError("method 'naive' has no model to diagnose; choose another")
     table = refitter.table
-    threads = check_threads(options.get("threads"))
-    post = refitter.shrink(table.estimate, table.se, threads, options.get("progress"))
+    threads = check_threads(threads)
+    post = refitter.shrink(table.estimate, table.se, threads, progress)
     residuals = Residuals.of(table, random)
     dependence, mean, scale = (
         dependence_tests(residuals)
@@ -147,13 +151,13 @@ def diagnose(
     fit, coverage = fit_test(post, residuals, random)
     overstated, ratio, band = overstated_test(residuals)
     return Diagnosis(
-        origin=table.origin,
+        origin=table.origin.unindexed(),
         dependence=dependence,
         mean=mean,
         scale=scale,
         fit=fit,
         overstated=overstated,
-        method=refitter.name,
+        method=post.model.method,
         rows=len(residuals.rows),
         predictive_coverage=float(coverage),
         spread_ratio=ratio,

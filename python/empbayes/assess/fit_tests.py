@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from empbayes.assess.dependence import Test
 from empbayes.assess.residuals import Residuals
-from empbayes.data.batches import Grouped
-from empbayes.model.strata import subset
-
-if TYPE_CHECKING:
-    from empbayes.model.posterior import Posterior
+from empbayes.data import Grouped
+from empbayes.model.scores import Scores, subset
 
 _CLASS_OF_RANK = np.repeat(np.arange(6), [1, 4, 5, 5, 4, 1])  # the outer classes are 5% tails
 _ROWS_FOR_THIRDS = 300
@@ -21,9 +16,7 @@ _RUN = 5
 _MOST_BANDS, _RUNS_IN_A_BAND = 10, 20
 
 
-def fit_test(
-    post: Posterior, residuals: Residuals, random: np.random.Generator
-) -> tuple[Test, float]:
+def fit_test(post: Scores, residuals: Residuals, random: np.random.Generator) -> tuple[Test, float]:
     """The test, and the share of estimates inside their 90% predictive range.
 
     If the model is right, an estimate's rank among 19 drawn from the model is uniform, at any se.

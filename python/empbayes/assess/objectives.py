@@ -8,7 +8,7 @@ import numpy as np
 
 from empbayes._support.arrays import Bools, Floats
 from empbayes._support.checks import check_choice
-from empbayes.assess.refitting import Refitter
+from empbayes.data import Table
 from empbayes.model.strata import Strata, check_amount, check_cutoff
 
 _MARGIN = 0.1  # places within this share of the capacity are "at the cut-off"
@@ -19,10 +19,7 @@ class Objective:
     """A loss that is a mean over `strata.rows`. Every array holds just those rows."""
 
     strata: Strata
-
-    @property
-    def description(self) -> str:
-        raise NotImplementedError
+    description: str
 
     def tally(self, mean: Floats, target: Floats, noise: Floats | float) -> Floats:
         """Quantities to average over draws, one line each; the first is each row's loss.
@@ -37,10 +34,6 @@ class Objective:
 
 
 class SquaredError(Objective):
-    @property
-    def description(self) -> str:
-        return "mean squared error"
-
     def tally(self, mean: Floats, target: Floats, noise: Floats | float) -> Floats:
         return ((target - mean) ** 2 - noise)[None]
 
@@ -48,11 +41,6 @@ class SquaredError(Objective):
 @dataclass(frozen=True)
 class Utility(Objective):
     above: float  # on the scale of the estimates
-    stated: float  # as the caller gave it
-
-    @property
-    def description(self) -> str:
-        return f"minus the gain per row from selecting means above {self.stated:g}"
 
     def tally(self, mean: Floats, target: Floats, noise: Floats | float) -> Floats:
         return np.where(mean > self.above, self.above - target, 0.0)[None]
@@ -61,11 +49,6 @@ class Utility(Objective):
 @dataclass(frozen=True)
 class Top(Objective):
     capacity: Floats
-
-    @property
-    def description(self) -> str:
-        within = f" (within {self.strata.groups:,} groups)" if self.strata.groups > 1 else ""
-        return f"minus the mean theta of the top {self.capacity.sum():,.0f} rows{within}"
 
     def tally(self, mean: Floats, target: Floats, noise: Floats | float) -> Floats:
         place = np.empty(len(mean))
@@ -87,27 +70,31 @@ class Top(Objective):
 
 
 def objective(
-    loss: str, rows: Refitter, usable: Bools, top: object, within: object, above: object
+    loss: str, table: Table, usable: Bools, top: object, within: object, above: object
 ) -> Objective:
     check_choice("loss", loss, ("mse", "utility", "top"))
     owners = [("top", top, "top"), ("within", within, "top"), ("above", above, "utility")]
     for name, value, owner in owners:
         if value is not None and loss != owner:
             raise ValueError(f"{name} applies only to loss={owner!r}; got loss={loss!r}")
-    strata = Strata.of(rows.table, usable, within)
+    strata = Strata.of(table, usable, within)
     if len(strata.rows) < 2:
         raise ValueError(f"comparing methods needs 2 usable rows or more; got {len(strata.rows)}")
     if loss == "mse":
-        return SquaredError(strata)
+        return SquaredError(strata, "mean squared error")
     if loss == "utility":
         cutoff = 0.0 if above is None else check_cutoff("above", above)
-        if rows.transform != "arcsine":
-            return Utility(strata, cutoff, cutoff)
-        if not 0 <= cutoff <= 1:
+        if table.schema.likelihood.transformed and not 0 <= cutoff <= 1:
             raise ValueError(f"above must be a proportion, from 0 to 1; got {above!r}")
-        return Utility(strata, float(np.arcsin(np.sqrt(cutoff))), cutoff)
+        description = f"minus the gain per row from selecting means above {cutoff:g}"
+        return Utility(
+            strata, description, float(table.schema.likelihood.to_fitted(np.r_[cutoff])[0])
+        )
     amount = 1 / 3 if top is None else check_amount("top", top)
     capacity = strata.capacity(amount)
     if not capacity.any():
         raise ValueError(f"top selects no row; got {amount!r}")
-    return Top(strata, capacity)
+    groups = f" (within {strata.groups:,} groups)" * (strata.groups > 1)
+    return Top(
+        strata, f"minus the mean theta of the top {capacity.sum():,.0f} rows{groups}", capacity
+    )

@@ -37,7 +37,9 @@ class Process:
             edges = np.quantile(se, np.arange(1, bins) / bins)
             members = _members(np.searchsorted(edges, se).astype(np.float64))
             z, nu = (post.estimate[rows] - m) / s, se / s
-            fits = (npmle(z[each], nu[each], threads=post.threads).prior for each in members)
+            fits = (
+                npmle(z[each], nu[each], threads=post.threads or None).prior for each in members
+            )
             priors = [_standardised(fit.weights, fit.locations, fit.scales) for fit in fits]
         else:
             trend = _trend_in_se(post, rows)
@@ -71,7 +73,7 @@ def _trend_in_se(post: Posterior, rows: Ints) -> Floats:
     """m with the covariates held at one row's values."""
     table = post.table.take(rows)
     held = replace(table, covariates=np.repeat(table.covariates[:1], len(rows), axis=0))
-    return post.model.posterior_of(held, threads=post.threads).moments()[0]
+    return Posterior(post.model, held, post.threads).moments()[0]
 
 
 def _weibull(shape: float) -> Prior:

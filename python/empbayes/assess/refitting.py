@@ -12,80 +12,56 @@ from typing import Any, TypeVar
 import numpy as np
 
 from empbayes._support.arrays import Floats
-from empbayes._support.checks import check_bounds, check_count
 from empbayes._support.progress import progress_bar
-from empbayes.api import FitOptions
 from empbayes.data import Dataset, Table, read_table
-from empbayes.fitting.methods import Recipe, recipe
-from empbayes.fitting.pipeline import fit_model
-from empbayes.fitting.symmetry import check_symmetric
+from empbayes.fitting.options import Options
+from empbayes.fitting.spec import COLUMNS, PARTS, Spec
+from empbayes.model.model import Model, revise
 from empbayes.model.posterior import Posterior
 from empbayes.model.sampling import Seed, generator
 
 Result = TypeVar("Result")
 
-_MOST_DRAWS = 1_000_000
-_COLUMNS = ("data", "covariates", "categorical", "by", "weights", "df")
-_RECIPE = ("method", "moments", "shape")
-_OWN_OPTIONS = sorted({"name", *FitOptions.__annotations__} - {"data", "threads", "progress"})
+MOST_DRAWS = 1_000_000
+_OWN_OPTIONS = sorted(["name", *PARTS, *COLUMNS, *Options._fields])
 
 
 @dataclass(frozen=True)
 class Refitter:
-    """A method, with the rows as it reads them. Counts stay on their transformed scale."""
+    """A method, adapted to the rows as it reads them."""
 
     name: str
     table: Table
-    recipe: Recipe
-    symmetric: bool
-    bounds: tuple[float, float] | None
-    transform: str  # of the rows as given
+    spec: Spec
 
     @staticmethod
-    def read(estimate: object, se: object, options: Mapping[str, Any]) -> Refitter:
-        chosen = recipe(
-            options.get("method", "close"), options.get("moments"), options.get("shape")
-        )
-        columns = {name: options.get(name) for name in _COLUMNS}
-        table = read_table(estimate, se, auxiliary=chosen.moments.columns, **columns)
-        bounds = check_bounds(options.get("bounds"), table.schema.transform)
-        return Refitter(
-            options.get("name", chosen.name),
-            replace(table, schema=replace(table.schema, transform="identity")),
-            chosen,
-            check_symmetric(options.get("symmetric", False), table.schema, chosen.moments, bounds),
-            bounds,
-            table.schema.transform,
-        )
+    def read(arguments: Mapping[str, Any]) -> Refitter:
+        spec = Spec.of(arguments)
+        table = read_table(**spec.columns(arguments))
+        adapted = spec.adapted(table.schema, Dataset(table).source)
+        return Refitter(arguments.get("name", spec.name), table, adapted)
 
     def shrink(
         self, estimate: Floats, se: Floats, threads: int = 1, progress: bool | None = False
-    ) -> Posterior:
-        dataset = Dataset.of(replace(self.table, estimate=estimate, se=se), progress)
-        model = fit_model(
-            dataset, self.recipe, symmetric=self.symmetric, bounds=self.bounds, threads=threads
-        )
-        return model.posterior_of(dataset, threads=threads or None)
+    ) -> Posterior[Model]:
+        """The model that `shrink` fits, with its results left on the scale of the estimates."""
+        table = replace(self.table, estimate=estimate, se=se)
+        model = self.spec.fit(Dataset(table, progress), threads)
+        if table.schema.likelihood.transformed:
+            model = revise(model, model.method, arcsine=False)
+        return Posterior(model, table, threads)
 
 
-def check_options(function: str, options: Mapping[str, object]) -> None:
-    """Refuse what `shrink` does not take, as Python would."""
-    for name in options.keys() - FitOptions.__annotations__.keys():
-        raise TypeError(f"{function}() got an unexpected keyword argument {name!r}")
-
-
-def refitters(
-    estimate: object, se: object, methods: object, usual: Sequence[str], options: Mapping[str, Any]
-) -> list[Refitter]:
-    """`options` apply to every method, but for method, moments and shape, which add one more."""
-    entries = _entries(usual if methods is None else methods)
-    extra = {name: options[name] for name in _RECIPE if options.get(name) is not None}
+def refitters(arguments: Mapping[str, Any], usual: Sequence[str]) -> list[Refitter]:
+    """The arguments apply to each of `methods`, but method, moments and shape add one more."""
+    entries = _entries(usual if arguments["methods"] is None else arguments["methods"])
+    extra = {name: arguments[name] for name in PARTS if arguments[name] is not None}
     if extra and extra not in entries:
         entries.append(extra)
     if not entries:
         raise ValueError("methods is empty")
-    shared = {name: value for name, value in options.items() if name not in _RECIPE}
-    compared = [Refitter.read(estimate, se, {**shared, **entry}) for entry in entries]
+    shared = {name: value for name, value in arguments.items() if name not in PARTS}
+    compared = [Refitter.read(shared | entry) for entry in entries]
     names = [refitter.name for refitter in compared]
     for name in names:
         if names.count(name) > 1:
@@ -115,11 +91,6 @@ def _entry(method: object) -> dict[str, Any]:
                 f"methods has the option {name!r}; a method may set {', '.join(_OWN_OPTIONS)}"
             )
     return dict(method)
-
-
-def check_draws(draws: int, least: int) -> None:
-    if check_count("draws", draws, least) > _MOST_DRAWS:
-        raise ValueError(f"draws must be at most {_MOST_DRAWS:,}; got {draws}")
 
 
 def run_draws(

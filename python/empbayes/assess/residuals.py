@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from empbayes._support.arrays import Floats, Ints
-from empbayes.data import Table
-from empbayes.data.batches import Batch, Extent, Grouped, Job, MemorySource
+from empbayes.data import Batch, Extent, Grouped, Job, Source, Table, offsets_of
 from empbayes.fitting.moments.design import Design
 from empbayes.fitting.moments.products import blocks
 from empbayes.fitting.moments.residuals import Regression
@@ -34,7 +33,7 @@ class Residuals:
     @staticmethod
     def of(table: Table, random: np.random.Generator) -> Residuals:
         strata = Strata.of(table, table.usable, table.group)
-        batch = _batch(table, strata, strata.rows)
+        batch = table.batch(strata.rows, strata.offsets)
         job = Job(Extent.of(batch), 0)
         if batch.df is not None:
             batch = _with_t_errors(batch, batch.df, job)
@@ -44,12 +43,8 @@ class Residuals:
             lots = np.empty(len(order))
             lots[np.argsort(batch.estimate)] = random.random(len(order))
             order = strata.order(batch.se, lots)
-        batch = replace(
-            _batch(table, strata, strata.rows[order]),
-            se=batch.se[order],
-            df=None if batch.df is None else batch.df[order],
-        )
-        design = Design.fit(MemorySource(batch), job, table.schema)
+        batch = batch.take(order, batch.offsets)
+        design = Design.fit(Source([batch]), job, table.schema)
         residual = _robust_residuals(batch, design)
         typical = _typical(residual, batch.se)
         return Residuals(replace(batch, estimate=residual), strata.rows[order], design, typical)
@@ -63,29 +58,18 @@ class Residuals:
         """Rows cut into runs of about `length` neighbours in se, and those runs by group."""
         batch = self.batch
         counts = np.maximum(batch.counts // length, 1)
-        by_group = Grouped(offsets=np.concatenate([[0], np.cumsum(counts)]))
+        by_group = Grouped(offsets=offsets_of(counts))
         group = np.repeat(np.arange(batch.groups), counts)
         place = np.arange(len(group)) - by_group.offsets[group]
         starts = batch.offsets[group] + place * batch.counts[group] // counts[group]
         return Grouped(offsets=np.append(starts, len(batch.se))), by_group
 
 
-def _batch(table: Table, strata: Strata, rows: Ints) -> Batch:
-    part = table.take(rows)
-    return Batch(
-        offsets=strata.offsets,
-        estimate=part.estimate,
-        se=part.se,
-        covariates=part.covariates,
-        df=part.df,
-    )
-
-
 def _with_t_errors(batch: Batch, df: Floats, job: Job) -> Batch:
     """A moderated se is that of the normal with the t's 95% interval: recover the t's scale."""
     from scipy.special import ndtri, stdtrit
 
-    noise, moderated = fit_noise(MemorySource(batch), job)
+    noise, moderated = fit_noise(Source([batch]), job)
     df = np.minimum(df + batch.spread(noise.prior_df), _MOST_DF)
     distinct, position = np.unique(df, return_inverse=True)
     narrowing = (ndtri(0.975) / stdtrit(distinct, 0.975))[position]
@@ -93,7 +77,7 @@ def _with_t_errors(batch: Batch, df: Floats, job: Job) -> Batch:
 
 
 def _regress(batch: Batch, design: Design, weights: Floats) -> Regression:
-    return Regression.fit(MemorySource(batch), design, lambda _: weights)
+    return Regression.fit(Source([batch]), design, lambda _: weights)
 
 
 def _typical(residual: Floats, se: Floats) -> float:

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from numbers import Real
+from dataclasses import dataclass
 
 import numpy as np
 
 from empbayes._support.arrays import Floats
-from empbayes._support.checks import check_level
+from empbayes._support.checks import check_level, check_number
 from empbayes._support.errors import warn
 from empbayes._support.report import cell_text
+from empbayes._support.results import Tabular
 from empbayes.assess.critical_value import relative_critical_value
-from empbayes.data import Dataset, Table, read_table
-from empbayes.data.batches import Batch, Extent, Job
+from empbayes.data import Dataset, Extent, Job, Table, read_table
+from empbayes.data.frames import Origin
 from empbayes.fitting.moments.design import Design
 from empbayes.fitting.moments.residuals import Regression
-from empbayes.model.results import RowResult
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class RobustIntervals(RowResult):
+class RobustIntervals(Tabular):
     """Linearly shrunk estimates (`mean`) and their intervals, `lower` to `upper`.
 
     `shrinkage` is the weight that each row's own estimate keeps. `variance` and `kurtosis` are
@@ -31,15 +30,24 @@ class RobustIntervals(RowResult):
     lower: Floats
     upper: Floats
     shrinkage: Floats
-    level: float = field(kw_only=True)
-    variance: float = field(kw_only=True)
-    kurtosis: float = field(kw_only=True)
-    coefficients: dict[str, float] = field(kw_only=True)
+    level: float
+    variance: float
+    kurtosis: float
+    coefficients: dict[str, float]
+    origin: Origin
+
+    _numbered = "row"
+
+    def __len__(self) -> int:
+        return len(self.mean)
 
     @property
     def half_length(self) -> Floats:
         """Half of `upper − lower`."""
         return (self.upper - self.lower) / 2
+
+    def _columns(self) -> dict[str, Floats]:
+        return {name: getattr(self, name) for name in ("mean", "lower", "upper", "shrinkage")}
 
     def _title(self) -> str:
         return f"Robust {100 * self.level:g}% intervals"
@@ -76,8 +84,8 @@ def robust_intervals(
         kurtosis: A bound to use in place of the estimate; `inf` relies on the variance alone.
     """
     alpha = 1 - check_level(level)
-    if kurtosis is not None and not (isinstance(kurtosis, Real) and float(kurtosis) >= 1):
-        raise ValueError(f"kurtosis must be at least 1; got {kurtosis!r}")
+    if kurtosis is not None:
+        check_number("kurtosis", kurtosis, lambda x: x >= 1, "at least 1")
     table = read_table(
         estimate, se, data=data, covariates=covariates, categorical=categorical, weights=weights
     )
@@ -96,33 +104,18 @@ def robust_intervals(
         reach = sd / np.hypot(1, 1 / ratio)
         reach[present] *= relative_critical_value(2 * np.log(ratio[present]), kurtosis, alpha)
     mean = np.where(shrinkage == 1, table.estimate, fitted + shrinkage * residual)
-    ends = [mean, mean - reach, mean + reach]
-    if table.schema.transform == "arcsine":
-        ends = [np.sin(np.clip(values, 0, np.pi / 2)) ** 2 for values in ends]
+    mean, lower, upper = table.schema.likelihood.to_results(mean + np.outer([0, -1, 1], reach))
     return RobustIntervals(
-        ends[0],
-        ends[1],
-        ends[2],
-        shrinkage,
-        origin=table.origin,
-        level=level,
-        variance=sd * sd,
-        kurtosis=kurtosis,
-        coefficients=coefficients,
+        mean, lower, upper, shrinkage, level, sd * sd, kurtosis, coefficients, table.origin
     )
 
 
 def _regress(table: Table) -> tuple[Floats, dict[str, float]]:
     """Every row's fitted value, and the coefficients; that of a dropped column is NaN."""
-    source = Dataset.of(table).source
+    source = Dataset(table).source
     design = Design.fit(source, Job(source.reduce(Extent.of), 0), table.schema)
     regression = Regression.fit(source, design, lambda batch: np.ones(len(batch.se)))
-    every_row = Batch(
-        offsets=np.array([0, len(table)]),
-        estimate=table.estimate,
-        se=table.se,
-        covariates=table.covariates,
-    )
+    every_row = table.batch(slice(None), np.array([0, len(table)]))
     level, slopes = regression.intercept[0], regression.coefficients
     named = zip(design.names, np.where(regression.kept, slopes, np.nan)[0].tolist(), strict=True)
     intercept = float(level - design.centre[0] @ slopes[0])

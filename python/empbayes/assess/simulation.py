@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from empbayes._support.arrays import Floats
-from empbayes._support.checks import check_choice, check_threads
-from empbayes.api import FitOptions
+from empbayes._support.checks import check_choice, check_count, check_threads
 from empbayes.assess.comparison import Comparison
 from empbayes.assess.objectives import objective
 from empbayes.assess.processes import Process
-from empbayes.assess.refitting import Refitter, check_draws, check_options, refitters, run_draws
+from empbayes.assess.refitting import MOST_DRAWS, Refitter, refitters, run_draws
+from empbayes.data import read_table
+from empbayes.data.likelihoods import NORMAL
+from empbayes.fitting.spec import Spec
 from empbayes.model.sampling import Seed
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _USUAL_METHODS = ("independent-gauss", "independent-npmle", "close-gauss", "close-npmle", "close")
 _YARDSTICKS = ("naive", "oracle")
@@ -42,8 +41,7 @@ class Simulation(Comparison):
     def _columns(self) -> dict[str, Any]:
         return {**super()._columns(), "gain": np.array(list(self.gain.values()))}
 
-    def _name(self) -> str:
-        return "Calibrated simulation"
+    _name = "Calibrated simulation"
 
 
 def calibrated_simulation(
@@ -58,7 +56,19 @@ def calibrated_simulation(
     above: float | None = None,
     draws: int = 100,
     rng: Seed = 0,
-    **options: Unpack[FitOptions],
+    data: object = None,
+    covariates: object = None,
+    categorical: object = None,
+    by: object = None,
+    weights: object = None,
+    df: object = None,
+    method: str | None = None,
+    moments: object = None,
+    shape: object = None,
+    symmetric: bool = False,
+    bounds: tuple[float | None, float | None] | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
 ) -> Simulation:
     """Compare methods on data simulated to resemble the user's, where theta is known.
 
@@ -73,21 +83,22 @@ def calibrated_simulation(
             tailed, with a shape parameter from 1/2 to 1 that rises with the mean.
         **options: As for `validate`. The process uses `covariates`, `by` and `weights` too.
     """
-    check_options("calibrated_simulation", options)
-    check_draws(draws, 2)
+    arguments = dict(locals())
+    check_count("draws", draws, 2, MOST_DRAWS)
     check_choice("truth", truth, ("npmle", "weibull"))
-    threads = check_threads(options.get("threads"))
-    compared = refitters(estimate, se, methods, _USUAL_METHODS, options)
+    threads = check_threads(threads)
+    compared = refitters(arguments, _USUAL_METHODS)
     for refitter in compared:
-        if refitter.name in _YARDSTICKS and refitter.name != refitter.recipe.name:
+        if refitter.name in _YARDSTICKS and refitter.name != refitter.spec.name:
             raise ValueError(f"methods may not use the name {refitter.name!r} for another method")
     compared = [refitter for refitter in compared if refitter.name != "naive"]
 
-    smoother = {"method": "close-gauss", "moments": None, "shape": None, "df": None}
-    source = Refitter.read(estimate, se, {**options, **smoother})
-    table = source.table
+    smoother = Spec.of({**arguments, "method": "close-gauss", "moments": None, "shape": None})
+    table = read_table(**smoother.columns({**arguments, "df": None}))
+    options = smoother.options.adapted(table.schema, smoother.moments)
+    source = Refitter("", table, smoother._replace(options=options, likelihood=NORMAL))
     usable = np.logical_and.reduce([each.table.usable for each in (source, *compared)])
-    goal = objective(loss, source, usable, top, within, above)
+    goal = objective(loss, table, usable, top, within, above)
     rows = goal.strata.rows
     process = Process.fit(source.shrink(table.estimate, table.se, threads), rows, truth)
     # The simulated standard errors are exact.
@@ -101,9 +112,9 @@ def calibrated_simulation(
         means = (observed, *fitted, process.oracle(observed))
         return np.array([goal.tally(mean, theta, 0.0)[0].mean() for mean in means])
 
-    losses = np.array(list(run_draws(simulate, draws, rng, threads, options.get("progress"))))
+    losses = np.array(list(run_draws(simulate, draws, rng, threads, progress)))
     return Simulation(
-        origin=table.origin,
+        origin=table.origin.unindexed(),
         methods=("naive", *(refitter.name for refitter in compared), "oracle"),
         description=goal.description,
         draws=draws,

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from empbayes._support.arrays import Floats
-from empbayes._support.checks import check_positive, check_threads
-from empbayes.api import FitOptions
+from empbayes._support.checks import check_count, check_positive, check_threads
 from empbayes.assess.comparison import Comparison
 from empbayes.assess.objectives import objective
-from empbayes.assess.refitting import check_draws, check_options, refitters, run_draws
+from empbayes.assess.refitting import MOST_DRAWS, refitters, run_draws
 from empbayes.model.sampling import Seed
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 _USUAL_METHODS = ("naive", "independent-gauss", "close")
 
@@ -27,8 +22,7 @@ class Validation(Comparison):
 
     omega: float
 
-    def _name(self) -> str:
-        return "Coupled bootstrap"
+    _name = "Coupled bootstrap"
 
 
 def validate(
@@ -43,7 +37,19 @@ def validate(
     draws: int = 200,
     omega: float = 1 / 9,
     rng: Seed = 0,
-    **options: Unpack[FitOptions],
+    data: object = None,
+    covariates: object = None,
+    categorical: object = None,
+    by: object = None,
+    weights: object = None,
+    df: object = None,
+    method: str | None = None,
+    moments: object = None,
+    shape: object = None,
+    symmetric: bool = False,
+    bounds: tuple[float | None, float | None] | None = None,
+    threads: int | None = None,
+    progress: bool | None = None,
 ) -> Validation:
     """Estimate each method's loss without knowing theta, and without trusting any prior.
 
@@ -65,14 +71,14 @@ def validate(
         **options: `shrink`'s options, applied to every method that does not set its own.
             `method`, `moments` or `shape` here add one more method. Draws share the `threads`.
     """
-    check_options("validate", options)
-    check_draws(draws, 1)
+    arguments = dict(locals())
+    check_count("draws", draws, 1, MOST_DRAWS)
     check_positive("omega", omega)
-    threads = check_threads(options.get("threads"))
-    compared = refitters(estimate, se, methods, _USUAL_METHODS, options)
+    threads = check_threads(threads)
+    compared = refitters(arguments, _USUAL_METHODS)
     table = compared[0].table
     usable = np.logical_and.reduce([refitter.table.usable for refitter in compared])
-    goal = objective(loss, compared[0], usable, top, within, above)
+    goal = objective(loss, table, usable, top, within, above)
     rows = goal.strata.rows
 
     # A row that no method can fit is left as it is.
@@ -89,14 +95,14 @@ def validate(
         means = (refitter.shrink(training, training_se).mean[rows] for refitter in compared)
         return np.stack([goal.tally(mean, test, test_variance) for mean in means])
 
-    results = run_draws(split, draws, rng, threads, options.get("progress"))
+    results = run_draws(split, draws, rng, threads, progress)
     tallies = sum(results, np.zeros(())) / draws
 
     # Draws share the data, so their spread says little: the error is taken across rows.
     losses = tallies[:, 0].mean(axis=1)
     deviations = np.stack([goal.deviations(tally) for tally in tallies])
     return Validation(
-        origin=table.origin,
+        origin=table.origin.unindexed(),
         methods=tuple(refitter.name for refitter in compared),
         description=goal.description,
         draws=draws,

@@ -11,6 +11,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from empbayes._support.errors import EmpbayesWarning, require
+from empbayes._support.installation import installed
 from empbayes.cli.messages import say
 from empbayes.cli.parser import parse
 
@@ -18,17 +19,8 @@ BAD_INPUT = 2
 BROKEN_PIPE = 141  # as a shell reports SIGPIPE, which Windows lacks
 
 
-class _WithoutPandas:
-    """PyArrow loads pandas wherever it is installed, which takes longer than most commands."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError("the command line does not load pandas", name=name)
-
-
 def main() -> int:
     """Run as a program of its own."""
-    sys.meta_path.insert(0, _WithoutPandas())
     if sys.stderr is None:  # closed; `print` would put the summary among the results
         sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -64,9 +56,7 @@ def run(arguments: Sequence[str]) -> int:
 
 def _dispatch(options: Namespace) -> None:
     if options.cmake_dir:
-        from empbayes.embedding import cmake_dir
-
-        print(cmake_dir())
+        print(installed("lib", "cmake", "empbayes"))
         return
     require("pyarrow", "cli")
     from empbayes.cli.commands import carry_out

@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-import empbayes as eb
+from empbayes import api
 from empbayes._support.checks import check_level, check_threads
 from empbayes._support.errors import warn
 from empbayes._support.faults import RowError
@@ -20,11 +20,12 @@ from empbayes._support.progress import progress_bar
 from empbayes.cli.names import listed
 from empbayes.cli.output import Output
 from empbayes.cli.source import Input
-from empbayes.fitting.methods import recipe
+from empbayes.data.parts import one_ahead
+from empbayes.fitting.spec import Spec
+from empbayes.model.model import Model
 from empbayes.model.posterior import DEFAULT_OUTPUTS, OUTPUTS, Posterior, check_outputs
 from empbayes.model.ranking import RANK_COLUMNS
 from empbayes.streaming import writing
-from empbayes.streaming.parts import one_ahead
 
 _SELECTION = ("top", "bottom", "above", "below", "outside", "fdr", "probability")
 
@@ -38,16 +39,16 @@ class _Run:
 
     def given(self, *names: str) -> dict[str, Any]:
         """The columns, the threads, and those of the options `names` that were set."""
-        return {**self.input.arguments, **_chosen(self.options, "threads", *names)}
+        return {"estimate": self.input.request, **_chosen(self.options, "threads", *names)}
 
     def for_fit(self) -> dict[str, Any]:
         given = self.given("method", "moments", "shape", "symmetric", "bounds")
         if self.input.on is not None:
-            if not isinstance(
-                recipe(given.get("method", "close"), given.get("moments")).moments, eb.Spline
-            ):
+            from empbayes.fitting.moments.spline import Spline
+
+            if not isinstance(Spec.of(given).moments, Spline):
                 raise ValueError("--on needs the spline moments: add --moments spline")
-            given["moments"] = eb.Spline(on=self.input.on)
+            given["moments"] = Spline(on=self.input.on)
         return given
 
 
@@ -58,7 +59,7 @@ def carry_out(options: Namespace) -> None:
         check_level(options.level)
     output = Output(options)
     typed = options.command == "fit" or output.format == "parquet"
-    model = eb.load(options.model) if options.command == "score" else None
+    model = api.load(options.model) if options.command == "score" else None
     with tempfile.TemporaryDirectory(prefix="empbayes-") as scratch:
         rows = Input(options, scratch, model.schema if model else None, typed=typed)
         if options.command not in ("shrink", "score"):
@@ -74,7 +75,7 @@ def carry_out(options: Namespace) -> None:
 
 def _shrink(run: _Run) -> None:
     results = _Results(run)
-    post = eb.shrink(data=run.input.load(), progress=run.output.progress, **run.for_fit())
+    post = api.shrink(data=run.input.load(), progress=run.output.progress, **run.for_fit())
     columns = results.of(post)
     run.output.picture("moments", post)
     _write_beside_input(run, columns)
@@ -87,7 +88,7 @@ def _fit(run: _Run) -> None:
         data = os.path.join(run.scratch, "columns.parquet")
         with open(data, "wb") as file:
             writing.write_tables(_read(run, run.input.in_use), file, "parquet", kept=0)
-    model = eb.fit(data=data, progress=run.output.progress, **run.for_fit())
+    model = api.fit(data=data, progress=run.output.progress, **run.for_fit())
     saved = os.path.join(run.scratch, "model.json")
     model.save(saved)
     with open(saved, "rb") as text, run.output.file() as file:
@@ -95,7 +96,7 @@ def _fit(run: _Run) -> None:
     run.output.summary(model.summary)
 
 
-def _score(run: _Run, model: eb.Model) -> None:
+def _score(run: _Run, model: Model) -> None:
     results = _Results(run)
     if results.compare_rows:
         post = model.posterior(data=run.input.load(), **run.given())
@@ -111,12 +112,14 @@ def _score(run: _Run, model: eb.Model) -> None:
 
 
 def _validate(run: _Run) -> None:
+    from empbayes.assess.validation import validate
+
     options = run.given("loss", "draws", "top", "above") | run.input.strata
     if "top" in options or "above" in options:
         options.setdefault("loss", "top" if "top" in options else "utility")
     if run.options.methods:
         options["methods"] = listed(run.options.methods)
-    result = eb.validate(
+    result = validate(
         data=run.input.load(), rng=run.options.seed, progress=run.output.progress, **options
     )
     run.output.picture("validation", result)
@@ -124,14 +127,18 @@ def _validate(run: _Run) -> None:
 
 
 def _diagnose(run: _Run) -> None:
-    result = eb.diagnose(data=run.input.load(), rng=run.options.seed, **run.for_fit())
+    from empbayes.assess.diagnosis import diagnose
+
+    result = diagnose(data=run.input.load(), rng=run.options.seed, **run.for_fit())
     run.output.report(result)
 
 
 def _transfer(run: _Run) -> None:
+    from empbayes.populations.regions import transfer
+
     options = run.given("moments", "shape", "level", "target_df")
     target = _target(run.options.target)
-    result = eb.transfer(data=run.input.load(), target=target, rng=run.options.seed, **options)
+    result = transfer(data=run.input.load(), target=target, rng=run.options.seed, **options)
     if target == "leave-one-out" and run.output.named:
         table = writing.with_columns(result.to_frame(), {})
         _write_beside_input(run, {name: table[name].to_numpy() for name in table.column_names})

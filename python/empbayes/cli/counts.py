@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +12,17 @@ from empbayes._support.errors import warn
 from empbayes._support.faults import RowError
 from empbayes.data import Estimates
 from empbayes.data.columns import numbers
-from empbayes.data.counts import caveat, count_blank, differences, proportions
+from empbayes.data.counts import ONE_ARM, TWO_ARMS, caveat, count_blank, differences, proportions
+from empbayes.data.likelihoods import NORMAL, PROPORTIONS
 from empbayes.streaming.arrow import ArrowParts
 
 COMPUTED = ("estimate (from counts)", "se (from counts)")
+
+
+def computed_estimates(arms: int) -> Estimates:
+    """The argument that names the computed columns, and their scale."""
+    names: dict[str, Any] = dict(zip(("estimate", "se"), COMPUTED, strict=True))
+    return Estimates(**names, transform=(PROPORTIONS if arms == 1 else NORMAL).transform)
 
 
 class CountedParts(ArrowParts):
@@ -29,13 +37,6 @@ class CountedParts(ArrowParts):
         # Summed over the first pass, since the caveat is on the whole input.
         self._blank = np.zeros(2, np.int64) if for_fit and len(trials) == 2 else None
         self._counts = [name for arm in zip(successes, trials, strict=True) for name in arm]
-
-    @property
-    def estimates(self) -> Estimates:
-        """The argument that names the computed columns, and their scale."""
-        estimate, se = COMPUTED
-        transform = "arcsine" if len(self._counts) == 2 else "identity"
-        return Estimates(estimate=estimate, se=se, transform=transform)  # type: ignore[arg-type]
 
     def pieces(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
         if columns is None:
@@ -57,7 +58,7 @@ class CountedParts(ArrowParts):
         try:
             found = proportions(*columns) if len(columns) == 2 else differences(*columns)
         except RowError as error:
-            at = error.argument.startswith("trials") + 2 * error.argument.endswith("_b")
+            at = (ONE_ARM if len(columns) == 2 else TWO_ARMS).index(error.argument)
             raise RowError(f"column {self._counts[at]!r}", *error.args[1:]) from None
         if self._blank is not None:
             self._blank += count_blank(*(numbers(column, "counts") for column in columns))

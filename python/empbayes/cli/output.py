@@ -79,9 +79,9 @@ class Output:
             return
         from matplotlib import pyplot
 
-        from empbayes import plots
+        import empbayes.plots
 
-        getattr(plots, plot)(result)
+        getattr(empbayes.plots, plot)(result)
         with writing.replacing(self._plot) as file:
             pyplot.savefig(file, format=_suffix(self._plot), dpi=150, bbox_inches="tight")
         pyplot.close()

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from empbayes import __version__
+from empbayes._support.installation import VERSION
 
 _EXAMPLES = {
     "shrink": [
@@ -60,7 +60,7 @@ def _make_parser() -> argparse.ArgumentParser:
         description="Empirical Bayes on CSV and Parquet files of estimates and standard errors.",
         epilog=_examples([lines[0] for lines in _EXAMPLES.values()]),
     )
-    parser.add_argument("--version", action="version", version=f"empbayes {__version__}")
+    parser.add_argument("--version", action="version", version=f"empbayes {VERSION}")
     parser.add_argument("--cmake-dir", action="store_true", help="print the CMake package's folder")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
 

@@ -8,24 +8,29 @@ import sys
 import tempfile
 from argparse import Namespace
 from contextlib import nullcontext
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
 from empbayes._support.checks import check_count
 from empbayes._support.faults import RowError, brief
-from empbayes.cli.counts import COMPUTED, CountedParts
+from empbayes.cli.counts import COMPUTED, CountedParts, computed_estimates
 from empbayes.cli.delimited import DelimitedFile
 from empbayes.cli.layout import TextOptions
 from empbayes.cli.messages import say
 from empbayes.cli.names import listed, matches, resolve
 from empbayes.cli.text import TextFiles, holds_numbers
-from empbayes.data.labels import folded, split
-from empbayes.data.schema import Schema
+from empbayes.data import Schema
+from empbayes.data.labels import folded
+from empbayes.data.likelihoods import PROPORTIONS
+from empbayes.data.request import Wanted, make_request
 from empbayes.streaming.arrow import ArrowParts, ParquetFiles, check_same_columns, find_files
 
 _TEXT_OPTIONS = ("delimiter", "decimal", "skip", "encoding", "missing")
 _COUNTS = ("successes", "trials")
+_ONE_COLUMN = ("on", "estimate", "se", "df", "weights", "size", "within")
 _FOREIGN = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -38,7 +43,7 @@ _FOREIGN = {
 
 
 class Input:
-    """`parts` are the rows, and `arguments` name their columns as `shrink` or `posterior` wants."""
+    """`parts` are the rows, and `request` says which of their columns plays which part."""
 
     parts: ArrowParts
     _stored: ArrowParts  # the same, without computed columns
@@ -48,12 +53,9 @@ class Input:
     ) -> None:
         self._options, self._scratch = options, scratch
         self._measures = _measures(options, schema)
-        self.arguments: dict[str, Any] = {}
         self.strata: dict[str, Any] = {}  # within= and size=
         self.on: str | None = None
         self._counts: dict[str, list[str]] = {}
-        self._numbers: list[str] = []
-        self._labels: list[str] = []
 
         paths, self._shown = _paths(options.files, scratch)
         kinds = set(map(_is_parquet, paths, self._shown))
@@ -66,20 +68,17 @@ class Input:
                 if getattr(options, name) is not None:
                     raise ValueError(f"--{name} is for text files, and the input is Parquet")
             self._stored = ParquetFiles(paths)
-            self._assign(self._stored.names, schema)
+            numbers, labels = self._assign(self._stored.names, schema)
         else:
             self._open_text(paths)
-            self._assign(self._files[0].layout.names, schema)
-            self._stored = TextFiles(
-                self._files, self._text, self._numbers, self._labels, typed=typed
-            )
+            numbers, labels = self._assign(self._files[0].layout.names, schema)
+            self._stored = TextFiles(self._files, self._text, numbers, labels, typed=typed)
         shown = dict(zip(paths, self._shown, strict=True))
         self.files = [shown.get(file, file) for file in self._stored.files]
         self.parts, self.names = self._stored, self._stored.names
-        self.in_use = list(dict.fromkeys(self._numbers + self._labels))
+        self.in_use = list(dict.fromkeys(numbers + labels))
         if self._counts:
             self.parts = CountedParts(self._stored, **self._counts, for_fit=schema is None)
-            self.arguments["estimate"] = self.parts.estimates
             self.in_use += COMPUTED
 
     @property
@@ -95,8 +94,7 @@ class Input:
         row, at, sizes = error.row, 0, self._stored.sizes
         while at + 1 < len(sizes) and row >= sizes[at]:
             row, at = row - sizes[at], at + 1
-        column = {**self.arguments, **self.strata}.get(error.argument)
-        column = column[0] if isinstance(column, list) and len(column) == 1 else column
+        column = (self.request.columns() | self.strata).get(error.argument)
         subject = f"column {column!r}" if isinstance(column, str) else error.argument
         fault = f"{subject} {error.rule}; data row {row + 1} is {brief(error.value)}"
         return f"{self.files[at]}: {fault}"
@@ -115,61 +113,58 @@ class Input:
             first = self._files[0]
             check_same_columns(shown, file.folded_names, first.shown, first.folded_names)
 
-    def _assign(self, names: list[str], schema: Schema | None) -> None:
-        given = vars(self._options) | self._measures
+    def _assign(self, names: list[str], schema: Schema | None) -> tuple[list[str], list[str]]:
+        """Makes the request, and gives the columns to read as numbers and those that are labels."""
+        given: dict[str, Any] = vars(self._options) | self._measures
         for role in _COUNTS if "trials" in self._measures else ():
-            each = listed([given[role]])
-            self._counts[role] = [resolve(name, f"--{role}", names) for name in each]
-            self._numbers += self._counts[role]
-        if given.get("on") is not None:
-            self.on = resolve(given["on"], "--on", names)
-            self._numbers.append(self.on)
-        for role in ("estimate", "se", "df", "weights", "size", "within"):
-            wanted = given.get(role)
-            if wanted is None:
-                continue
-            if role in ("se", "df") and not matches(wanted, names) and _number(wanted) is not None:
-                self.arguments[role] = _number(wanted)
-                continue
-            name = resolve(wanted, f"--{role}", names)
-            (self._labels if role == "within" else self._numbers).append(name)
-            (self.strata if role in ("size", "within") else self.arguments)[role] = name
+            self._counts[role] = [resolve(n, f"--{role}", names) for n in listed([given[role]])]
+        columns = {role: _column(given.get(role), role, names) for role in _ONE_COLUMN}
+        self.on, within, size = (columns.pop(role) for role in ("on", "within", "size"))
+        self.strata = {role: name for role, name in (("within", within), ("size", size)) if name}
+        for role in ("by", "covariates", "categorical"):
+            columns[role] = _columns(given.get(role), role, names, schema)
+        if self._counts:
+            columns["estimate"] = computed_estimates(len(self._counts["trials"]))
+        header, on = dict.fromkeys([*names, *COMPUTED], ()), self.on and {self.on: self.on}
+        request = make_request(**columns, data=header, auxiliary=on or None, schema=schema)
 
-        by = listed(given.get("by"), names)
-        if not by and schema is not None and schema.by is not None:
-            by = [schema.by] if matches(schema.by, names) else split(schema.by)
-        if by:
-            self.arguments["by"] = [resolve(name, "--by", names) for name in by]
-            self._labels += self.arguments["by"]
-        covariates = listed(given.get("covariates"), names)
-        if schema is None:
-            self._assign_covariates(covariates, listed(given.get("categorical"), names), names)
-        else:
-            self._assign_known_covariates(covariates, schema, names)
+        # The columns that a model asks for may be spelt otherwise in this file.
+        request.by = tuple(resolve(name, "--by", names) for name in request.by)
+        request.covariates = tuple(
+            replace(each, column=resolve(each.column, "--covariates", names))
+            for each in request.covariates
+        )
+        self.request = request
+        numbers = [*chain(*self._counts.values()), request.estimate, request.se, request.df]
+        numbers, labels = [*numbers, request.weights, size], [within, *request.by]
+        for each in request.covariates:
+            (labels if self._holds_labels(each) else numbers).append(each.column)
+        return [name for name in numbers if name in names], [name for name in labels if name]
 
-    def _assign_covariates(self, wanted: list[str], marked: list[str], names: list[str]) -> None:
-        categorical = [resolve(name, "--categorical", names) for name in marked]
-        covariates = [resolve(name, "--covariates", names) for name in wanted]
-        for name in covariates:
-            numeric = not self._files or holds_numbers(self._files, name, self._text)
-            (self._numbers if numeric and name not in categorical else self._labels).append(name)
-        if covariates or categorical:
-            self.arguments.update(covariates=covariates, categorical=categorical)
+    def _holds_labels(self, covariate: Wanted) -> bool:
+        if covariate.categorical is not None:
+            return covariate.categorical
+        return self.is_text and not holds_numbers(self._files, covariate.column, self._text)
 
-    def _assign_known_covariates(self, wanted: list[str], schema: Schema, names: list[str]) -> None:
-        """The model's own names or, in the model's order, others for them."""
-        is_label = {each.name: each.levels is not None for each in schema.covariates}
-        if wanted and not is_label:
-            raise ValueError("--covariates was given, but the model was fitted without any")
-        if wanted and len(wanted) != len(is_label):
-            raise ValueError(f"--covariates must stand for the model's: {brief(list(is_label))}")
-        if not wanted or (set(map(folded, wanted)) == set(map(folded, is_label))):
-            wanted = list(is_label)
-        columns = [resolve(name, "--covariates", names) for name in wanted]
-        for column, label in zip(columns, is_label.values(), strict=True):
-            (self._labels if label else self._numbers).append(column)
-        if columns:
-            self.arguments["covariates"] = dict(zip(is_label, columns, strict=True))
+
+def _column(wanted: str | None, role: str, names: list[str]) -> Any:
+    """A column's name as the file spells it, or one number for every row."""
+    if wanted is None:
+        return None
+    number = _number(wanted) if role in ("se", "df") and not matches(wanted, names) else None
+    return resolve(wanted, f"--{role}", names) if number is None else number
+
+
+def _columns(given: list[str] | None, role: str, names: list[str], schema: Schema | None) -> Any:
+    """Several names. Covariates that are not a model's own stand for those, in their order."""
+    columns = [resolve(name, f"--{role}", names) for name in listed(given, names)]
+    if role != "covariates" or schema is None or not schema.covariates or not columns:
+        return columns or None
+    own = list(dict.fromkeys(each.name for each in schema.covariates))
+    if len(columns) != len(own):
+        raise ValueError(f"--covariates must stand for the model's: {brief(own)}")
+    same = set(map(folded, columns)) == set(map(folded, own))
+    return None if same else dict(zip(own, columns, strict=True))
 
 
 def _measures(options: Namespace, schema: Schema | None) -> dict[str, str]:
@@ -185,7 +180,7 @@ def _measures(options: Namespace, schema: Schema | None) -> dict[str, str]:
             "--successes and --trials take the place of --estimate and --se, and both name one "
             "column (a proportion) or two (a difference)"
         )
-    if schema is not None and (schema.transform == "arcsine") != (arms == {1}):
+    if schema is not None and (schema.likelihood is PROPORTIONS) != (arms == {1}):
         raise ValueError(
             "the model was not fitted on proportions, so it cannot score them"
             if arms == {1}

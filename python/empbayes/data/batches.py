@@ -1,33 +1,26 @@
-"""Rows as a fit sees them: batches, sorted by group, that can be summed over again and again.
-
-Every estimator is written as a few calls of `Source.reduce`. The same code therefore fits rows in
-memory, in files and on a cluster.
-"""
+"""Rows as a fit sees them: batches, sorted by group."""
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
-from dataclasses import dataclass, fields
-from functools import cached_property, reduce
-from typing import Any, Protocol, TypeVar
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from operator import itemgetter
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from empbayes import _core
+from empbayes._core.definition import LOG_SE
 from empbayes._support.arrays import Floats, Ints
+from empbayes.data.source import Source
 
-Rows = TypeVar("Rows")
-Rows_co = TypeVar("Rows_co", covariant=True)
-Result = TypeVar("Result")
-
-_RUN_ROWS = 1 << 18
+Rows = TypeVar("Rows", bound="Grouped")
 
 
-def by_group(codes: NDArray[Any]) -> Ints:
-    """The stable order of codes that span no more than the groups do, in linear time."""
-    return _core.sorting.by_group(codes)
+def offsets_of(counts: NDArray[Any]) -> Ints:
+    """Where each of several runs starts, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(counts)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +40,15 @@ class Grouped:
 
     def group_of_rows(self) -> Ints:
         return np.repeat(np.arange(self.groups), self.counts)
+
+    def apply(self: Rows, change: Callable[[Any], Any], offsets: Ints) -> Rows:
+        """The rows that `change` makes of every column."""
+        columns = {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+        changed = {name: change(each) for name, each in columns.items() if each is not None}
+        return type(self)(offsets=offsets, **changed)
+
+    def take(self: Rows, rows: NDArray[Any] | slice, offsets: Ints) -> Rows:
+        return self.apply(itemgetter(rows), offsets)
 
     def spread(self, values: Floats) -> Floats:
         """From one value per group (on the first axis) to one per row."""
@@ -80,12 +82,9 @@ class Batch(Grouped):
     def log_se(self) -> Floats:
         return np.log(self.se)
 
-    def run(self, start: int, stop: int) -> Batch:
-        """A view of some consecutive rows."""
-        columns = {each.name: getattr(self, each.name) for each in fields(self)}
-        offsets = np.clip(columns.pop("offsets"), start, stop) - start
-        views = {name: each[start:stop] for name, each in columns.items() if each is not None}
-        return Batch(offsets=offsets, **views)
+    def input(self, input: int) -> Floats:
+        """A term's input: a covariate, or log se."""
+        return self.log_se if input == LOG_SE else self.covariates[:, input]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,50 +107,6 @@ class Standardised(Grouped):
 def larger(first: Floats, second: Floats) -> Floats:
     """Merges summaries that are maxima."""
     return np.maximum(first, second)
-
-
-class Source(Protocol[Rows_co]):
-    """Batches that can be read any number of times. Functions given to it must pickle."""
-
-    def reduce(
-        self,
-        summarise: Callable[[Rows_co], Result],
-        merge: Callable[[Result, Result], Result] = operator.add,
-    ) -> Result:
-        """One pass: summarise each batch and merge the summaries in order.
-
-        A summary's size is bounded whatever the number of rows. `merge` may reuse its first
-        argument.
-        """
-
-    def map(self, change: Callable[[Rows_co], Rows]) -> Source[Rows]:
-        """The same rows, with `change` applied to each batch."""
-
-
-class MemorySource(Source[Rows]):
-    """Batches that are already in memory."""
-
-    def __init__(self, *batches: Rows) -> None:
-        self.batches = batches
-
-    @staticmethod
-    def in_runs(batch: Batch) -> MemorySource[Batch]:
-        """Cut short enough for NumPy's temporaries to stay in cache, yet far longer than a
-        summary, which grows with the groups."""
-        rows, step = len(batch.se), max(_RUN_ROWS, 1000 * batch.groups)
-        if rows < 2 * step:
-            return MemorySource(batch)
-        return MemorySource(*(batch.run(first, first + step) for first in range(0, rows, step)))
-
-    def reduce(
-        self,
-        summarise: Callable[[Rows], Result],
-        merge: Callable[[Result, Result], Result] = operator.add,
-    ) -> Result:
-        return reduce(merge, map(summarise, self.batches))
-
-    def map(self, change: Callable[[Rows], Result]) -> MemorySource[Result]:
-        return MemorySource(*map(change, self.batches))
 
 
 @dataclass(frozen=True)
@@ -198,3 +153,7 @@ class Job:
     @property
     def groups(self) -> int:
         return len(self.extent.rows)
+
+    def over(self, source: Source[Batch]) -> Job:
+        """For the same rows, changed or copied."""
+        return Job(replace(source.reduce(Extent.of), rows=self.extent.rows), self.threads)

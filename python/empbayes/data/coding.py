@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -19,13 +18,14 @@ from empbayes._support.faults import RowError
 from empbayes.data.labels import (
     UNSEEN,
     Codes,
+    Label,
     Matcher,
     in_order,
     recode,
     warn_of_lookalikes,
     warn_of_measurements,
 )
-from empbayes.data.schema import Label, Schema
+from empbayes.data.schema import Schema
 from empbayes.data.table import RowCounts, Table
 
 MOST_LEVELS = 1000
@@ -107,26 +107,22 @@ def conform(table: Table, schema: Schema, *, strict: bool) -> Table:
         return table
     group, covariates = table.group, table.covariates.copy()
     if group is not None:
-        group = _translate(table, group, table.schema.groups, schema.groups, "by", strict)
+        group = _translate(
+            table, group, table.schema.groups or (), schema.matchers[-1], "by", strict
+        )
     for position, known in enumerate(schema.covariates):
         if known.levels is not None:
             codes = np.nan_to_num(covariates[:, position], nan=-1).astype(np.int32)
             own, name = table.schema.covariates[position].levels, f"covariate {known.name!r}"
-            codes = _translate(table, codes, own, known.levels, name, strict)
+            codes = _translate(table, codes, own or (), schema.matchers[position], name, strict)
             covariates[:, position] = np.where(codes < 0, np.nan, codes)
     return replace(table, group=group, covariates=covariates, schema=schema)
 
 
 def _translate(
-    table: Table,
-    codes: Codes,
-    own: tuple[Label, ...] | None,
-    known: tuple[Label, ...] | None,
-    name: str,
-    strict: bool,
+    table: Table, codes: Codes, own: tuple[Label, ...], known: Matcher, name: str, strict: bool
 ) -> Codes:
-    own = own or ()
-    new_codes = list(map(_matcher(_ByIdentity(known or ())).code, own))
+    new_codes = list(map(known.code, own))
     translated = recode(codes, new_codes)
     if UNSEEN in new_codes:
         unseen = translated == UNSEEN
@@ -136,24 +132,6 @@ def _translate(
             row = int(np.argmax(needs_prior))
             raise RowError(name, "has a label unseen in the fit", row, own[codes[row]])
     return translated
-
-
-@dataclass(frozen=True, eq=False)
-class _ByIdentity:
-    """A cache key that takes no time to hash, however many labels there are."""
-
-    labels: tuple[Label, ...]
-
-    def __hash__(self) -> int:
-        return id(self.labels)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _ByIdentity) and other.labels is self.labels
-
-
-@lru_cache(maxsize=16)
-def _matcher(known: _ByIdentity) -> Matcher:
-    return Matcher(known.labels)
 
 
 def _tally(

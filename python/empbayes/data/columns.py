@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from empbayes._support.arrays import Floats
 from empbayes._support.faults import RowError, brief
 from empbayes.data import frames
-from empbayes.data.labels import Codes, is_missing, merge_equal
-from empbayes.data.schema import Label
+from empbayes.data.labels import Codes, Label, is_missing, merge_equal
 
 _FLOAT = np.dtype(np.float64)
 

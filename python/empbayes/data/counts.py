@@ -8,10 +8,15 @@ import numpy as np
 
 from empbayes._support.arrays import Bools, Floats, Ints
 from empbayes._support.faults import refuse
-from empbayes.data import Estimates
 from empbayes.data.columns import look_up, numbers, origin_of
+from empbayes.data.estimates import Estimates
 from empbayes.data.frames import Origin
+from empbayes.data.likelihoods import PROPORTIONS
 from empbayes.data.ranges import check_weights
+
+# The arguments, as messages name them.
+ONE_ARM = ("successes", "trials")
+TWO_ARMS = ("successes_a", "trials_a", "successes_b", "trials_b")
 
 _PLAIN_DIFFERENCE = 3.0  # in pooled standard errors
 # Past this share of rows with nothing to count, 95% intervals cover under 90%.
@@ -26,11 +31,11 @@ def proportions(successes: Any, trials: Any, *, data: Any = None) -> Estimates:
     has the standard error 1 / (2 √trials) whatever the rate (Brown, 2008). A row with no trials
     gets the prior. Each argument is an array, one number for every row, or a name in `data`.
     """
-    (hits, size), origin = _read({"successes": successes, "trials": trials}, data)
+    (hits, size), origin = _read(ONE_ARM, [successes, trials], data)
     with np.errstate(divide="ignore"):
         se = 0.5 / np.sqrt(size)
     angle = np.arcsin(np.sqrt((hits + 0.25) / (size + 0.5)))
-    return _estimates(angle, se, origin=origin, transform="arcsine")
+    return _estimates(angle, se, origin=origin, transform=PROPORTIONS.transform)
 
 
 def counts_of(angle: Floats, se: Floats) -> tuple[Floats, Floats]:
@@ -48,13 +53,7 @@ def differences(
     where these plainly differ. It is never 0. A row with an empty arm gets the prior. Arguments
     are as for `proportions`.
     """
-    given = {
-        "successes_a": successes_a,
-        "trials_a": trials_a,
-        "successes_b": successes_b,
-        "trials_b": trials_b,
-    }
-    counts, origin = _read(given, data)
+    counts, origin = _read(TWO_ARMS, [successes_a, trials_a, successes_b, trials_b], data)
     hits, size = np.stack(counts[::2]), np.stack(counts[1::2])
     rates = hits / np.where(size == 0, 1.0, size)
     se = np.sqrt(_variance_of_difference(rates, size))
@@ -101,12 +100,14 @@ def caveat(blank: int, rows: int) -> str | None:
     )
 
 
-def _read(given: dict[str, Any], data: Any) -> tuple[list[Floats], Origin]:
+def _read(names: tuple[str, ...], arguments: list[Any], data: Any) -> tuple[list[Floats], Origin]:
     """The columns, which alternate between successes and their trials, and their frame."""
-    given = {name: look_up(values, name, data) for name, values in given.items()}
+    given = {
+        name: look_up(values, name, data) for name, values in zip(names, arguments, strict=True)
+    }
     columns = [check_weights(numbers(values, name), name) for name, values in given.items()]
     origin = origin_of(given, data)
-    columns, names = list(np.broadcast_arrays(*columns)), list(given)
+    columns = list(np.broadcast_arrays(*columns))
     for k in range(0, len(columns), 2):
         refuse(columns[k] > columns[k + 1], columns[k], names[k], f"must not exceed {names[k + 1]}")
     return columns, origin

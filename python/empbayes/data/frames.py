@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from empbayes._support.faults import brief
+from empbayes.data.parts import Parts
 
 _LIBRARIES = ("pandas", "polars", "pyarrow")
-_STREAMED_MODULES = ("pyarrow._dataset", "dask", "empbayes.streaming", "empbayes.cli")
 
 
 def library_of(value: object) -> str | None:
@@ -34,9 +34,16 @@ def is_frame(value: object) -> bool:
 def is_streamed(data: object) -> bool:
     if isinstance(data, list | tuple):
         return len(data) > 0 and all(isinstance(item, str | os.PathLike) for item in data)
-    return isinstance(data, str | os.PathLike) or type(data).__module__.startswith(
-        _STREAMED_MODULES
-    )
+    return isinstance(data, str | os.PathLike | Parts) or is_dask(data) or is_arrow_dataset(data)
+
+
+def is_dask(data: object) -> bool:
+    """By Dask's protocol for its collections."""
+    return hasattr(type(data), "__dask_graph__")
+
+
+def is_arrow_dataset(data: object) -> bool:
+    return hasattr(type(data), "get_fragments")
 
 
 def index_of(value: Any) -> Any:
@@ -131,6 +138,10 @@ class Origin:
     def __reduce__(self) -> tuple[type[Origin], tuple[str | None, Any]]:
         return Origin, (self.library, self.index)
 
+    def unindexed(self) -> Origin:
+        """For a table whose rows are not the caller's."""
+        return Origin(self.library)
+
     def frame(self, columns: Mapping[str, Any]) -> Any:
         import narwhals as nw
 
@@ -139,3 +150,6 @@ class Origin:
         if self.index is not None and len(self.index) == len(frame):
             frame.index = self.index
         return frame
+
+
+PLAIN = Origin()

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from empbayes._support.errors import warn
-from empbayes.data.schema import Label
 
+Label: TypeAlias = str | int | float | bool
 Codes: TypeAlias = NDArray[np.int32]
 
 UNSEEN = -2  # the code of a label that a model lacks; −1 is a missing one
@@ -115,6 +115,8 @@ def split(joined: str) -> list[str]:
 
 def cross(columns: Sequence[tuple[Codes, tuple[Label, ...]]]) -> tuple[Codes, tuple[Label, ...]]:
     """The combinations that occur in several columns of labels."""
+    if len(columns) == 1:
+        return columns[0]
     present = np.logical_and.reduce([codes >= 0 for codes, _ in columns])
     combined = np.zeros(np.count_nonzero(present), dtype=np.int64)
     for codes, found in columns:

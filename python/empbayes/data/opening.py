@@ -3,39 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
+from empbayes._support import hooks
 from empbayes.data.coding import Census, conform
 from empbayes.data.dataset import Dataset
+from empbayes.data.estimates import Estimates
 from empbayes.data.frames import column_names, is_streamed
 from empbayes.data.labels import split
 from empbayes.data.reading import read_rows
 from empbayes.data.request import NotNegative, make_request
 from empbayes.data.schema import Schema
-from empbayes.data.table import Estimates, Table
+from empbayes.data.table import Table
 
 
 def read_table(
-    estimate: Any,
-    se: Any = None,
-    *,
-    data: Any = None,
-    covariates: Any = None,
-    categorical: Any = None,
-    auxiliary: Mapping[str, Any] | None = None,
-    by: Any = None,
-    weights: Any = None,
-    df: Any = None,
-    schema: Schema | None = None,
+    estimate: Any, se: Any = None, *, data: Any = None, schema: Schema | None = None, **columns: Any
 ) -> Table:
-    """Read and check rows for a fit or, given a fitted model's `schema`, for scoring."""
+    """Read and check rows for a fit or, given a fitted model's `schema`, for scoring.
+
+    `columns` are the other arguments of `make_request`.
+    """
     if data is None and isinstance(estimate, Estimates):
-        data = _lent(
-            estimate.origin.data, schema, covariates, by, weights, df, *(auxiliary or {}).values()
-        )
-    request = make_request(
-        estimate, se, data, covariates, categorical, auxiliary, by, weights, df, schema
-    )
+        data = _lent(estimate.origin.data, schema, columns)
+    request = make_request(estimate, se, data, schema=schema, **columns)
     table = read_rows(request, data)
     if schema is not None:
         return conform(table, schema, strict=True)
@@ -45,14 +36,15 @@ def read_table(
     return table
 
 
-def _lent(frame: Any, schema: Schema | None, covariates: Any, by: Any, *others: Any) -> Any:
+def _lent(frame: Any, schema: Schema | None, columns: Mapping[str, Any]) -> Any:
     """The counts' frame, only if a column of it is wanted: with data, any text is a name."""
     if frame is None:
         return None
-    wanted = [covariates, by, *others]
-    if schema is not None and by is None and schema.by:
+    wanted = [columns.get(name) for name in ("covariates", "by", "weights", "df")]
+    wanted += (columns.get("auxiliary") or {}).values()
+    if schema is not None and columns.get("by") is None and schema.by:
         wanted += split(schema.by)
-    if schema is not None and covariates is None:
+    if schema is not None and columns.get("covariates") is None:
         wanted += [each.name for each in schema.covariates]
     names = column_names(frame)
     return frame if any(_names(each, names) for each in wanted) else None
@@ -67,18 +59,11 @@ def _names(given: Any, names: list[Any]) -> bool:
 
 
 def open_dataset(
-    estimate: Any,
-    se: Any = None,
-    *,
-    data: Any = None,
-    progress: bool | None = None,
-    **columns: Any,
+    estimate: Any, se: Any = None, *, data: Any = None, progress: bool | None = None, **columns: Any
 ) -> Dataset:
     """As `read_table`, but a Parquet path, an Arrow dataset or a Dask frame is left where it is."""
     if progress not in (None, True, False):
         raise ValueError(f"progress must be True, False or None; got {progress!r}")
     if data is not None and is_streamed(data):
-        from empbayes.streaming import open_stream
-
-        return open_stream(data, progress, estimate=estimate, se=se, **columns)
-    return Dataset.of(read_table(estimate, se, data=data, **columns), progress)
+        return cast(Dataset, hooks.open_stream(data, progress, estimate=estimate, se=se, **columns))
+    return Dataset(read_table(estimate, se, data=data, **columns), progress)

@@ -1,10 +1,10 @@
-"""The values that each column may hold. Clean columns cost one pass and no mask."""
+"""The values that columns other than the rows of a fit may hold. Clean ones cost no mask."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from empbayes._core import LARGEST_VALUE, SMALLEST_SE
+from empbayes._core import LARGEST_VALUE
 from empbayes._support.arrays import Floats
 from empbayes._support.faults import refuse
 
@@ -13,8 +13,6 @@ _BLOCK = 1 << 15  # stays in cache between its minimum and its maximum
 
 def all_within(values: Floats, lowest: float, highest: float) -> bool:
     """False if any value is NaN."""
-    if len(values) == 1:
-        return lowest <= values.item() <= highest
     for start in range(0, len(values), _BLOCK):
         block = values[start : start + _BLOCK]
         if not (lowest <= np.minimum.reduce(block) and np.maximum.reduce(block) <= highest):
@@ -27,14 +25,6 @@ def check_finite(values: Floats, name: str) -> Floats:
         rule = f"must be finite, and at most {LARGEST_VALUE:g} in size"
         refuse(np.abs(values) > LARGEST_VALUE, values, name, rule)
     return values
-
-
-def check_se(se: Floats, name: str = "se") -> Floats:
-    """Standard errors beyond the core's limits become 0 or infinite."""
-    if all_within(se, SMALLEST_SE, LARGEST_VALUE):
-        return se
-    refuse(se < 0, se, name, "must not be negative")
-    return np.where(se < SMALLEST_SE, 0.0, np.where(se > LARGEST_VALUE, np.inf, se))
 
 
 def check_weights(weights: Floats, name: str = "weights") -> Floats:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from empbayes._core import LARGEST_VALUE
+from empbayes._core.rows import all_usable, first_fault, within_limits
 from empbayes._support.arrays import Floats
-from empbayes._support.faults import refuse
+from empbayes._support.faults import RowError
 from empbayes.data.columns import (
     check_aligned,
     holds_labels,
@@ -19,11 +19,13 @@ from empbayes.data.columns import (
     numbers,
     origin_of,
 )
-from empbayes.data.labels import Codes, cross, join
-from empbayes.data.ranges import all_within, check_finite, check_se, check_weights
+from empbayes.data.frames import PLAIN
+from empbayes.data.labels import Codes, Label, cross, join
+from empbayes.data.likelihoods import NORMAL
+from empbayes.data.ranges import check_weights
 from empbayes.data.request import Request, name_of
-from empbayes.data.schema import Covariate, Label, Schema
-from empbayes.data.table import PLAIN, Table
+from empbayes.data.schema import Covariate, Schema
+from empbayes.data.table import Table
 
 _BARE = Schema()
 _BLOCK_ROWS = 1024
@@ -37,36 +39,29 @@ def read_rows(request: Request, data: Any = None) -> Table:
     if data is not None or not _UNLABELLED.issuperset(map(type, columns.values())):
         origin = origin_of(columns, data)
 
-    estimate = check_finite(numbers(columns["estimate"], "estimate"), "estimate")
+    estimate = numbers(columns["estimate"], "estimate")
     rows = len(estimate)
-    se = check_se(_numbers(columns, "se", rows))
-    weights = df = group = None
-    if request.weights is not None:
-        weights = check_weights(_numbers(columns, "weights", rows))
-        estimate = _missing_with(estimate, weights)
-    if request.df is not None:
-        df = _numbers(columns, "df", rows)
-        refuse((df <= 0) & np.isfinite(estimate + se), df, "df", "must be positive")
-        estimate = _missing_with(estimate, df)
-
-    covariates, schema = np.empty((rows, 0)), _BARE
-    if request.covariates or request.by or request.transform != "identity":
+    se = _numbers(columns, "se", rows)
+    df = None if request.df is None else _numbers(columns, "df", rows)
+    weights = None if request.weights is None else _numbers(columns, "weights", rows)
+    covariates, group, schema = np.empty((rows, 0)), None, _BARE
+    if request.covariates or request.by or request.likelihood is not NORMAL:
         covariates, described = _read_covariates(request, columns, rows)
         groups = by = None
         if request.by:
-            group, groups = _read_groups(columns, rows)
+            group, groups = cross([_labels(columns, name, rows) for name in request.groups()])
             by = _name_of_groups(request, data)
-        schema = Schema(described, groups, by, request.transform)
-    return Table(
-        estimate=estimate,
-        se=se,
-        covariates=covariates,
-        schema=schema,
-        group=group,
-        weights=weights,
-        df=df,
-        origin=origin,
-    )
+        schema = Schema(described, groups, by, request.likelihood)
+
+    if not all_usable(estimate, se, covariates, group, df, weights):
+        if fault := first_fault(estimate, se, covariates, group, df, weights):
+            name, position, rule, row, value = fault
+            argument = request.covariates[position].argument if name == "covariates" else name
+            raise RowError(argument, rule, row, value)
+        se = within_limits(se)
+        for other in (weights, df):
+            estimate = estimate if other is None else np.where(np.isnan(other), np.nan, estimate)
+    return Table(estimate, se, covariates, schema, group, weights, df, origin)
 
 
 def _numbers(columns: dict[str, Any], name: str, rows: int, *, strided: bool = False) -> Floats:
@@ -87,17 +82,12 @@ def _broadcast(values: NDArray[Any], given: Any, name: str, rows: int) -> NDArra
     return np.repeat(values, rows)
 
 
-def _missing_with(estimate: Floats, other: Floats) -> Floats:
-    missing = np.isnan(other)
-    return np.where(missing, np.nan, estimate) if missing.any() else estimate
-
-
 def _read_covariates(
     request: Request, columns: dict[str, Any], rows: int
 ) -> tuple[Floats, tuple[Covariate, ...]]:
     values, described = [], []
     for wanted in request.covariates:
-        name, levels = f"covariate {wanted.name!r}", None
+        name, levels = wanted.argument, None
         if holds_labels(columns[name]) if wanted.categorical is None else wanted.categorical:
             codes, levels = _labels(columns, name, rows)
             values.append(np.where(codes < 0, np.nan, codes))
@@ -106,11 +96,7 @@ def _read_covariates(
             if not wanted.signed:
                 check_weights(values[-1], name)
         described.append(Covariate(wanted.name, levels, wanted.auxiliary))
-    matrix = _side_by_side(values, rows)
-    if not all_within(matrix.ravel(), -LARGEST_VALUE, LARGEST_VALUE):
-        for column, wanted in zip(values, request.covariates, strict=True):
-            check_finite(column, f"covariate {wanted.name!r}")
-    return matrix, tuple(described)
+    return _side_by_side(values, rows), tuple(described)
 
 
 def _side_by_side(columns: list[Floats], rows: int) -> Floats:
@@ -120,11 +106,6 @@ def _side_by_side(columns: list[Floats], rows: int) -> Floats:
         block = slice(start, start + _BLOCK_ROWS)
         matrix[block] = np.array([column[block] for column in columns]).T
     return matrix
-
-
-def _read_groups(columns: dict[str, Any], rows: int) -> tuple[Codes, tuple[Label, ...]]:
-    parts = [_labels(columns, name, rows) for name in columns if name.startswith("by")]
-    return parts[0] if len(parts) == 1 else cross(parts)
 
 
 def _name_of_groups(request: Request, data: Any) -> str | None:

@@ -13,9 +13,10 @@ from empbayes._support.errors import warn
 from empbayes._support.faults import brief
 from empbayes.data import frames
 from empbayes.data.columns import as_array, is_scalar, look_up
+from empbayes.data.estimates import Estimates
 from empbayes.data.labels import split
-from empbayes.data.schema import Schema, Transform
-from empbayes.data.table import Estimates
+from empbayes.data.likelihoods import LIKELIHOODS, NORMAL, Likelihood
+from empbayes.data.schema import Schema
 
 MOST_COVARIATES = 1000
 
@@ -29,6 +30,10 @@ class Wanted:
     categorical: bool | None  # None: as the column's type says
     auxiliary: bool = False
     signed: bool = True  # may be negative
+
+    @property
+    def argument(self) -> str:
+        return f"covariate {self.name!r}"
 
 
 @dataclass(frozen=True)
@@ -48,15 +53,18 @@ class Request:
     by: tuple[Any, ...] = ()
     weights: Any = None
     df: Any = None
-    transform: Transform = "identity"
+    likelihood: Likelihood = NORMAL
+
+    def groups(self) -> dict[str, Any]:
+        return named_columns("by", self.by)
 
     def columns(self) -> dict[str, Any]:
         """Every column, under the name that messages give it."""
         columns = {"estimate": self.estimate, "se": self.se}
         for wanted in self.covariates:
-            columns[f"covariate {wanted.name!r}"] = wanted.column
-        for position, column in enumerate(self.by):
-            columns["by" if len(self.by) == 1 else f"by[{position}]"] = column
+            columns[wanted.argument] = wanted.column
+        if self.by:
+            columns |= self.groups()
         if self.weights is not None:
             columns["weights"] = self.weights
         if self.df is not None:
@@ -76,12 +84,14 @@ def make_request(
     df: Any = None,
     schema: Schema | None = None,
 ) -> Request:
-    """`data` is used for its columns' names and lengths alone."""
-    transform: Transform = "identity"
+    """`data` is used for its columns' names and lengths alone. A request stands as it is."""
+    if isinstance(estimate, Request):
+        return estimate
+    likelihood = NORMAL
     if isinstance(estimate, Estimates):
         if se is not None:
             raise ValueError(f"se must be left out: the {type(estimate).__name__} holds its own")
-        transform = check_choice("transform", estimate.transform, ("identity", "arcsine"))
+        likelihood = LIKELIHOODS[check_choice("transform", estimate.transform, LIKELIHOODS)]
         if estimate.caveat and schema is None:
             warn(estimate.caveat)
         origin = estimate.origin
@@ -95,10 +105,10 @@ def make_request(
         hint = "; a data frame goes in data=" if frames.is_frame(estimate) else ""
         raise ValueError(f"estimate and se are both required{hint}")
 
-    if transform == "arcsine" and df is not None:
+    if likelihood.transformed and df is not None:
         raise ValueError("df must be left out: the standard errors of proportions are exact")
 
-    request = Request(estimate=estimate, se=se, weights=weights, df=df, transform=transform)
+    request = Request(estimate=estimate, se=se, weights=weights, df=df, likelihood=likelihood)
     given: list[tuple[str, Any]] = []
     named = False
     if covariates is not None:
@@ -112,10 +122,11 @@ def make_request(
         request.covariates = _for_fitting(given, categorical, auxiliary or {})
         return request
 
-    if transform != schema.transform:
+    if likelihood is not schema.likelihood:
         raise ValueError(
-            f"the model was fitted on the {schema.transform} scale, and these estimates are on the "
-            f"{transform} scale: score proportions(...) with a model fitted on proportions(...)"
+            f"the model was fitted on the {schema.likelihood.transform} scale, and these estimates "
+            f"are on the {likelihood.transform} scale: score proportions(...) with a model fitted "
+            "on proportions(...)"
         )
     if given or schema.covariates:
         request.covariates = _for_scoring(given, named, data, schema)
@@ -200,6 +211,13 @@ def group_columns(by: Any, data: Any) -> tuple[Any, ...]:
     return tuple(by) if _lists_columns(by, data) and len(by) else (by,)
 
 
+def named_columns(argument: str, columns: tuple[Any, ...]) -> dict[str, Any]:
+    """The columns of one argument, under the names that messages give them."""
+    return {
+        f"{argument}[{at}]" if len(columns) > 1 else argument: c for at, c in enumerate(columns)
+    }
+
+
 def _for_fitting(
     given: list[tuple[str, Any]], categorical: Any, auxiliary: Mapping[str, Any]
 ) -> tuple[Wanted, ...]:
@@ -238,8 +256,7 @@ def _for_scoring(
         raise ValueError("covariates were given, but the model was fitted without any")
     columns = dict(given)
     if given and not (named and columns.keys() & set(needed)):
-        ordinary = sum(not covariate.auxiliary for covariate in schema.covariates)
-        if len(given) not in (ordinary, len(needed)):
+        if len(given) not in (len(schema.predictors), len(needed)):
             raise ValueError(
                 f"covariates has {len(given)} columns, but the model needs {brief(needed)}"
             )

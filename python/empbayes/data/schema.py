@@ -1,10 +1,10 @@
 """The columns that a model was fitted on, and so needs in order to score."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from functools import cached_property
 
-Label: TypeAlias = str | int | float | bool
-Transform: TypeAlias = Literal["identity", "arcsine"]
+from empbayes.data.labels import Label, Matcher
+from empbayes.data.likelihoods import NORMAL, Likelihood
 
 
 @dataclass(frozen=True)
@@ -19,4 +19,15 @@ class Schema:
     covariates: tuple[Covariate, ...] = ()  # auxiliary ones last
     groups: tuple[Label, ...] | None = None  # None without `by=`
     by: str | None = None  # the name of the column of groups, where it had one
-    transform: Transform = "identity"  # arcsine: estimates are arcsin √p, results are for p
+    likelihood: Likelihood = NORMAL
+
+    @property
+    def predictors(self) -> tuple[Covariate, ...]:
+        """The covariates that are not auxiliary."""
+        return tuple(each for each in self.covariates if not each.auxiliary)
+
+    @cached_property
+    def matchers(self) -> list[Matcher]:
+        """For each covariate's labels, and last for the groups'."""
+        labels = [*(each.levels for each in self.covariates), self.groups]
+        return [Matcher(known or ()) for known in labels]

@@ -2,37 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from empbayes._core import rows as rule
 from empbayes._support.arrays import Bools, Floats, Ints
 from empbayes._support.errors import warn
 from empbayes._support.results import lazy
-from empbayes.data.frames import Origin
+from empbayes.data.batches import Batch
+from empbayes.data.frames import PLAIN, Origin
 from empbayes.data.labels import Codes
-from empbayes.data.schema import Schema, Transform
-
-PLAIN = Origin()
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Estimates:
-    """Estimates with their standard errors: pass one alone in place of `estimate, se`.
-
-    `df` holds the degrees of freedom of estimated standard errors. With `transform="arcsine"`
-    the estimates are of arcsin √p, and results are reported for p. A fit gives the `caveat` as a
-    warning.
-    """
-
-    estimate: Floats
-    se: Floats
-    df: Floats | None = None
-    transform: Transform = "identity"
-    caveat: str | None = field(default=None, repr=False)
-    origin: Origin = field(default=PLAIN, repr=False)  # the frame that results go back in
+from empbayes.data.schema import Schema
 
 
 @dataclass(frozen=True)
@@ -65,7 +48,7 @@ class RowCounts:
             warn(f"{rows} se = 0: left out of the fit, and taken as exact")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Table:
     """All the caller's rows. A missing number is NaN, and a missing group −1."""
 
@@ -82,47 +65,35 @@ class Table:
         return len(self.estimate)
 
     @lazy
+    def _uses(self) -> NDArray[Any]:
+        return rule.uses(self.estimate, self.se, self.covariates, self.group, self.df, self.weights)
+
+    @lazy
     def missing(self) -> Bools:
         """The rows that lack a value, whose results are NaN."""
-        missing: Bools = np.isnan(self.estimate) | np.isnan(self.se)
-        if self.covariates.shape[1]:
-            missing |= np.isnan(self.covariates).any(axis=1)
-        if self.group is not None:
-            missing |= self.group < 0
-        return missing
+        return np.asarray(self._uses == rule.MISSING)
 
     @lazy
     def usable(self) -> Bools:
         """The rows that a fit uses."""
-        usable = ~self.missing & (self.se > 0) & (self.se < np.inf)
-        return usable if self.weights is None else usable & (self.weights > 0)
+        return np.asarray(self._uses == rule.USABLE)
 
     @lazy
     def counts(self) -> RowCounts:
-        left_out = len(self) - int(np.count_nonzero(self.usable))
-        if left_out == 0:
+        if self.usable.all():
             return RowCounts(len(self))
-        missing = int(np.count_nonzero(self.missing))
-        exact = int(np.count_nonzero((self.se == 0) & ~self.missing))
-        return RowCounts(len(self), missing, exact, left_out - missing - exact)
-
-    @property
-    def data(self) -> Any:
-        """The caller's `data`, if any."""
-        return self.origin.data
+        causes = (rule.MISSING, rule.EXACT, rule.UNINFORMATIVE)
+        return RowCounts(len(self), *(int(np.count_nonzero(self._uses == each)) for each in causes))
 
     def take(self, rows: Ints | Bools | slice) -> Table:
         """Some of the rows, for scoring."""
-        return Table(
-            estimate=self.estimate[rows],
-            se=self.se[rows],
-            covariates=self.covariates[rows],
-            schema=self.schema,
-            group=None if self.group is None else self.group[rows],
-            weights=None if self.weights is None else self.weights[rows],
-            df=None if self.df is None else self.df[rows],
-        )
+        optional = (self.group, self.weights, self.df)
+        taken: list[Any] = [None if column is None else column[rows] for column in optional]
+        return Table(self.estimate[rows], self.se[rows], self.covariates[rows], self.schema, *taken)
 
-    def frame(self, columns: Mapping[str, Any]) -> Any:
-        """A data frame of the kind that came in, with its index."""
-        return self.origin.frame(columns)
+    def batch(self, rows: Ints | slice, offsets: Ints, weights: Floats | None = None) -> Batch:
+        """Some usable rows, in the order of their groups."""
+        columns = {"estimate": self.estimate, "se": self.se, "covariates": self.covariates}
+        taken = {name: column[rows] for name, column in columns.items()}
+        df = None if self.df is None else self.df[rows]
+        return Batch(offsets=offsets, weights=weights, df=df, **taken)

@@ -5,14 +5,15 @@ The prior is Smyth's (2004), fitted by the moments of log se². The C++ core app
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from empbayes import _core
+from empbayes._core.noise import moderated_df, moderated_scale, moderated_se
 from empbayes._support.arrays import Floats
-from empbayes.data.batches import Batch, Job, Source
+from empbayes.data import Batch, Job, Source
 
 _NEGLIGIBLE = 20.0  # a log variance this far below the mean is rounding error from a perfect fit
 _TREND_PRIOR = 4.0  # the precision of a prior on the trend at −1, where se² falls as 1 / n
@@ -29,8 +30,7 @@ _CLIPPED_VARIANCE = 0.9205  # of a standard normal clipped there
 _Prior = tuple[Floats, Floats, Floats]  # the first three fields of Noise
 
 
-@dataclass(frozen=True)
-class Noise:
+class Noise(NamedTuple):
     """The fields of the core's NoisePrior, one value per group."""
 
     prior_df: Floats
@@ -43,8 +43,8 @@ class Noise:
 def fit_noise(source: Source[Batch], job: Job) -> tuple[Noise, Source[Batch]]:
     """The prior, and the rows with moderated standard errors."""
     prior = fit_variances(source, job.groups)
-    centre, spread = _fit_bulk(source.map(partial(_as_clipped, prior)), job)
-    return Noise(*prior, centre, spread), source.map(partial(_moderate, prior))
+    centre, spread = _fit_bulk(source.map(partial(_as_clipped, prior), keep=True), job)
+    return Noise(*prior, centre, spread), source.map(partial(_moderate, prior), keep=True)
 
 
 def _arguments(prior: _Prior, batch: Batch) -> tuple[Floats, Floats, Floats, Floats, Floats]:
@@ -55,13 +55,13 @@ def _arguments(prior: _Prior, batch: Batch) -> tuple[Floats, Floats, Floats, Flo
 
 
 def _moderate(prior: _Prior, batch: Batch) -> Batch:
-    return replace(batch, se=_core.noise.moderated_se(*_arguments(prior, batch)), df=None)
+    return replace(batch, se=moderated_se(*_arguments(prior, batch)), df=None)
 
 
 def _as_clipped(prior: _Prior, batch: Batch) -> Batch:
     """Clipping takes more from a t than from a normal: this se gives both about the same square."""
     given = _arguments(prior, batch)
-    se = np.cbrt(_core.noise.moderated_scale(*given) * _core.noise.moderated_se(*given) ** 2)
+    se = np.cbrt(moderated_scale(*given) * moderated_se(*given) ** 2)
     return replace(batch, se=se, df=None)
 
 
@@ -70,12 +70,12 @@ def split_errors(noise: Noise, source: Source[Batch]) -> Source[Batch]:
 
     The copies' errors are normal, so the t's peak and tails are not mistaken for the effects'.
     """
-    return source.map(partial(_split, noise))
+    return source.map_to_copies(partial(_split, noise))
 
 
 def _split(noise: Noise, batch: Batch) -> Batch:
-    given = _arguments((noise.prior_df, noise.prior_variance, noise.trend), batch)
-    moderated, df = _core.noise.moderated_se(*given), _core.noise.moderated_df(*given)
+    given = _arguments(noise[:3], batch)
+    moderated, df = moderated_se(*given), moderated_df(*given)
     heavy = df < _NORMAL_DF
     if not heavy.any():
         return replace(batch, se=moderated, df=None)
@@ -83,21 +83,16 @@ def _split(noise: Noise, batch: Batch) -> Batch:
     se, shares = np.zeros((2, len(df), len(_SCORES)))
     se[:, 0], shares[:, 0] = moderated, 1.0
     se[heavy], shares[heavy] = _true_errors(
-        _core.noise.moderated_scale(*given)[heavy, None],
+        moderated_scale(*given)[heavy, None],
         df[heavy, None],
         (batch.estimate - batch.spread(noise.centre))[heavy, None],
         batch.spread(noise.spread)[heavy, None],
     )
     kept = shares > 0
     rows = np.nonzero(kept)[0]
-    return Batch(
-        offsets=np.searchsorted(rows, batch.offsets),
-        weights=shares[kept] * (1.0 if batch.weights is None else batch.weights[rows]),
-        estimate=batch.estimate[rows],
-        se=moderated[rows],
-        covariates=batch.covariates[rows],
-        widening=se[kept] / moderated[rows],
-    )
+    copies = replace(batch, se=moderated, df=None).take(rows, np.searchsorted(rows, batch.offsets))
+    weights = shares[kept] if copies.weights is None else shares[kept] * copies.weights
+    return replace(copies, weights=weights, widening=se[kept] / copies.se)
 
 
 def _true_errors(

@@ -1,102 +1,100 @@
-"""The one path from rows to a model: noise, moments, standardise, shape."""
+"""The one path from rows to a model: noise, moments, standardise, shape.
+
+A symmetric prior is fitted on the rows and their mirror images. By concavity, averaging it with its
+own mirror image loses no likelihood there, and the solver's certificate still holds.
+"""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from empbayes._support.arrays import Floats
-from empbayes.data import Dataset
-from empbayes.data.batches import Batch, Extent, Job, Source, Standardised
-from empbayes.fitting.methods import Recipe
-from empbayes.fitting.moments.evaluation import MomentsEvaluator
-from empbayes.fitting.noise import Noise, fit_noise, split_errors
-from empbayes.fitting.symmetry import mirror_rows, symmetrise
-from empbayes.model.model import Model
+from empbayes._core.definition import FitRecord, NoisePrior
+from empbayes.data import Batch, Dataset, Extent, Job, Source, Standardised
+from empbayes.data.batches import Rows
+from empbayes.fitting.moments.base import FittedMoments, Moments
+from empbayes.fitting.options import Options
+from empbayes.fitting.shapes.base import FittedShape, Shape
+from empbayes.model.model import Model, assemble
 
 
 def fit_model(
     dataset: Dataset,
-    recipe: Recipe,
-    *,
-    symmetric: bool = False,
-    bounds: tuple[float, float] | None = None,
-    threads: int = 0,
-) -> Model:
-    with dataset.watched() as source:
-        return _fit(dataset, source, recipe, symmetric, bounds, threads)
-
-
-def _fit(
-    dataset: Dataset,
     source: Source[Batch],
-    recipe: Recipe,
-    symmetric: bool,
-    bounds: tuple[float, float] | None,
+    name: str,
+    moments: Moments,
+    shape: Shape,
+    options: Options,
     threads: int,
 ) -> Model:
-    job = Job(source.reduce(Extent.of), threads)
-
-    if dataset.schema.transform == "arcsine":
-        from empbayes.fitting.rare_counts import (
-            recipe_for_proportions,  # other fits need not load it
-        )
-
-        recipe = recipe_for_proportions(recipe, source, job)
-
-    noise: Noise | None = None
-    for_shape = source
+    job, for_shape, noise = Job(source.reduce(Extent.of), threads), source, []
     if dataset.has_df:
-        noise, source = fit_noise(source, job)
-        for_shape = split_errors(noise, for_shape)
-    if symmetric:
-        source, for_shape = source.map(mirror_rows), for_shape.map(mirror_rows)
-    if dataset.has_df or symmetric:
-        job = Job(replace(source.reduce(Extent.of), rows=job.extent.rows), threads)
+        from empbayes.fitting.noise import fit_noise, split_errors
 
-    moments = recipe.moments.fit(source, job, dataset.schema)
-    if symmetric:
-        moments = replace(moments, mean=())
-    if bounds is not None:
-        moments = replace(moments, bounds=bounds)
+        errors, source = fit_noise(source, job)
+        for_shape = split_errors(errors, for_shape)
+        noise = [NoisePrior(*group) for group in zip(*errors, strict=True)]
+    if options.symmetric:
+        source = source.map_to_copies(partial(_mirrored, ("estimate",)))
+    if dataset.has_df or options.symmetric:
+        job = job.over(source)
 
-    standardised = for_shape.map(partial(standardise, MomentsEvaluator(moments), threads))
-    if moments.residual_share is not None:
-        standardised = standardised.map(partial(_restore_variance, moments.residual_share))
-    shape = recipe.shape.fit(standardised, job)
-    if symmetric:
-        shape = replace(shape, mixtures=symmetrise(shape.mixtures))
+    fitted = moments.fit(source, job, dataset.schema)
+    if options.symmetric:
+        fitted = fitted.replace(mean=())
+    if options.bounds is not None:
+        fitted = fitted.replace(lower=options.bounds[0], upper=options.bounds[1])
 
-    return Model.from_fit(
-        method=recipe.name,
-        schema=dataset.schema,
-        counts=dataset.counts,
-        rows=job.extent.rows,
+    standardised = for_shape.map(partial(standardise, fitted, threads), keep=True)
+    if options.symmetric:
+        standardised = standardised.map_to_copies(partial(_mirrored, ("z", "zero")))
+    prior = shape.fit(standardised, job)
+
+    return assemble(
+        name,
+        dataset.schema,
+        FitRecord(**vars(dataset.counts), rows=job.extent.rows, **_findings(fitted, prior)),
+        fitted.predictions,
         noise=noise,
-        moments=moments,
-        shape=shape,
+        moments=fitted,
+        priors=prior.mixtures.symmetrised() if options.symmetric else prior.mixtures,
+        bin_breaks=() if prior.breaks is None else prior.breaks,
     )
 
 
-def standardise(evaluator: MomentsEvaluator, threads: int, batch: Batch) -> Standardised:
-    m, s = evaluator.at(batch, threads)
+def standardise(moments: FittedMoments, threads: int, batch: Batch) -> Standardised:
+    m, s = moments.of_rows(batch, threads)
     error = batch.se if batch.widening is None else batch.se * batch.widening
     if not s.all():  # where s = 0 a row says nothing about G: it gets z = 0 and a vast error
         m = np.where(s > 0, m, batch.estimate)
         s = np.where(s > 0, s, error * 1e-9)
+    z, zero = (batch.estimate - m) / s, -m / s
+    if moments.residual_share is not None:
+        # Residuals at the size they would have had about the true m. Their distance from 0 stays.
+        restored = z / batch.spread(np.sqrt(moments.residual_share))
+        z, zero = restored, zero + (restored - z)
     return Standardised(
-        offsets=batch.offsets,
-        weights=batch.weights,
-        z=(batch.estimate - m) / s,
-        nu=error / s,
-        zero=-m / s,
-        se=batch.se,
+        offsets=batch.offsets, weights=batch.weights, z=z, nu=error / s, zero=zero, se=batch.se
     )
 
 
-def _restore_variance(share: Floats, rows: Standardised) -> Standardised:
-    """Residuals at the size they would have had about the true m. Their distance from 0 stays."""
-    z = rows.z / rows.spread(np.sqrt(share))
-    return replace(rows, z=z, zero=rows.zero + (z - rows.z))
+def _mirrored(signed: tuple[str, ...], rows: Rows) -> Rows:
+    """Each row and its negative, at half the weight."""
+    both = rows.apply(lambda column: np.repeat(column, 2, axis=0), 2 * rows.offsets)
+    for name in signed:
+        getattr(both, name)[1::2] *= -1
+    halves = np.full(both.offsets[-1], 0.5) if both.weights is None else both.weights / 2
+    return replace(both, weights=halves)
+
+
+def _findings(moments: FittedMoments, shape: FittedShape) -> dict[str, Any]:
+    """The other fields of the fit's record."""
+    parts = (part._asdict() for part in (moments.slopes, shape.certificate) if part is not None)
+    found = {name: values for part in parts for name, values in part.items()}
+    texts = {"notes": moments.notes + shape.notes, "slope_names": found.get("slope_names", ())}
+    for name, lines in texts.items():  # these quote labels, which need not be Unicode
+        found[name] = [line.encode(errors="backslashreplace").decode() for line in lines]
+    return found

@@ -10,7 +10,8 @@ from empbayes._core import SMALLEST_SE, solver
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_threads
 from empbayes._support.errors import warn
-from empbayes._support.report import TextTable
+from empbayes._support.report import Report, TextTable
+from empbayes._support.results import Result
 from empbayes.data.columns import check_aligned, is_scalar, numbers
 from empbayes.fitting.shapes.npmle import Npmle
 from empbayes.fitting.shapes.passes import MAX_PASSES, warn_of_gap
@@ -18,7 +19,7 @@ from empbayes.model.prior import Prior
 
 
 @dataclass(frozen=True, repr=False)
-class NpmleFit:
+class NpmleFit(Result):
     """A fitted prior, and the proof of how near the maximum it is."""
 
     prior: Prior
@@ -33,13 +34,13 @@ class NpmleFit:
     rows: int
     """How many rows were used."""
 
-    def __repr__(self) -> str:
+    def _report(self) -> Report:
         facts = [
             ("Rows", f"{self.rows:,}"),
             ("Log-likelihood", f"{self.log_likelihood:.6g} per row"),
             ("Certificate", f"gap {self.gap:.2g}: {'NOT ' * (not self.converged)}converged"),
         ]
-        return f"{TextTable('NPMLE', (), facts)}\n\n{self.prior}"
+        return Report([TextTable("NPMLE", (), facts), self.prior._report()])
 
 
 def npmle(

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from empbayes._core.definition import FitRecord
 from empbayes._support.arrays import Floats
 from empbayes._support.report import TextTable, preview
-from empbayes._support.results import Immutable, read_only
+from empbayes._support.results import Result
+from empbayes.data import Label
 from empbayes.data.frames import Origin
-from empbayes.data.schema import Label
-from empbayes.model.definition import Definition
+from empbayes.model.handles import Handle
 
 _MOST_SHOWN = 60
 
@@ -24,7 +25,7 @@ class Coefficient(NamedTuple):
     se: Floats
 
 
-class Coefficients(Immutable, Mapping[str, Coefficient]):
+class Coefficients(Result, Mapping[str, Coefficient]):
     """Each covariate's slope in the prior mean, by name; NaN where it was dropped.
 
     `estimate` and `se` hold them all in the order of `names`. With `by=` they have a row for each
@@ -36,18 +37,12 @@ class Coefficients(Immutable, Mapping[str, Coefficient]):
     estimate: Floats
     se: Floats
 
-    def __init__(self, definition: Definition) -> None:
-        slopes, labels = definition.moments.slopes, definition.schema.groups
-        values = np.empty((2, definition.groups, 0))
-        if slopes is not None:
-            values = np.array([slopes.estimate, slopes.se])
-        estimate, se = read_only(values[:, 0] if labels is None else values)
-        vars(self).update(
-            names=() if slopes is None else slopes.names,
-            groups=labels and labels[: definition.groups],
-            estimate=estimate,
-            se=se,
-        )
+    def __init__(self, handle: Handle, labels: tuple[Label, ...] | None) -> None:
+        fit, groups = handle.description.fit or FitRecord(), handle.parameters.groups
+        values = np.reshape([fit.slopes, fit.slope_errors], (2, groups, len(fit.slope_names)))
+        estimate, se = values[:, 0] if labels is None else values
+        names = tuple(fit.slope_names)
+        self._set(names=names, groups=labels and labels[:groups], estimate=estimate, se=se)
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -72,23 +67,16 @@ class Coefficients(Immutable, Mapping[str, Coefficient]):
         """A data frame with columns covariate, estimate and se, after group where there is one."""
         return Origin().frame(self._columns(self.estimate.size))
 
-    def table(self) -> TextTable:
-        """The slopes as they are printed."""
+    def _report(self) -> TextTable:
         shown, notes = preview(self.estimate.size, "slopes", _MOST_SHOWN)
         columns = self._columns(shown)
         if self.groups is not None:
             columns["group"] = list(map(str, columns["group"]))
         if np.isnan(self.estimate).any():
             notes.append("NaN: dropped from the regression, as constant or collinear.")
-        title = "Slopes of the prior mean" if self.names else "No covariates have slopes."
-        rows = list(zip(*columns.values(), strict=True))
-        return TextTable(title, list(columns) if rows else (), rows, notes)
-
-    def __repr__(self) -> str:
-        return str(self.table())
-
-    def _repr_html_(self) -> str:
-        return self.table()._repr_html_()
+        if not self.names:
+            return TextTable("No covariates have slopes.", (), ())
+        return TextTable.of("Slopes of the prior mean", columns, notes)
 
     def _columns(self, rows: int) -> dict[str, Any]:
         group, name = np.divmod(np.arange(rows), max(len(self.names), 1))

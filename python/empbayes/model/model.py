@@ -4,30 +4,30 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
-from empbayes import _core
+from empbayes._core.definition import FitRecord
+from empbayes._core.model import Scoring
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_threads
 from empbayes._support.errors import warn
-from empbayes._support.results import Immutable, lazy
-from empbayes.data import Dataset, Estimates, Table, open_dataset, read_table
+from empbayes._support.report import Report
+from empbayes._support.results import Result, lazy
+from empbayes.data import Covariate, Dataset, Estimates, Schema, Table, open_dataset, read_table
 from empbayes.data.columns import is_scalar, numbers
-from empbayes.data.schema import Schema
 from empbayes.model.coefficients import Coefficients
-from empbayes.model.definition import Definition
+from empbayes.model.handles import Handle, describe, known, make_handle, priors_of, schema_of
 from empbayes.model.posterior import Posterior
-from empbayes.model.prior import Prior
+from empbayes.model.predictions import CrossFit, Predictions
+from empbayes.model.prior import Prior, as_mixtures
 from empbayes.model.priors import Priors
-from empbayes.model.summary import summarise
-
-if TYPE_CHECKING:
-    from empbayes._support.report import Report
 
 
-class Model(Immutable):
+class Model(Result):
     """estimate = theta + se · N(0, 1), with theta = m + s · tau and tau drawn from a prior.
 
     `fit` and `load` return one. `Model(prior)` is the model in which theta itself is known to come
@@ -35,34 +35,41 @@ class Model(Immutable):
     use it at once.
     """
 
-    definition: Definition
-    _scorer: _core.model.RowPreparer
+    __module__ = "empbayes"  # so that a pickle names nothing that may move
+
+    handle: Handle
+    schema: Schema
+    _predictions: Predictions | None
 
     def __init__(self, prior: Prior) -> None:
         if not isinstance(prior, Prior):
             raise ValueError(f"prior must be an empbayes.Prior; got {type(prior).__name__}")
-        self.__setstate__(Definition.known(prior.as_mixtures()))
+        self._set(**vars(wrap(known(as_mixtures(prior)))))
 
-    @staticmethod
-    def from_fit(**parts: Any) -> Model:
-        """The model with these fields of `Definition`."""
-        return _defined_by(Definition(**parts))
+    def __getstate__(self) -> dict[str, Any]:
+        """The text of its file and, as plain values, what a file cannot hold."""
+        state: dict[str, Any] = {"file": self.handle.to_json()}
+        if (schema := self.schema) != schema_of(self.handle):
+            state["names"] = list(map(vars, schema.covariates)), schema.groups, schema.by
+        if (held := self._predictions) is not None:
+            state["predictions"] = *held[:2], [list(map(tuple, fits)) for fits in held.fits]
+        return state
 
-    def __getstate__(self) -> Definition:
-        return self.definition
-
-    def __setstate__(self, definition: Definition) -> None:
-        vars(self).update(definition=definition, _scorer=_core.model.RowPreparer(definition))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        handle, predictions = Handle.from_json(state["file"]), None
+        schema = schema_of(handle)
+        if "names" in state:
+            columns, groups, by = state["names"]
+            schema = Schema(tuple(Covariate(**c) for c in columns), groups, by, schema.likelihood)
+        if "predictions" in state:
+            levels, ends, fits = state["predictions"]
+            predictions = Predictions(levels, ends, [list(map(CrossFit._make, f)) for f in fits])
+        self._set(**vars(wrap(handle, schema, predictions)))
 
     @property
     def method(self) -> str:
         """The name of the method that fitted it."""
-        return self.definition.method
-
-    @property
-    def schema(self) -> Schema:
-        """The covariates, groups and transform that it needs in order to score."""
-        return self.definition.schema
+        return self.handle.description.method
 
     @lazy
     def prior(self) -> Prior:
@@ -74,12 +81,12 @@ class Model(Immutable):
     @lazy
     def priors(self) -> Priors:
         """Each group's G, by label."""
-        return Priors(self.definition)
+        return Priors(priors_of(self.handle), self.handle.parameters.bins, self.schema.groups)
 
     @lazy
     def coefficients(self) -> Coefficients:
         """The covariates' slopes in m, with their standard errors."""
-        return Coefficients(self.definition)
+        return Coefficients(self.handle, self.schema.groups)
 
     def posterior(
         self,
@@ -92,40 +99,16 @@ class Model(Immutable):
         df: object = None,
         threads: int | None = None,
         progress: bool | None = None,
-    ) -> Posterior:
-        """Score rows, new or old. The arguments are those of `shrink`.
-
-        With `data`, the covariates and groups default to the columns that the fit used, and
-        `estimate` and `se` to the columns of those names. A group or a category that the fit never
-        saw is an error.
-        """
-        dataset = open_dataset(
-            estimate,
-            se,
-            data=data,
-            covariates=covariates,
-            by=by,
-            df=df,
-            schema=self.definition.schema,
-            progress=progress,
-        )
-        if self.definition.noise is not None and not dataset.has_df:
+    ) -> Posterior[Model]:
+        """Score rows, new or old. The arguments are those of `shrink`."""
+        columns = {"covariates": covariates, "by": by, "df": df, "schema": self.schema}
+        dataset = open_dataset(estimate, se, data=data, progress=progress, **columns)
+        if self._fitted_with_df and not dataset.has_df:
             warn(
                 "the model was fitted with df=, and these rows have none, so their standard errors "
                 "are taken as known: pass df=, or df=inf if they are"
             )
-        return self.posterior_of(dataset, threads=threads)
-
-    def posterior_of(self, rows: Dataset | Table, threads: int | None = None) -> Posterior:
-        """Score rows that have been read with this model's schema."""
-        threads = check_threads(threads) or None
-        table = rows if isinstance(rows, Table) else rows.table
-        if table is not None:
-            return Posterior(self, table, threads)
-        from empbayes.streaming import StreamedPosterior
-
-        # Typed as the usual case, so that callers with rows in memory need no cast.
-        return StreamedPosterior(self, rows, threads)  # type: ignore[return-value]
+        return score(dataset, self, check_threads(threads))
 
     def moments(
         self,
@@ -137,68 +120,95 @@ class Model(Immutable):
         df: object = None,
         threads: int | None = None,
     ) -> tuple[Floats, Floats]:
-        """The prior's m and s at these standard errors, covariates and groups.
-
-        A single `se` serves for every row of `data`, `covariates` or `by`.
-        """
+        """The prior's m and s at these standard errors, covariates and groups."""
         if se is None and data is None:
             raise ValueError("se is required")
-        se = "se" if se is None else se
-        rows = len(numbers(se, "se", data))
-        if is_scalar(se) and not isinstance(se, str):
-            lone = len({each.name for each in self.schema.covariates}) == 1
+        errors: Any = "se" if se is None else se
+        rows, schema = len(numbers(errors, "se", data)), self.schema
+        if is_scalar(errors) and not isinstance(errors, str):
+            lone = len({each.name for each in schema.covariates}) == 1
             rows = max(_rows_in(data), _rows_in(covariates, lone), _rows_in({"by": by}))
-        unseen = Estimates(
-            estimate=np.zeros(rows),
-            se=se,  # type: ignore[arg-type]
-            transform=self.schema.transform,
-        )
-        table = read_table(
-            unseen, data=data, covariates=covariates, by=by, df=df, schema=self.schema
-        )
+        zeros = Estimates(estimate=np.zeros(rows), se=errors, transform=schema.likelihood.transform)
+        table = read_table(zeros, data=data, covariates=covariates, by=by, df=df, schema=schema)
         return self._bind(table, check_threads(threads)).prior_moments()[:2]
 
     def summary(self) -> Report:
         """A report to print: the rows used, the certificate, theta's prior by se, the slopes."""
-        return summarise(self.definition)
+        from empbayes.model.summary import Summary
+
+        return Summary(self.handle, self.schema).report()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `load` or for C++. A failure leaves an old file whole."""
-        self.definition.save(path)
+        if self._predictions is not None:
+            raise ValueError(
+                "this model cannot be saved: its moments are a regressor's Python code, and a "
+                "model file holds only numbers. Pickle it instead"
+            )
+        describe(self.schema)  # refuses the labels for which the handle has codes
+        self.handle.save(encode_path(path))
 
-    def __repr__(self) -> str:
-        return str(self.summary())
+    def _report(self) -> Report:
+        return self.summary()
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+    @lazy
+    def _fitted_with_df(self) -> bool:
+        return len(self.handle.parameters.noise) > 0
 
     @lazy
     def _is_fitted_discrete(self) -> bool:
-        scales = self.definition.shape.mixtures.scales
-        return self.definition.counts is not None and len(scales) > 0 and not scales.any()
+        scales = self.handle.parameters.priors.scales
+        return self.handle.description.fit is not None and len(scales) > 0 and not scales.any()
 
-    def _bind(self, table: Table, threads: int) -> _core.model.Scoring:
-        scorer, covariates = self._scorer, table.covariates
-        if (derive := self.definition.moments.derive) is not None:
-            se = (
-                table.se if table.df is None else scorer.moments_se(table.se, table.group, table.df)
-            )
-            group = (
-                np.zeros(len(table), np.int64)
-                if table.group is None
-                else table.group.astype(np.int64)
-            )
-            derived = derive(se, covariates, group)
-            derived[group >= self.definition.groups] = 0  # such rows are not shrunk, nor missing
-            covariates = np.column_stack([covariates, derived])[:, : scorer.columns]
-        return _core.model.Scoring(
-            scorer, table.estimate, table.se, covariates, table.group, table.df, threads
-        )
+    def _bind(self, table: Table, threads: int) -> Scoring:
+        covariates, group, df = table.covariates, table.group, table.df
+        if self._predictions is not None:
+            se = table.se if df is None else self.handle.moments_se(table.se, group, df)
+            codes = np.zeros(len(table), np.int64) if group is None else group.astype(np.int64)
+            covariates = self._predictions.extend(se, covariates, codes)
+        return Scoring(self.handle, table.estimate, table.se, covariates, group, df, threads)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote. The file holds no code, and is checked throughout."""
-    return _defined_by(Definition.load(path))
+def wrap(
+    handle: Handle, schema: Schema | None = None, predictions: Predictions | None = None
+) -> Model:
+    """The `Model` of a C++ one. The schema is by default the one that it describes."""
+    model = Model.__new__(Model)
+    model._set(handle=handle, schema=schema or schema_of(handle), _predictions=predictions)
+    return model
+
+
+def assemble(
+    method: str,
+    schema: Schema,
+    fit: FitRecord | None,
+    predictions: Predictions | None,
+    **parts: Any,
+) -> Model:
+    """The model with these `Parameters`. To the core, predictions are auxiliary covariates."""
+    columns = ("m", "s²")[: len(predictions.fits[0]) if predictions else 0]
+    predicted = tuple(Covariate(f"predicted {name}", auxiliary=True) for name in columns)
+    extended = replace(schema, covariates=schema.covariates + predicted)
+    return wrap(make_handle(method, extended, fit, **parts), schema, predictions)
+
+
+def revise(model: Model, method: str, **parameters: Any) -> Model:
+    """The same model under another name, with some of its parameters replaced."""
+    old = model.handle
+    handle = Handle(old.description.replace(method=method), old.parameters.replace(**parameters))
+    return wrap(handle, model.schema, model._predictions)
+
+
+@singledispatch
+def score(dataset: Dataset, model: Model, threads: int) -> Posterior[Model]:
+    """The posterior of rows read with the model's schema. A streamed dataset registers its own."""
+    return Posterior(model, dataset.table, threads)
+
+
+def encode_path(path: object) -> bytes:
+    if not isinstance(path, str | bytes | os.PathLike) or b"\0" in os.fsencode(path):
+        raise ValueError(f"path must be the name of a file; got {path!r:.80}")
+    return os.fsencode(path)
 
 
 def _rows_in(columns: Any, lone: bool = False) -> int:
@@ -213,9 +223,3 @@ def _rows_in(columns: Any, lone: bool = False) -> int:
     if isinstance(columns, list | tuple) and columns and getattr(columns[0], "shape", ()):
         return len(columns[0])
     return len(columns) if lone or len(getattr(columns, "shape", ())) == 2 else 1
-
-
-def _defined_by(definition: Definition) -> Model:
-    model = Model.__new__(Model)
-    model.__setstate__(definition)
-    return model

@@ -7,21 +7,21 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from empbayes import _core
+from empbayes._core.model import Summary
 from empbayes._support.arrays import Floats
 from empbayes._support.faults import refuse
 from empbayes._support.report import TextTable
-from empbayes._support.results import Immutable, lazy, read_only
+from empbayes._support.results import Result, lazy
 from empbayes.data.columns import as_array, check_aligned, numbers
-from empbayes.fitting.shapes.base import Mixtures
-from empbayes.model.definition import Definition
+from empbayes.model.handles import Handle, known, unobserved
+from empbayes.model.mixtures import Mixtures
 from empbayes.model.sampling import Seed, draw
 
 _LARGEST = 1e150  # the core's limit on a location or a scale
 _SHOWN = 12  # components in a printed table
 
 
-class Prior(Immutable):
+class Prior(Result):
     """A Gaussian mixture: component k is N(locations[k], scales[k]²), and scale 0 is a point mass.
 
     The weights are scaled to sum to 1, and a scalar stands for the same value in every component.
@@ -56,15 +56,8 @@ class Prior(Immutable):
             raise ValueError(
                 f"null_mass must be from 0 to 1, and 0 without components; got {null_mass!r}"
             )
-        vars(self).update(
-            weights=read_only(_normalised(mass)),
-            locations=read_only(centres),
-            scales=read_only(widths),
-            null_mass=float(null[0]),
-        )
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return prior_from, (self.weights, self.locations, self.scales, self.null_mass)
+        mass, null_mass = _normalised(mass), float(null[0])
+        self._set(weights=mass, locations=centres, scales=widths, null_mass=null_mass)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Prior) and self._key() == other._key()
@@ -75,69 +68,50 @@ class Prior(Immutable):
     @property
     def mean(self) -> float:
         """The mixture's mean, with the mass at 0."""
-        return float(self._scoring(1).mean_and_sd()[0][0])
+        return float(unobserved(self._handle, 1).mean_and_sd()[0][0])
 
     @property
     def sd(self) -> float:
         """The mixture's standard deviation, with the mass at 0."""
-        return float(self._scoring(1).mean_and_sd()[1][0])
+        return float(unobserved(self._handle, 1).mean_and_sd()[1][0])
 
     def pdf(self, t: ArrayLike) -> Floats:
         """The density at `t`, of any shape. Point masses add nothing to it."""
-        return self._evaluate(_core.model.Summary.pdf, t, "t")
+        return self._evaluate(Summary.pdf, t, "t")
 
     def cdf(self, t: ArrayLike) -> Floats:
         """P(theta ≤ t)."""
-        return self._evaluate(_core.model.Summary.cdf, t, "t")
+        return self._evaluate(Summary.cdf, t, "t")
 
     def sf(self, t: ArrayLike) -> Floats:
         """P(theta > t), accurate where it is small."""
-        return self._evaluate(_core.model.Summary.sf, t, "t")
+        return self._evaluate(Summary.sf, t, "t")
 
     def quantile(self, q: ArrayLike) -> Floats:
         """The least t with P(theta ≤ t) ≥ q."""
-        return self._evaluate(_core.model.Summary.quantile, q, "q")
+        return self._evaluate(Summary.quantile, q, "q")
 
     def sample(self, size: int = 1, *, rng: Seed = None) -> Floats:
         """`size` independent draws. `rng` is a seed or a NumPy Generator."""
-        return draw(self._scoring(1), 1, size, rng).reshape(-1)
+        return draw(unobserved(self._handle, 1), 1, size, rng).reshape(-1)
 
-    def as_mixtures(self) -> Mixtures:
-        """The form in which a model holds it."""
-        offsets, null_mass = np.array([0, len(self.weights)]), np.array([self.null_mass])
-        return Mixtures(offsets, self.weights, self.locations, self.scales, null_mass)
-
-    def __repr__(self) -> str:
-        return str(self._table())
-
-    def _repr_html_(self) -> str:
-        return self._table()._repr_html_()
-
-    def _key(self) -> tuple[object, ...]:
-        return (
-            *self.weights.tolist(),
-            *self.locations.tolist(),
-            *self.scales.tolist(),
-            self.null_mass,
-        )
+    def _key(self) -> tuple[float, ...]:
+        return tuple(np.r_[self.weights, self.locations, self.scales, self.null_mass].tolist())
 
     @lazy
-    def _scorer(self) -> _core.model.RowPreparer:
+    def _handle(self) -> Handle:
         if len(self.weights) == 0:
             raise ValueError("the flat prior is not a probability distribution")
-        return _core.model.RowPreparer(Definition.known(self.as_mixtures()))
+        return known(as_mixtures(self))
 
-    def _scoring(self, rows: int) -> _core.model.Scoring:
-        """With an infinite se, the posterior is the prior."""
-        estimate, se = np.zeros(rows), np.full(rows, np.inf)
-        return _core.model.Scoring(self._scorer, estimate, se, np.empty(0), None, None, 0)
-
-    def _evaluate(self, summary: _core.model.Summary, argument: ArrayLike, name: str) -> Floats:
+    def _evaluate(self, summary: Summary, argument: ArrayLike, name: str) -> Floats:
         given = as_array(argument, name)
         values = numbers(given.reshape(-1), name)
-        return self._scoring(len(values)).evaluate(summary, values).reshape(given.shape)[()]
+        return (
+            unobserved(self._handle, len(values)).evaluate(summary, values).reshape(given.shape)[()]
+        )
 
-    def _table(self) -> TextTable:
+    def _report(self) -> TextTable:
         size = len(self.weights)
         if size == 0:
             return TextTable("Prior: flat", (), ())
@@ -152,9 +126,21 @@ class Prior(Immutable):
         return TextTable(title, ("weight", "location", "scale"), rows, notes)
 
 
-def prior_from(weights: Floats, locations: Floats, scales: Floats, null_mass: float) -> Prior:
-    """`Prior` with every argument by position, as pickling needs."""
-    return Prior(weights, locations, scales, null_mass=null_mass)
+def as_mixtures(prior: Prior) -> Mixtures:
+    columns = (prior.weights, prior.locations, prior.scales)
+    return Mixtures([0, len(prior.weights)], *columns, [prior.null_mass])
+
+
+def average(mixtures: Mixtures, chances: Floats | None = None) -> Prior:
+    """The prior that draws from one of the mixtures that are not flat; by default, equally."""
+    proper = mixtures.sizes > 0
+    if not proper.any():
+        return Prior([], [])
+    chances = proper / proper.sum() if chances is None else chances
+    null_mass = min(float(chances @ mixtures.null_mass), 1.0)
+    shares = chances * (1 - mixtures.null_mass) / (1 - null_mass) if null_mass < 1 else chances
+    weights = mixtures.weights * shares[mixtures.owners()]
+    return Prior(weights, mixtures.locations, mixtures.scales, null_mass=null_mass)
 
 
 def _normalised(weights: Floats) -> Floats:

@@ -7,20 +7,18 @@ of its own theta, the number of others above it, so its quantiles follow from th
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
 
 import numpy as np
 
-from empbayes import _core
+from empbayes._core import sorting
 from empbayes._support.arrays import Floats, Ints
 from empbayes._support.checks import check_count, check_level
-from empbayes.model.results import RowResult
+from empbayes._support.results import Tabular
+from empbayes.data.frames import Origin
 from empbayes.model.sampling import Seed, generator
-from empbayes.model.strata import Strata, subset
-
-if TYPE_CHECKING:
-    from empbayes.model.posterior import Posterior
+from empbayes.model.scores import Scores, subset
+from empbayes.model.strata import Strata
 
 _LARGE_STRATUM = 2000
 _VALUES_AT_ONCE = 2_000_000
@@ -38,7 +36,7 @@ RANK_COLUMNS = {
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Ranks(RowResult):
+class Ranks(Tabular):
     """Each row's rank in its stratum, 1 being the largest; NaN for a row that is missing.
 
     `rank` orders the posterior means, ties going to the earlier row. `expected` is the posterior
@@ -50,7 +48,13 @@ class Ranks(RowResult):
     expected: Floats
     lower: Floats
     upper: Floats
-    level: float = field(kw_only=True)
+    level: float
+    origin: Origin
+
+    _numbered = "row"
+
+    def __len__(self) -> int:
+        return len(self.rank)
 
     def _columns(self) -> dict[str, Floats]:
         return {column: getattr(self, name) for column, name in RANK_COLUMNS.items()}
@@ -60,13 +64,7 @@ class Ranks(RowResult):
 
 
 def ranks(
-    post: Posterior,
-    *,
-    level: float = 0.95,
-    within: object = None,
-    data: object = None,
-    draws: int | None = None,
-    rng: Seed = 0,
+    post: Scores, level: float, within: object, data: object, draws: int | None, rng: Seed
 ) -> Ranks:
     """Ranks with their uncertainty; see `Posterior.ranks`."""
     tail = (1 - check_level(level)) / 2
@@ -77,8 +75,7 @@ def ranks(
             np.clip(_VALUES_AT_ONCE / max(len(strata.rows), 1), _FEWEST_DRAWS, _USUAL_DRAWS)
         )
         draws = min(max(draws, int(2 / tail)), _MOST_DRAWS)
-    elif check_count("draws", draws) > _MOST_DRAWS:
-        raise ValueError(f"draws must be at most {_MOST_DRAWS:,}; got {draws}")
+    check_count("draws", draws, 1, _MOST_DRAWS)
 
     results = np.full((4, len(post.mean)), np.nan)
     results[0, strata.rows[strata.order(-post.mean[strata.rows])]] = strata.places()
@@ -88,7 +85,7 @@ def ranks(
             results[1:, rows[0]] = _from_quantiles(part, tail, random)
         else:
             results[1:, rows] = _from_draws(part, rows.shape[1], tail, draws, random)
-    return Ranks(*results, level=level, origin=post.table.origin)
+    return Ranks(results[0], results[1], results[2], results[3], level, post.table.origin)
 
 
 def _blocks(strata: Strata, draws: int) -> Iterator[Ints]:
@@ -101,7 +98,7 @@ def _blocks(strata: Strata, draws: int) -> Iterator[Ints]:
 
 
 def _from_draws(
-    post: Posterior, size: int, tail: float, draws: int, random: np.random.Generator
+    post: Scores, size: int, tail: float, draws: int, random: np.random.Generator
 ) -> Floats:
     """(expected, lower, upper), each of shape (strata, size)."""
     strata = len(post.mean) // size
@@ -134,8 +131,8 @@ def _tied_ranks(values: Floats) -> tuple[Ints, Ints]:
 class _NumberAbove:
     """The law of the number of a stratum's thetas above t, tabulated from pairs of draws."""
 
-    def __init__(self, post: Posterior, random: np.random.Generator) -> None:
-        size, self._threads = len(post), post.threads or 0
+    def __init__(self, post: Scores, random: np.random.Generator) -> None:
+        size, self._threads = len(post), post.threads
         draws = 2 * -(-_POOLED_DRAWS // (2 * size))
         first, second = post.sample(draws, rng=random).reshape(-1, 2).T
         ends = np.concatenate([np.sort(end(first, second)) for end in (np.minimum, np.maximum)])
@@ -155,12 +152,12 @@ class _NumberAbove:
 
     def __call__(self, t: Floats) -> tuple[Floats, Floats, Floats]:
         """The mean number above t, and at or above it; and the variance of the first."""
-        knot = _core.sorting.count_at_most(self._knots[1:], t, self._threads)
+        knot = sorting.count_at_most(self._knots[1:], t, self._threads)
         above = self._above[knot]
         return above, above + self._at[knot] * (self._knots[knot] == t), self._variance[knot]
 
 
-def _from_quantiles(post: Posterior, tail: float, random: np.random.Generator) -> Floats:
+def _from_quantiles(post: Scores, tail: float, random: np.random.Generator) -> Floats:
     """(expected, lower, upper) for one large stratum."""
     from scipy.special import ndtri
 

@@ -6,7 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from empbayes import _core
+from empbayes._core import model
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_count
 
@@ -23,7 +23,7 @@ def generator(rng: Seed) -> np.random.Generator:
 
 
 def draw(
-    scoring: _core.model.Scoring, rows: int, size: object, rng: Seed, *, from_prior: bool = False
+    scoring: model.Scoring, rows: int, size: object, rng: Seed, *, from_prior: bool = False
 ) -> Floats:
     """A (rows, size) array."""
     shape = (rows, check_count("size", size, least=0))

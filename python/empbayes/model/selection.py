@@ -2,39 +2,29 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats
 from empbayes._support.roots import first_nonpositive
-from empbayes.model.strata import Strata, check_amount, check_cutoff, subset
+from empbayes.model.scores import Scores, subset
+from empbayes.model.strata import Strata, check_amount, check_cutoff
 
-if TYPE_CHECKING:
-    from empbayes.model.posterior import Posterior
-
-_RULES = ("top", "bottom", "above", "below", "outside")
 _PAIRS = (["top", "above"], ["bottom", "below"])
 _ROUNDING = 1e-12
 _COUNT_TOLERANCE, _CUTOFF_TOLERANCE = 1e-3, 1e-4
 
 
 def select(
-    post: Posterior,
-    *,
-    top: float | None = None,
-    bottom: float | None = None,
-    above: float | None = None,
-    below: float | None = None,
-    outside: float | None = None,
-    fdr: float | None = None,
-    probability: float | None = None,
-    within: object = None,
-    size: object = None,
-    data: object = None,
+    post: Scores,
+    given: dict[str, float | None],
+    fdr: float | None,
+    probability: float | None,
+    within: object,
+    size: object,
+    data: object,
 ) -> Bools:
     """The mask of selected rows; see `Posterior.select`."""
-    given = dict(zip(_RULES, (top, bottom, above, below, outside), strict=True))
+    outside = given["outside"]
     rules = [name for name, value in given.items() if value is not None]
     guarded = fdr is not None or probability is not None
     _check_rules(rules, guarded)
@@ -109,7 +99,7 @@ def _most_probable(
     return chosen
 
 
-def _chance_of_failing(post: Posterior, sign: float, t: float | Floats) -> Floats:
+def _chance_of_failing(post: Scores, sign: float, t: float | Floats) -> Floats:
     """P(sign × theta <= t), summed directly so that a small one keeps its digits."""
     if sign > 0:
         return post.cdf(t)
@@ -117,7 +107,7 @@ def _chance_of_failing(post: Posterior, sign: float, t: float | Floats) -> Float
     return at + above
 
 
-def _chance_outside_top(post: Posterior, sign: float, strata: Strata, capacity: Floats) -> Floats:
+def _chance_outside_top(post: Scores, sign: float, strata: Strata, capacity: Floats) -> Floats:
     """Each row's chance of not passing the least cut-off that `capacity` is expected to pass."""
     ones = np.ones(len(strata.rows))
     totals = strata.total(ones)

@@ -11,15 +11,14 @@ from numpy.typing import ArrayLike
 
 from empbayes._support.arrays import Bools, Floats, Ints
 from empbayes._support.report import TextTable, cell_text, preview
-from empbayes._support.results import Immutable, lazy, read_only
+from empbayes._support.results import Result, lazy, read_only
 from empbayes.data.columns import check_aligned, numbers
-from empbayes.data.frames import Origin, index_of
-from empbayes.data.table import PLAIN
+from empbayes.data.frames import PLAIN, Origin, index_of
 
 _PIECES_SHOWN = 4
 
 
-class Sets(Immutable):
+class Sets(Result):
     """For each row, a union of disjoint closed intervals in increasing order.
 
     A set may have several pieces, or none; a point mass is a piece of zero length. `sets[i]` is row
@@ -32,11 +31,7 @@ class Sets(Immutable):
     _origin: Origin
 
     def __init__(self, offsets: Ints, lower: Floats, upper: Floats, origin: Origin = PLAIN) -> None:
-        pieces = read_only(np.column_stack([lower, upper]))
-        vars(self).update(offsets=read_only(np.array(offsets)), pieces=pieces, _origin=origin)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Sets, (self.offsets, *self.pieces.T, self._origin)
+        self._set(offsets=np.array(offsets), pieces=np.column_stack([lower, upper]), _origin=origin)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -87,12 +82,6 @@ class Sets(Immutable):
         held[~self.empty] = np.logical_or.reduceat(inside, self._starts)
         return read_only(held)
 
-    def __repr__(self) -> str:
-        return str(self._table())
-
-    def _repr_html_(self) -> str:
-        return self._table()._repr_html_()
-
     @lazy
     def _starts(self) -> Ints:
         """The first piece of each set that has one."""
@@ -103,7 +92,7 @@ class Sets(Immutable):
         spread[~self.empty] = values
         return read_only(spread)
 
-    def _table(self) -> TextTable:
+    def _report(self) -> TextTable:
         shown, notes = preview(len(self), "rows")
         rows = [(row, self.length[row], _describe(self[row])) for row in range(shown)]
         return TextTable("Sets", ("row", "length", "pieces"), rows, notes)

@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats, Ints
 from empbayes._support.faults import refuse
-from empbayes.data import Table
-from empbayes.data.batches import Grouped, by_group
+from empbayes.data import Grouped, Table, by_group, offsets_of
 from empbayes.data.columns import check_aligned, is_scalar, labels, look_up, numbers
 from empbayes.data.labels import cross
 from empbayes.data.request import group_columns
-
-if TYPE_CHECKING:
-    from empbayes.model.posterior import Posterior
 
 _ROUNDING = 1e-12  # so that a third of 3 rows is 1, and 0.29 of 100 is 29
 
@@ -44,7 +40,7 @@ class Strata(Grouped):
             rows = rows[by_group(codes[rows])]
             counts = np.bincount(codes[rows])
         return Strata(
-            offsets=np.concatenate([[0], np.cumsum(counts[counts > 0])]),
+            offsets=offsets_of(counts[counts > 0]),
             rows=rows,
             weights=None if size is None else _sizes(table, size, data, rows),
         )
@@ -96,13 +92,6 @@ class Strata(Grouped):
         return chosen
 
 
-def subset(post: Posterior, rows: Ints) -> Posterior:
-    """The posterior of some of the rows."""
-    if len(rows) == len(post) and (np.diff(rows) == 1).all():
-        return post
-    return post.model.posterior_of(post.table.take(rows), threads=post.threads)
-
-
 def check_amount(name: str, value: object) -> float:
     """A count of rows, as an int, or a share of them, as a float."""
     if isinstance(value, int | np.integer) and not isinstance(value, bool) and value >= 0:
@@ -126,13 +115,13 @@ def _codes(table: Table, within: Any, data: object) -> Ints:
     named_by = data is None and isinstance(within, str) and within == table.schema.by
     if named_by and table.group is not None:
         return table.group.astype(np.int64)
-    source = table.data if data is None else data
+    source = table.origin.data if data is None else data
     listed = is_scalar(within) or len(within) != len(table)  # else it is a label for each row
     parts = [
         labels(aligned_column(table, "within", column, data), "within")
         for column in group_columns(within, source if listed else None)
     ]
-    return (parts[0] if len(parts) == 1 else cross(parts))[0].astype(np.int64)
+    return cross(parts)[0].astype(np.int64)
 
 
 def _sizes(table: Table, size: object, data: object, rows: Ints) -> Floats:
@@ -145,7 +134,7 @@ def _sizes(table: Table, size: object, data: object, rows: Ints) -> Floats:
 
 def aligned_column(table: Table, name: str, given: object, data: object = None) -> object:
     """The values that `given` is or names, checked to line up with the table's rows."""
-    values = look_up(given, name, table.data if data is None else data)
+    values = look_up(given, name, table.origin.data if data is None else data)
     if is_scalar(values):
         raise ValueError(
             f"{name} must hold a value per row, or name a column of data=; got {given!r}"

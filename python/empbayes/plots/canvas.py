@@ -10,8 +10,7 @@ import numpy as np
 from empbayes._support.arrays import Floats, Ints
 from empbayes._support.errors import require
 from empbayes._support.report import cell_text
-from empbayes.data import Table
-from empbayes.data.schema import Schema
+from empbayes.data import Schema, Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -95,4 +94,4 @@ def group_code(schema: Schema, group: object) -> int:
 
 def raw_estimates(table: Table) -> Floats:
     """In the units of the results."""
-    return np.sin(table.estimate) ** 2 if table.schema.transform == "arcsine" else table.estimate
+    return table.schema.likelihood.to_results(table.estimate)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -10,16 +10,28 @@ from empbayes._support.arrays import Floats, Ints
 from empbayes._support.checks import check_choice, check_count
 from empbayes.data import Table, columns
 from empbayes.model.posterior import Posterior
+from empbayes.model.scores import Scores, subset
 from empbayes.model.sets import Sets
-from empbayes.model.strata import aligned_column, subset
+from empbayes.model.strata import aligned_column
 from empbayes.plots import canvas
-from empbayes.populations.result import Transfer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_NAMED = 60
 _KINDS = {"interval": "interval", "hpd": "highest-density set", "region": "region"}
+
+
+@runtime_checkable
+class Transfer(Protocol):
+    """What is drawn of the result of `transfer`."""
+
+    @property
+    def level(self) -> float: ...
+    @property
+    def sets(self) -> Sets: ...
+    @property
+    def posterior(self) -> Posterior: ...
 
 
 def caterpillar(
@@ -79,7 +91,7 @@ def caterpillar(
     else:
         canvas.name_lines(ax, names)
         ax.set_ylabel(canvas.shown_of(len(shown), len(ranked)).strip(" ()"))
-    ax.set_xlabel("p" if post.table.schema.transform == "arcsine" else "theta")
+    ax.set_xlabel(post.table.schema.likelihood.result_name)
     canvas.legend_above(ax, 3)
     return ax
 
@@ -101,7 +113,7 @@ def _names(table: Table, labels: object, shown: Ints) -> list[object]:
     return list(columns.as_array(aligned_column(table, "labels", labels), "labels")[shown])
 
 
-def _pieces(post: Posterior, kind: str, level: float) -> tuple[Ints, Floats, Floats]:
+def _pieces(post: Scores, kind: str, level: float) -> tuple[Ints, Floats, Floats]:
     """Each piece's row and ends."""
     if kind == "interval":
         return np.arange(len(post)), *post.interval(level)

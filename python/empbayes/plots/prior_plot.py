@@ -71,4 +71,4 @@ def _prior_of(source: Posterior | Model | Prior, group: object) -> tuple[Prior, 
         raise ValueError("the model has one prior per group: pass group=")
     labels = list(model.priors)
     label = labels[0 if group is None else canvas.group_code(model.schema, group)]
-    return model.priors[label], model.definition.counts is not None
+    return model.priors[label], model.handle.description.fit is not None

@@ -60,7 +60,7 @@ def moments(
     ax.set_xscale("log")
     canvas.plain_log_ticks(ax.xaxis)
     ax.set_xlabel("Standard error")
-    name = "arcsin √p" if table.schema.transform == "arcsine" else "Estimate"
+    name = table.schema.likelihood.estimate_name
     ax.set_ylabel(f"{name}, net of covariates" if table.covariates.shape[1] else name)
     canvas.legend_above(ax, 2)
     return ax
@@ -72,7 +72,7 @@ def shrinkage(
     """Posterior means against estimates, coloured by se. Unshrunk rows lie on the diagonal."""
     table = _rows(post, group)
     part = table.take(canvas.thin(check_count("points", points), table.se, table.estimate))
-    mean = post.model.posterior_of(part, threads=post.threads).mean
+    mean = Posterior(post.model, part, post.threads).mean
 
     ax = canvas.axes(ax)
     estimate = canvas.raw_estimates(part)
@@ -109,7 +109,7 @@ def _typical_covariates(table: Table) -> Floats:
 
 
 def _moments_of(post: Posterior, table: Table) -> tuple[Floats, Floats, Floats]:
-    return post.model.posterior_of(table, threads=post.threads).moments()
+    return Posterior(post.model, table, post.threads).moments()
 
 
 def _draw_curves(ax: Axes, post: Posterior, held: Table) -> None:

@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from empbayes.assess.comparison import Comparison
 from empbayes.plots.canvas import DATA, FIT, axes, check_kind, name_lines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+
+@runtime_checkable
+class Comparison(Protocol):
+    """What is drawn of it."""
+
+    @property
+    def loss(self) -> dict[str, float]: ...
+    @property
+    def best(self) -> str: ...
+    @property
+    def description(self) -> str: ...
+    def interval(self, method: str, other: str, *, level: float) -> tuple[float, float]: ...
 
 
 def validation(
@@ -21,7 +33,7 @@ def validation(
     """
     check_kind("result", result, Comparison)
     baseline = result.best if baseline is None else baseline
-    methods = sorted(result.methods, key=result.loss.__getitem__)
+    methods = sorted(result.loss, key=result.loss.__getitem__)
     ends = [result.interval(method, baseline, level=level) for method in methods]
     ax = axes(ax, height=1.6 + 0.35 * len(methods))
     ax.axvline(0, color=DATA, linewidth=0.8)

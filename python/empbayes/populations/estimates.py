@@ -13,6 +13,7 @@ from empbayes._support.arrays import Floats, Ints
 from empbayes._support.errors import warn
 from empbayes._support.faults import brief
 from empbayes._support.report import TextTable
+from empbayes._support.results import Result
 from empbayes.data import Estimates
 from empbayes.data.frames import Origin
 from empbayes.populations.rows import GroupedRows
@@ -21,7 +22,7 @@ _SHOWN_GROUPS = 10
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class GroupEstimates(Estimates):
+class GroupEstimates(Result, Estimates):
     """Estimates by group. Pass it alone to `shrink`, `fit` or `transfer`.
 
     Attributes:
@@ -38,14 +39,6 @@ class GroupEstimates(Estimates):
     rows: Ints
     coefficients: tuple[str, ...]
     origin: Origin
-
-    def __post_init__(self) -> None:
-        for values in (self.estimate, self.se, self.df, self.group, self.rows):
-            values.flags.writeable = False
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self.__post_init__()
 
     def __len__(self) -> int:
         return len(self.group)
@@ -82,12 +75,6 @@ class GroupEstimates(Estimates):
         """A data frame of the kind that came in, with a row for each group."""
         return self.origin.frame(self._columns())
 
-    def __repr__(self) -> str:
-        return str(self._summary())
-
-    def _repr_html_(self) -> str:
-        return self._summary()._repr_html_()
-
     def _columns(self) -> dict[str, Any]:
         columns: dict[str, Any] = {"group": self.group.tolist(), "rows": self.rows}
         for at, name in enumerate(self.coefficients):
@@ -96,11 +83,10 @@ class GroupEstimates(Estimates):
                 columns[field + suffix] = getattr(self[at], field)
         return columns
 
-    def _summary(self) -> TextTable:
+    def _report(self) -> TextTable:
         columns = {**self._columns(), "group": list(map(str, self.group[:_SHOWN_GROUPS]))}
-        shown = list(zip(*(each[:_SHOWN_GROUPS] for each in columns.values()), strict=True))
         title = f"{', '.join(self.coefficients)} in {len(self):,} groups"
-        return TextTable(title, list(columns), shown, self._faults())
+        return TextTable.of(title, columns, self._faults())
 
     def _faults(self) -> list[str]:
         lacking = self.not_estimable

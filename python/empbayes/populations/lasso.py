@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats
-from empbayes._support.checks import check_choice, check_positive
+from empbayes._support.checks import check_flag, check_positive
 from empbayes._support.errors import require, warn
 from empbayes.populations.estimates import GroupEstimates, collect
 from empbayes.populations.rows import read_regression
@@ -44,7 +44,7 @@ def debiased_lasso_by_group(
         penalty: the lasso's penalty on standardised columns, as a multiple of the noise's sd. The
             default is Sun and Zhang's (2013) quantile rule, somewhat under √(2 log p / n).
     """
-    check_choice("intercept", intercept, (True, False))
+    check_flag("intercept", intercept)
     if penalty is not None:
         check_positive("penalty", penalty)
     require("sklearn", "lasso")

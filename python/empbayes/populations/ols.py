@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from empbayes import _core
+from empbayes._core import least_squares
 from empbayes._support.arrays import Floats
-from empbayes._support.checks import check_choice, check_threads
+from empbayes._support.checks import check_choice, check_flag, check_threads
 from empbayes.populations.estimates import GroupEstimates, collect
 from empbayes.populations.rows import GroupedRows, Regression, read_regression
 
@@ -51,7 +51,7 @@ def ols_by_group(
         robust: errors robust to unequal variances: "HC0", "HC1", "HC2" or "HC3" (True).
         threads: the default is every core.
     """
-    check_choice("intercept", intercept, (True, False))
+    check_flag("intercept", intercept)
     check_choice("slopes", slopes, ("separate", "common"))
     check_choice("variance", variance, ("separate", "pooled"))
     check_choice("robust", robust, (False, True, "HC0", "HC1", "HC2", "HC3"))
@@ -94,14 +94,14 @@ def _solve(regression: Regression, own: list[int], common: list[int], threads: i
     # One coefficient's columns are already in order, and are not needed again.
     in_place = len(regression.asked) == 1 and not common
     work = np.ascontiguousarray(rows.values) if in_place else rows.values[[*own, *common, -1]]
-    rank, last = _core.least_squares.orthogonalise(work, rows.offsets, len(own), threads)
+    rank, last = least_squares.orthogonalise(work, rows.offsets, len(own), threads)
     length = np.where(last[:, 0] > 0, last[:, 0], np.nan)
     estimate, df = last[:, -1] / length, rows.counts - rank
     basis, carried = work[:0], last[:, :0]
     if common:
         rest = work[len(own) :]
         before = rest.copy()
-        _core.least_squares.orthogonalise(rest, rows.offsets[[0, -1]], len(common), threads)
+        least_squares.orthogonalise(rest, rows.offsets[[0, -1]], len(common), threads)
         kept = rest[:-1].any(axis=1)
         basis = rest[:-1][kept]
         triangle = basis @ before.T

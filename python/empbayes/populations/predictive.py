@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from empbayes._core import LARGEST_VALUE
 from empbayes._support.arrays import Floats, Ints
-from empbayes.data.batches import Job, Source, Standardised, by_group
-from empbayes.fitting.shapes.base import FittedShape, Mixtures, Shape
+from empbayes.data import Job, Source, Standardised
+from empbayes.fitting.shapes.base import FittedShape, Shape
 from empbayes.fitting.shapes.gaussian import FromNormal, Gaussian, NormalFit, profile
 from empbayes.fitting.shapes.smooth_npmle import SmoothNpmle
+from empbayes.model.mixtures import Mixtures
 
 _NODES = 20
 _FEWEST_NODES = 3
@@ -52,7 +53,7 @@ class Predictive(FromNormal):
         mixtures = fitted.mixtures
         if not isinstance(self.shape, SmoothNpmle):  # which is as smooth as the rows allow already
             mixtures = _smooth(mixtures, normal)
-        return replace(fitted, mixtures=_blend(mixtures, normal, predictive))
+        return fitted._replace(mixtures=_blend(mixtures, normal, predictive))
 
 
 def _predictive(
@@ -82,34 +83,24 @@ def _predictive(
 
 def _groups(fitted: Mixtures, normal: NormalFit) -> Ints:
     """Each mixture's group, which may have several bins."""
-    count = len(fitted.null_mass)
+    count = len(fitted)
     return np.arange(count) // (count // len(normal.rows))
 
 
 def _smooth(fitted: Mixtures, normal: NormalFit) -> Mixtures:
-    group = np.repeat(_groups(fitted, normal), np.diff(fitted.offsets))
+    group = _groups(fitted, normal)[fitted.owners()]
     error = 2 * normal.spread**2 / normal.rows + normal.variance_se**2 / normal.variance
     posterior_sd = (1 / normal.variance + 1 / normal.noise) ** -0.5
     atom = np.maximum(_ATOM_SCALE * posterior_sd, normal.reference_bandwidth)
     scales = np.where(fitted.scales > 0, fitted.scales, atom[group])
-    return replace(fitted, scales=np.sqrt(scales**2 + error[group]))
+    return fitted.replace(scales=np.sqrt(scales**2 + error[group]))
 
 
 def _blend(
     fitted: Mixtures, normal: NormalFit, predictive: tuple[Floats, Floats, Floats]
 ) -> Mixtures:
-    group, mixture = _groups(fitted, normal), fitted.owners()
+    group = _groups(fitted, normal)
     share = 2 / (normal.rows[group] + 1)
     null_mass = (1 - share) * fitted.null_mass
-    share = share / (1 - null_mass)
     added = Mixtures.from_rows(*(each[group] for each in predictive))
-    added_mixture = added.owners()
-    order = by_group(np.concatenate([mixture, added_mixture]))
-    weights = [fitted.weights * (1 - share)[mixture], added.weights * share[added_mixture]]
-    return Mixtures(
-        fitted.offsets + added.offsets,
-        np.concatenate(weights)[order],
-        np.concatenate([fitted.locations, added.locations])[order],
-        np.concatenate([fitted.scales, added.scales])[order],
-        null_mass,
-    )
+    return fitted.blended(added, share / (1 - null_mass), null_mass)

@@ -8,23 +8,25 @@ from typing import Any
 import numpy as np
 
 from empbayes._support.arrays import Floats
-from empbayes._support.checks import check_choice, check_level, check_positive, check_threads
+from empbayes._support.checks import (
+    check_flag,
+    check_level,
+    check_positive,
+    check_threads,
+)
 from empbayes._support.errors import warn
-from empbayes.data import Dataset, Table, read_table
-from empbayes.data.schema import Schema
-from empbayes.fitting.methods import Recipe, recipe
-from empbayes.fitting.pipeline import fit_model
+from empbayes.data import Dataset, Schema, Table, read_table
 from empbayes.fitting.shapes.fixed import Flat
-from empbayes.model.definition import Definition
-from empbayes.model.model import Model
-from empbayes.model.prior import Prior
+from empbayes.fitting.spec import Spec
+from empbayes.model.handles import known, priors_of
+from empbayes.model.model import Model, revise, wrap
+from empbayes.model.prior import as_mixtures, average
 from empbayes.model.sampling import Seed, generator
+from empbayes.model.scores import Scores
 from empbayes.populations.leave_one_out import LeaveOneOut
 from empbayes.populations.predictive import Predictive
 from empbayes.populations.result import Transfer
 from empbayes.populations.targets import LEAVE_ONE_OUT, Targets, read_targets, unseen_target
-
-__all__ = ["Transfer", "transfer"]
 
 _SE_QUANTILES = 16  # over which an unseen population's prior is averaged
 _MANY = 300  # populations, below which the error of flexible moments matters
@@ -68,12 +70,12 @@ def transfer(
         threads: the default is every core.
     """
     level, workers = check_level(level), check_threads(threads)
-    check_choice("plug_in", plug_in, (False, True))
-    check_choice("hybrid", hybrid, (False, True))
+    check_flag("plug_in", plug_in)
+    check_flag("hybrid", hybrid)
     random = None if rng is None and smoothing is False else generator(rng)
     moments = "constant" if moments is None else moments
-    chosen = recipe("close", moments, "gaussian" if shape is None else shape)
-    given = read_table(estimate, se, data=data, df=df, auxiliary=chosen.moments.columns)
+    spec = Spec.of({"moments": moments, "shape": "gaussian" if shape is None else shape})
+    given = read_table(**spec.columns({"estimate": estimate, "se": se, "data": data, "df": df}))
 
     each_in_turn = isinstance(target, str) and target == LEAVE_ONE_OUT
     if target_df is not None and (target is None or each_in_turn):
@@ -81,7 +83,7 @@ def transfer(
     least = (1 if plug_in else 2) + each_in_turn
     if given.counts.usable < least:
         raise ValueError(f"estimate needs {least} usable populations; got {given.counts.usable}")
-    if not plug_in and chosen.moments.ignores_own_error and given.counts.usable < _MANY:
+    if not plug_in and spec.moments.ignores_own_error and given.counts.usable < _MANY:
         warn(
             f"regions do not allow for the error in these moments, and with {given.counts.usable} "
             "populations they cover too little: use moments='spline' or 'constant'"
@@ -90,13 +92,13 @@ def transfer(
         check_positive("smoothing", smoothing)
     share = given.counts.usable**-0.25 if smoothing is True else float(smoothing)
 
-    dataset_of = LeaveOneOut if each_in_turn else Dataset.of
+    dataset_of = LeaveOneOut if each_in_turn else Dataset
     dataset = dataset_of(given)
     if each_in_turn:
         own_group = np.arange(len(given), dtype=np.int32)
         table, single = replace(given, group=own_group, schema=dataset.schema), False
     elif target is None:
-        table, single = unseen_target(Schema(transform=given.schema.transform)), True
+        table, single = unseen_target(Schema(likelihood=given.schema.likelihood)), True
     else:
         table, single = read_targets(target, target_df, data, given.schema)
     targets = Targets.of(table, single, dataset)
@@ -106,11 +108,11 @@ def transfer(
         dataset = dataset_of(replace(given, estimate=noisy, se=np.hypot(given.se, sd)))
         noisy, sd = (noisy, sd) if each_in_turn else _add_noise(table, share, random)
         targets = replace(targets, estimate=noisy, smoothing=sd)
-    model = _fit(dataset, chosen, plug_in, workers)
+    model = _fit(dataset, spec, plug_in, workers)
     if target is None:
-        model = _averaged_over_se(model, given, chosen)
+        model = _averaged_over_se(model, given, spec)
 
-    result = Transfer(model, targets, level, hybrid, threads)
+    result = Transfer(model, targets, level, hybrid, workers)
     if empty := np.count_nonzero(result.was_empty):
         warn(
             f"the region is empty for {empty} of {len(result)} targets, which get the classical "
@@ -124,33 +126,25 @@ def _add_noise(table: Table, share: float, random: np.random.Generator) -> tuple
     return table.estimate + sd * random.normal(size=len(table)), sd
 
 
-def _fit(dataset: Dataset, chosen: Recipe, plug_in: bool, threads: int) -> Model:
+def _fit(dataset: Dataset, spec: Spec, plug_in: bool, threads: int) -> Model:
     if not plug_in:
-        widened = replace(chosen, shape=Predictive(chosen.shape))
-        return fit_model(dataset, widened, threads=threads)
-    fitted = fit_model(dataset, chosen, threads=threads).definition
-    parts = replace(
-        fitted, method=f"{chosen.name}, plug-in", moments=replace(fitted.moments, extra=())
-    )
-    return Model.from_fit(**vars(parts))
+        return spec._replace(shape=Predictive(spec.shape)).fit(dataset, threads)
+    model = spec.fit(dataset, threads)
+    exact = model.handle.parameters.moments.replace(extra=())
+    return revise(model, f"{model.method}, plug-in", moments=exact)
 
 
-def _averaged_over_se(model: Model, populations: Table, chosen: Recipe) -> Model:
+def _averaged_over_se(model: Model, populations: Table, spec: Spec) -> Model:
     """An unseen population has no se: average a prior that depends on it over the others."""
-    if isinstance(chosen.shape, Flat) or model.definition.bins > 1:
-        raise ValueError(f"target=None needs one proper prior; shape {chosen.shape} gives none")
+    if isinstance(spec.shape, Flat) or model.handle.parameters.bins > 1:
+        raise ValueError(f"target=None needs one proper prior; shape {spec.shape} gives none")
     usable = np.flatnonzero(populations.usable)
     middles = (np.arange(_SE_QUANTILES) + 0.5) * len(usable) / _SE_QUANTILES
     rows = usable[np.argsort(populations.se[usable])[middles.astype(np.intp)]]
-    moments = np.column_stack(model.posterior_of(populations.take(rows), 1).moments())
+    moments = np.column_stack(Scores(model, populations.take(rows), 1).moments())
     distinct, counts = np.unique(moments, axis=0, return_counts=True)
-    (m, s, extra), prior = distinct.T[:, :, None], model.prior
-    averaged = Prior(
-        np.outer(counts / _SE_QUANTILES, prior.weights).ravel(),
-        (m + s * prior.locations).ravel(),
-        np.sqrt((s * prior.scales) ** 2 + extra).ravel(),
-        null_mass=prior.null_mass,
-    )
-    schema = Schema(transform=model.schema.transform)
-    known = Definition.known(averaged.as_mixtures())
-    return Model.from_fit(**vars(replace(known, method=model.method, schema=schema)))
+    m, s, extra = distinct.T
+    at_each = priors_of(model.handle).take(np.zeros(len(m), np.int64)).moved(m, s)
+    at_each = at_each.replace(scales=np.sqrt(at_each.scales**2 + extra[at_each.owners()]))
+    averaged = as_mixtures(average(at_each, counts / _SE_QUANTILES))
+    return wrap(known(averaged, model.schema.likelihood, model.method))

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from empbayes._support.arrays import Bools, Floats
-from empbayes._support.report import TextTable, preview
-from empbayes._support.results import Immutable, lazy, read_only
+from empbayes._support.report import TextTable
+from empbayes._support.results import Result, lazy, read_only
 from empbayes._support.roots import first_nonpositive
 from empbayes.data.columns import is_scalar, numbers
 from empbayes.model.model import Model
@@ -23,7 +24,8 @@ _SCORES = (1e-6, 8.0)  # between these, a normal score's two-sided level keeps s
 _SCORE_TOLERANCE = 1e-4
 
 
-class Transfer(Immutable):
+@dataclass(frozen=True, repr=False, eq=False)
+class Transfer(Result):
     """Confidence regions for target populations; `transfer` returns one.
 
     For one target the attributes are scalars, and for several they are arrays in the targets'
@@ -31,20 +33,10 @@ class Transfer(Immutable):
     """
 
     model: Model
-    level: float
     _targets: Targets
+    level: float
     _hybrid: bool
-    _threads: int | None
-
-    def __init__(
-        self, model: Model, targets: Targets, level: float, hybrid: bool, threads: int | None
-    ) -> None:
-        vars(self).update(
-            model=model, level=level, _targets=targets, _hybrid=hybrid, _threads=threads
-        )
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return Transfer, (self.model, self._targets, self.level, self._hybrid, self._threads)
+    _threads: int
 
     def __len__(self) -> int:
         return len(self._targets.table)
@@ -134,13 +126,9 @@ class Transfer(Immutable):
     def to_frame(self) -> Any:
         """A data frame of the kind that came in, with a row for each target."""
         tests = {"p_value": np.ravel(self.p_value), "prob_positive": np.ravel(self.prob_positive)}
-        return self._targets.table.frame({"mean": self.posterior.mean, **self._columns(), **tests})
-
-    def __repr__(self) -> str:
-        return str(self._summary())
-
-    def _repr_html_(self) -> str:
-        return self._summary()._repr_html_()
+        return self._targets.table.origin.frame(
+            {"mean": self.posterior.mean, **self._columns(), **tests}
+        )
 
     def _columns(self) -> dict[str, NDArray[Any]]:
         return {
@@ -153,15 +141,13 @@ class Transfer(Immutable):
             "is_classical": self._replaced,
         }
 
-    def _summary(self) -> TextTable:
-        shown, notes = preview(len(self), "targets")
-        columns, empty = self._columns(), self._regions.empty
+    def _report(self) -> TextTable:
+        notes, empty = [], self._regions.empty
         for why, rows in [("is empty", empty), ("is longer on average", self._replaced & ~empty)]:
             if rows.any():
                 notes.append(f"Classical interval where the region {why}: {rows.sum()}.")
-        cells = list(zip(range(shown), *columns.values(), strict=False))
         title = f"{100 * self.level:g}% regions ({self.model.method})"
-        return TextTable(title, ["target", *columns], cells, notes)
+        return TextTable.of(title, self._columns(), notes, "target")
 
     def _shaped(self, values: NDArray[Any]) -> Any:
         return values.item() if self._targets.single else read_only(values)
@@ -180,9 +166,7 @@ class Transfer(Immutable):
     def _classical(self) -> tuple[Floats, Floats]:
         table = self._targets.table
         half = table.se * t_quantile(self._score, own_df(table))
-        ends = table.estimate + np.array([-half, half])
-        if table.schema.transform == "arcsine":
-            ends = np.sin(np.clip(ends, 0, np.pi / 2)) ** 2
+        ends = table.schema.likelihood.to_results(table.estimate + np.array([-half, half]))
         return ends[0], ends[1]
 
     @lazy
@@ -196,7 +180,7 @@ class Transfer(Immutable):
         return self._regions.empty | (self.posterior.expected_region_length(self.level) > alone)
 
     def _posterior_at(self, score: Floats | float) -> Posterior:
-        return self.model.posterior_of(self._targets.scored(score), self._threads)
+        return Posterior(self.model, self._targets.scored(score), self._threads)
 
     def _at_own_score(
         self, summary: Callable[[Posterior], Floats], level_of: Callable[[Floats], Floats]

@@ -9,18 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from empbayes import _core
 from empbayes._core import LARGEST_VALUE
+from empbayes._core.sorting import gather_columns
 from empbayes._support.arrays import Floats
 from empbayes._support.faults import brief
-from empbayes.data import frames
-from empbayes.data.batches import Grouped, by_group
+from empbayes.data import Grouped, Label, by_group, frames, offsets_of
 from empbayes.data.coding import MOST_LEVELS
 from empbayes.data.columns import as_array, check_aligned, holds_labels, labels, look_up, numbers
 from empbayes.data.labels import cross
 from empbayes.data.ranges import all_within, check_finite
-from empbayes.data.request import group_columns, name_of
-from empbayes.data.schema import Label
+from empbayes.data.request import group_columns, name_of, named_columns
 
 INTERCEPT = "intercept"
 
@@ -36,8 +34,7 @@ class GroupedRows(Grouped):
 
 def named_groups(group: Any, data: Any) -> dict[str, Any]:
     """The columns whose combinations are the groups, by their names in messages."""
-    columns = group_columns(group, data)
-    return {f"group[{at}]" if len(columns) > 1 else "group": c for at, c in enumerate(columns)}
+    return named_columns("group", group_columns(group, data))
 
 
 def sort_rows(
@@ -47,9 +44,9 @@ def sort_rows(
     parts = {name: labels(each, name, data) for name, each in named_groups(group, data).items()}
     rows = len(columns[0][1])
     check_aligned({columns[-1][0]: range(rows), **{name: part[0] for name, part in parts.items()}})
-    codes, found = parts["group"] if len(parts) == 1 else cross(list(parts.values()))
+    codes, found = cross(list(parts.values()))
     order, complete = by_group(codes), codes >= 0
-    values = _core.sorting.gather_columns([given for _, given in columns], order, threads)
+    values = gather_columns([given for _, given in columns], order, threads)
     for (name, given), line in zip(columns, values, strict=True):
         if not all_within(line, -LARGEST_VALUE, LARGEST_VALUE):
             complete &= ~np.isnan(check_finite(given, name))
@@ -57,7 +54,7 @@ def sort_rows(
         raise ValueError(f"no usable row among {rows}: each needs its group and every value")
     if not complete.all():
         values, codes = values.compress(complete[order], axis=1), codes[complete]
-    offsets = np.concatenate([[0], np.cumsum(np.bincount(codes, minlength=len(found)))])
+    offsets = offsets_of(np.bincount(codes, minlength=len(found)))
     origin = frames.Origin(frames.library_of(data) or frames.library_of(like))
     return GroupedRows(offsets=offsets, values=values, labels=found, origin=origin)
 

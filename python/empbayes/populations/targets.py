@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from empbayes import _core
+from empbayes._core import LARGEST_VALUE
+from empbayes._core.noise import moderated_df, moderated_scale
 from empbayes._support.arrays import Floats
 from empbayes._support.faults import brief
-from empbayes.data import Dataset, Estimates, Table, read_table
+from empbayes.data import Dataset, Estimates, Schema, Table, read_table
 from empbayes.data.columns import is_scalar
-from empbayes.data.schema import Schema
 from empbayes.fitting.noise import fit_variances
 
 LEAVE_ONE_OUT = "leave-one-out"
@@ -40,8 +40,8 @@ class Targets:
             groups = 1 if table.group is None else len(table)
             prior_df, variance, trend = fit_variances(populations.source, groups)
             prior = np.clip(_LEAST_DF - df, 0, prior_df), variance, trend
-            scale = _core.noise.moderated_scale(*prior, table.se, df)
-            df = _core.noise.moderated_df(*prior, table.se, df)
+            scale = moderated_scale(*prior, table.se, df)
+            df = moderated_df(*prior, table.se, df)
         return Targets(table, single, table.estimate, scale, df, np.zeros(len(table)))
 
     def half_width(self, score: Floats | float) -> Floats:
@@ -51,7 +51,7 @@ class Targets:
     def scored(self, score: Floats | float) -> Table:
         """The rows with normal errors that agree with their own at that score."""
         se = np.hypot(self.half_width(score) / score, self.smoothing)
-        se[se > _core.LARGEST_VALUE] = np.inf
+        se[se > LARGEST_VALUE] = np.inf
         return replace(self.table, estimate=self.estimate, se=se, df=None)
 
 
@@ -90,6 +90,4 @@ def read_targets(target: Any, df: Any, data: Any, schema: Schema) -> tuple[Table
 
 def unseen_target(schema: Schema) -> Table:
     """One row with no information."""
-    return Table(
-        estimate=np.zeros(1), se=np.full(1, np.inf), covariates=np.empty((1, 0)), schema=schema
-    )
+    return Table(np.zeros(1), np.full(1, np.inf), np.empty((1, 0)), schema)

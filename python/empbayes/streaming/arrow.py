@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from empbayes._support.faults import brief
-from empbayes.streaming.parts import Parts
+from empbayes.data.parts import Parts
 
 PART_BYTES = 8 << 20
 PIECE_ROWS = 1 << 16
@@ -91,8 +91,6 @@ class ArrowDataset(ArrowParts):
     library: str | None = "pyarrow"
 
     def __init__(self, dataset: Any) -> None:
-        if not hasattr(dataset, "get_fragments"):
-            raise ValueError(f"data must be an Arrow dataset; got {type(dataset).__name__}")
         super().__init__(dataset.schema)
         self._dataset = dataset
 

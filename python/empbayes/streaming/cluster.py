@@ -7,15 +7,14 @@ from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import dask
-from dask.utils import key_split
+from dask.dataframe.utils import make_meta
 
 from empbayes._support.faults import RowError
-from empbayes.data.batches import Result
-from empbayes.streaming.parts import Parts
+from empbayes.data.parts import Parts
+from empbayes.data.source import Advance, Merge, Step
 
 _MERGED_AT_ONCE = 8
-# The tasks at which Dask's disk and peer-to-peer shuffles wait for rows that come in any order.
-_SHUFFLE_BARRIERS = frozenset(("barrier", "shuffle-barrier"))
+_SHUFFLE_METHOD = "dataframe.shuffle.method"
 
 
 class DaskParts(Parts):
@@ -27,22 +26,18 @@ class DaskParts(Parts):
         self._frame, self.names = frame, list(frame.columns)
 
     def frames(self, columns: Sequence[Any] | None) -> Generator[Any]:
-        partitions = self._select(columns).to_delayed()
-        if not _SHUFFLE_BARRIERS.isdisjoint(map(key_split, partitions[0].__dask_graph__())):
+        frame = self._select(columns)
+        if _is_shuffled(frame):
             raise ValueError(
                 "data holds a shuffle, as from a merge or set_index, so its rows come in another "
                 "order each time it is computed: pass data.persist(), or use to_frame()"
             )
-        for partition in partitions:
+        for partition in frame.to_delayed():
             yield partition.compute()
 
     def reduce(
-        self,
-        columns: Sequence[Any],
-        summarise: Callable[[Any], Result],
-        merge: Callable[[Result, Result], Result],
-        advance: Callable[[int], object],
-    ) -> Result:
+        self, columns: Sequence[Any], summarise: Step, merge: Merge, advance: Advance
+    ) -> Any:
         # One node holds the functions and what they carry, so that they are sent once.
         work = dask.delayed(_Pass(summarise, merge), traverse=False)
         level = [
@@ -54,51 +49,58 @@ class DaskParts(Parts):
                 dask.delayed(_Pass.merge)(work, *level[start : start + _MERGED_AT_ONCE])
                 for start in range(0, len(level), _MERGED_AT_ONCE)
             ]
-        outcome = level[0].compute()
-        if isinstance(outcome.summary, RowError):
-            raise outcome.summary
-        advance(outcome.rows)
-        return outcome.summary  # type: ignore[no-any-return]
+        rows, summary = level[0].compute()
+        if isinstance(summary, RowError):
+            raise summary
+        advance(rows)
+        return summary
 
     def lazily(self, columns: Sequence[Any] | None, work: Callable[[Any], Any]) -> Any:
         """A Dask frame of `work` on each partition."""
         frame = self._select(columns)
-        empty = frame._meta  # a pandas frame with the columns and no rows
-        return frame.map_partitions(_OnPartition(work), meta=work(empty))
+        return frame.map_partitions(_OnPartition(work), meta=work(make_meta(frame)))
 
     def _select(self, columns: Sequence[Any] | None) -> Any:
         return self._frame if columns is None else self._frame[list(columns)]
 
 
-class _Outcome:
-    """A run of rows, with their summary or the first fault among them."""
+def _is_shuffled(frame: Any) -> bool:
+    """Whether rows reach a partition outside the task graph, and so in any order.
 
-    def __init__(self, rows: int, summary: Any) -> None:
-        self.rows, self.summary = rows, summary
+    A shuffle through the disk gets new files, and so new tasks, each time that it is planned. One
+    between workers waits at a task that may not be fused with any other.
+    """
+    method = "tasks" if dask.config.get(_SHUFFLE_METHOD, None) == "tasks" else "disk"
+    with dask.config.set({_SHUFFLE_METHOD: method}):
+        first, second = (dict(frame.to_delayed()[0].__dask_graph__()) for _ in range(2))
+    waits = any(getattr(task, "block_fusion", False) for task in first.values())
+    return waits or first.keys() != second.keys()
 
 
 class _Pass:
-    def __init__(self, summarise: Callable[[Any], Any], merge: Callable[[Any, Any], Any]) -> None:
+    """Each step gives a number of rows, and their summary or the first fault among them."""
+
+    def __init__(self, summarise: Step, merge: Merge) -> None:
         self._summarise, self._merge = summarise, merge
 
-    def summarise(self, frame: Any) -> _Outcome:
+    def summarise(self, frame: Any) -> tuple[int, Any]:
         try:
-            return _Outcome(len(frame), self._summarise(frame))
+            return len(frame), self._summarise(frame)
         except RowError as error:
-            return _Outcome(len(frame), error)
+            return len(frame), error
 
-    def merge(self, first: _Outcome, *others: _Outcome) -> _Outcome:
+    def merge(self, *outcomes: tuple[int, Any]) -> tuple[int, Any]:
         # A merge may reuse its first argument, which a task that is run again would see changed.
-        rows, total = first.rows, copy.deepcopy(first.summary)
-        for other in others:
+        (rows, total), *others = copy.deepcopy(outcomes)
+        for more, summary in others:
             if isinstance(total, RowError):
                 break
-            if isinstance(other.summary, RowError):
-                total = other.summary.after(rows)
-            else:
-                total = self._merge(total, copy.deepcopy(other.summary))
-            rows += other.rows
-        return _Outcome(rows, total)
+            faulty = isinstance(summary, RowError)
+            rows, total = (
+                rows + more,
+                summary.after(rows) if faulty else self._merge(total, summary),
+            )
+        return rows, total
 
 
 class _OnPartition:

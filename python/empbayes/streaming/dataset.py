@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 import os
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -14,18 +12,19 @@ from empbayes._support.arrays import Floats
 from empbayes._support.errors import require
 from empbayes._support.progress import progress_bar
 from empbayes._support.results import lazy
-from empbayes.data.batches import Batch, Result, Rows, Source
+from empbayes.data import Batch, Dataset, RowCounts, Schema, Source, Table
 from empbayes.data.coding import Census, conform
 from empbayes.data.columns import is_scalar
-from empbayes.data.dataset import Dataset, usable_batch
-from empbayes.data.frames import check_column
+from empbayes.data.dataset import usable_batch
+from empbayes.data.frames import check_column, is_dask
+from empbayes.data.parts import Parts
 from empbayes.data.reading import read_rows
 from empbayes.data.request import Request, make_request
-from empbayes.data.schema import Schema
-from empbayes.data.table import RowCounts, Table
-from empbayes.streaming.parts import Parts
+from empbayes.data.source import Advance, Merge, Step
 
 MOST_VALUES_HELD = 1 << 22  # a smaller file is read once for all the passes of a fit
+
+_Summaries = tuple[int, list[Any]]  # rows read, and their summary if they have one
 
 
 def open_stream(data: Any, progress: bool | None, **arguments: Any) -> StreamedDataset:
@@ -37,7 +36,7 @@ def open_stream(data: Any, progress: bool | None, **arguments: Any) -> StreamedD
 def _parts_of(data: Any) -> Parts:
     if isinstance(data, Parts):
         return data
-    if type(data).__module__.startswith("dask"):
+    if is_dask(data):
         from empbayes.streaming.cluster import DaskParts
 
         return DaskParts(data)
@@ -64,12 +63,14 @@ class Reader:
 class StreamedDataset(Dataset):
     """Opening one for a fit (no `schema`) takes a pass, which checks every row."""
 
+    progress_unit = "rows read"
+
     def __init__(
         self, parts: Parts, request: Request, schema: Schema | None, progress: bool | None
     ) -> None:
         self.parts, self.progress, self._request = parts, progress, request
         self.columns = _named_columns(request, parts.names)
-        self.table, self.has_df = None, request.df is not None
+        self.has_df = request.df is not None
         if schema is None:
             self.counts.check_fit()
         self.schema = schema or self._census.schema()
@@ -79,7 +80,8 @@ class StreamedDataset(Dataset):
     def _census(self) -> Census:
         with progress_bar("checking", "rows", total=self.parts.rows, show=self.progress) as advance:
             count = partial(_census_of, self._request)
-            return self.parts.reduce(self.columns, count, Census.__add__, advance)
+            census: Census = self.parts.reduce(self.columns, count, Census.__add__, advance)
+        return census
 
     @property
     def counts(self) -> RowCounts:
@@ -87,12 +89,10 @@ class StreamedDataset(Dataset):
 
     @property
     def source(self) -> Source[Batch]:
-        return self._source(lambda rows: None)
-
-    @contextmanager
-    def watched(self) -> Iterator[Source[Batch]]:
-        with progress_bar("fitting", "rows read", show=self.progress) as advance:
-            yield self._source(advance)
+        small = self.counts.total * len(self.columns) <= MOST_VALUES_HELD
+        if small and not hasattr(self.parts, "lazily"):
+            return Dataset(self.collect()).source
+        return Source(partial(self._pass, self._census.mean_weights(self.schema)))
 
     def collect(self) -> Table:
         """All the rows, in memory."""
@@ -100,12 +100,14 @@ class StreamedDataset(Dataset):
         origin = replace(table.origin, library=self.parts.library, data=_Columns(self.parts))
         return replace(table, origin=origin)
 
-    def _source(self, advance: Callable[[int], object]) -> Source[Batch]:
-        small = self.counts.total * len(self.columns) <= MOST_VALUES_HELD
-        if small and not hasattr(self.parts, "lazily"):
-            return Dataset.of(self.collect()).source
-        prepare = partial(_batch_of, self.reader, self._census.mean_weights(self.schema))
-        return _PartSource(self.parts, self.columns, self.counts.total, advance, prepare)
+    def _pass(self, mean_weights: Floats, summarise: Step, merge: Merge, advance: Advance) -> Any:
+        work = partial(_summary_of, self.reader, mean_weights, summarise)
+        rows, found = self.parts.reduce(self.columns, work, partial(_merge, merge), advance)
+        if rows != self.counts.total or not found:
+            raise ValueError(
+                f"data changed during the fit: it had {self.counts.total} rows, then {rows}"
+            )
+        return found[0]
 
 
 class _Columns(Mapping[Any, Any]):
@@ -147,52 +149,12 @@ def _census_of(request: Request, frame: Any) -> Census:
     return Census.of(read_rows(request, frame))
 
 
-def _batch_of(reader: Reader, mean_weights: Floats, frame: Any) -> Batch | None:
-    table = reader(frame)
-    return usable_batch(table, mean_weights) if table.counts.usable else None
-
-
-@dataclass(frozen=True)
-class _PartSource(Source[Rows]):
+def _summary_of(reader: Reader, mean_weights: Floats, summarise: Step, frame: Any) -> _Summaries:
     """A part with no usable row is passed over, so estimators never see an empty batch."""
-
-    parts: Parts
-    columns: list[str]
-    rows: int
-    advance: Callable[[int], object]
-    prepare: Callable[[Any], Rows | None]
-
-    def reduce(
-        self,
-        summarise: Callable[[Rows], Result],
-        merge: Callable[[Result, Result], Result] = operator.add,
-    ) -> Result:
-        work = partial(_summaries, self.prepare, summarise)
-        rows, found = self.parts.reduce(self.columns, work, partial(_merge, merge), self.advance)
-        if rows != self.rows or not found:
-            raise ValueError(f"data changed during the fit: it had {self.rows} rows, then {rows}")
-        return found[0]  # type: ignore[no-any-return]
-
-    def map(self, change: Callable[[Rows], Result]) -> Source[Result]:
-        prepare = partial(_then, self.prepare, change)
-        return _PartSource(self.parts, self.columns, self.rows, self.advance, prepare)
+    table = reader(frame)
+    return len(frame), [summarise(usable_batch(table, mean_weights))] if table.counts.usable else []
 
 
-_Summaries = tuple[int, list[Any]]  # rows read, and their summary if they have one
-
-
-def _then(prepare: Callable[[Any], Any], change: Callable[[Any], Any], frame: Any) -> Any:
-    batch = prepare(frame)
-    return None if batch is None else change(batch)
-
-
-def _summaries(
-    prepare: Callable[[Any], Any], summarise: Callable[[Any], Any], frame: Any
-) -> _Summaries:
-    batch = prepare(frame)
-    return len(frame), [] if batch is None else [summarise(batch)]
-
-
-def _merge(merge: Callable[[Any, Any], Any], left: _Summaries, right: _Summaries) -> _Summaries:
+def _merge(merge: Merge, left: _Summaries, right: _Summaries) -> _Summaries:
     found = left[1] + right[1]
     return left[0] + right[0], [merge(*found)] if len(found) == 2 else found

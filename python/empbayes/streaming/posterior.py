@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from operator import attrgetter, methodcaller
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -16,24 +15,13 @@ from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_level
 from empbayes._support.errors import require
 from empbayes._support.progress import progress_bar
-from empbayes._support.results import Immutable, lazy, read_only
-from empbayes.data.batches import Result
+from empbayes._support.report import TextTable
+from empbayes._support.results import Result, lazy, read_only
+from empbayes.data.parts import one_ahead
+from empbayes.data.source import Step
+from empbayes.model.model import Model, score
 from empbayes.model.posterior import Posterior, check_outputs
 from empbayes.streaming.dataset import Reader, StreamedDataset
-from empbayes.streaming.parts import one_ahead
-
-if TYPE_CHECKING:
-    from empbayes.model.model import Model
-
-
-@dataclass(frozen=True)
-class _Scorer:
-    model: Model
-    reader: Reader
-    threads: int | None
-
-    def __call__(self, frame: Any) -> Posterior:
-        return self.model.posterior_of(self.reader(frame), threads=self.threads)
 
 
 def _gathered(name: str) -> lazy[Floats]:
@@ -45,7 +33,7 @@ def _gathered(name: str) -> lazy[Floats]:
     return lazy(gather)
 
 
-class StreamedPosterior(Immutable):
+class StreamedPosterior(Result):
     """The posterior of rows in files or on a cluster. Nothing is scored until it is asked for.
 
     `write` and `batches` work in bounded memory, and `to_frame` of a Dask frame is lazy. What
@@ -59,24 +47,25 @@ class StreamedPosterior(Immutable):
     lfdr = _gathered("lfdr")
     log_marginal = _gathered("log_marginal")
 
+    model: Model
     _dataset: StreamedDataset
-    _scorer: _Scorer
+    _threads: int
 
-    def __init__(self, model: Model, dataset: Any, threads: int | None = None) -> None:
-        vars(self).update(_dataset=dataset, _scorer=_Scorer(model, dataset.reader, threads))
+    def __init__(self, dataset: StreamedDataset, model: Model, threads: int) -> None:
+        self._set(model=model, _dataset=dataset, _threads=threads)
 
     @property
-    def model(self) -> Model:
-        """The model that scores the rows."""
-        return self._scorer.model
+    def _score(self) -> Step:
+        """From a part to its posterior. It is small, and travels to the workers."""
+        return partial(_posterior_of, self.model, self._dataset.reader, self._threads)
 
     def batches(self) -> Iterator[Posterior]:
         """An ordinary `Posterior` for each batch of rows, in order."""
-        return self._each(self._dataset.columns, self._scorer)
+        return self._each(self._dataset.columns, self._score)
 
     def collect(self) -> Posterior:
         """An ordinary `Posterior`, for which the columns in use are read into memory."""
-        return self.model.posterior_of(self._dataset.collect(), threads=self._scorer.threads)
+        return Posterior(self.model, self._dataset.collect(), self._threads)
 
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
         """The lower and upper ends of every row's equal-tailed interval."""
@@ -89,7 +78,7 @@ class StreamedPosterior(Immutable):
         parts = self._dataset.parts
         if not hasattr(parts, "lazily"):
             return self.collect().to_frame(outputs, level=level)
-        return parts.lazily(self._dataset.columns, partial(_frame, self._scorer, outputs, level))
+        return parts.lazily(self._dataset.columns, partial(_frame, self._score, outputs, level))
 
     def write(
         self, path: str | os.PathLike[str], outputs: Any = None, *, level: float = 0.95
@@ -113,16 +102,14 @@ class StreamedPosterior(Immutable):
 
         values = self._dataset.parts.values
         tables = self._each(
-            None, lambda frame: with_columns(frame, results(self._scorer(values(frame))))
+            None, lambda frame: with_columns(frame, results(self._score(values(frame))))
         )
-        return tables if self._scorer.threads == 1 else one_ahead(tables)
+        return tables if self._threads == 1 else one_ahead(tables)
 
-    def _each(
-        self, columns: Sequence[str] | None, work: Callable[[Any], Result]
-    ) -> Generator[Result]:
+    def _each(self, columns: Sequence[str] | None, work: Callable[[Any], Any]) -> Generator[Any]:
         parts, show = self._dataset.parts, self._dataset.progress
         with progress_bar("scoring", "rows", total=parts.rows, show=show) as advance:
-            yield from parts.each(columns, work, advance, ahead=self._scorer.threads != 1)
+            yield from parts.each(columns, work, advance, ahead=self._threads != 1)
 
     def _gather(self, result: Callable[[Posterior], Any]) -> Floats:
         return read_only(np.concatenate([result(batch) for batch in self.batches()], axis=-1))
@@ -135,13 +122,21 @@ class StreamedPosterior(Immutable):
             )
         raise AttributeError(f"'StreamedPosterior' object has no attribute {name!r}")
 
-    def __repr__(self) -> str:
+    def _report(self) -> TextTable:
         rows = self._dataset.parts.rows
         size = "" if rows is None else f"{rows:,} "
-        return f"<StreamedPosterior of {size}rows by {self.model.method}: see to_frame and write>"
+        title = f"<StreamedPosterior of {size}rows by {self.model.method}: see to_frame and write>"
+        return TextTable(title, (), ())
 
 
-def _frame(scorer: _Scorer, outputs: Any, level: float, frame: Any) -> Any:
+score.register(StreamedDataset, StreamedPosterior)  # type: ignore[arg-type]
+
+
+def _posterior_of(model: Model, reader: Reader, threads: int, frame: Any) -> Posterior:
+    return Posterior(model, reader(frame), threads)
+
+
+def _frame(scorer: Step, outputs: Any, level: float, frame: Any) -> Any:
     return scorer(frame).to_frame(outputs, level=level)
 
 

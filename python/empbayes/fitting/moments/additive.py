@@ -8,16 +8,16 @@ from functools import partial
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats, Ints
-from empbayes._support.checks import check_flag
-from empbayes.data.batches import Batch, Job, Source, larger
-from empbayes.data.schema import Schema
-from empbayes.fitting.moments.base import LOG_SE, FittedMoments, Moments, Term
+from empbayes._support.checks import check_count, check_flag
+from empbayes.data import Batch, Job, Schema, Source, larger
+from empbayes.fitting.moments.base import FittedMoments, Moments
 from empbayes.fitting.moments.cells import SAME_SE, CellGrid, Cells
+from empbayes.fitting.moments.constant import weighted_mean
 from empbayes.fitting.moments.design import Columns, check_size, dropped_notes
-from empbayes.fitting.moments.options import check_count_up_to
-from empbayes.fitting.moments.pieces import Pieces, input_values
+from empbayes.fitting.moments.pieces import Pieces
 from empbayes.fitting.moments.products import Block
-from empbayes.fitting.moments.residuals import Regression, RowValues, precision
+from empbayes.fitting.moments.residuals import Regression
+from empbayes.model.terms import LOG_SE, Term
 
 _MOST_KNOTS = 50
 
@@ -40,13 +40,13 @@ class Additive(Moments):
     use_se: bool = True
 
     def __post_init__(self) -> None:
-        check_count_up_to("knots", self.knots, 0, _MOST_KNOTS)
+        check_count("knots", self.knots, 0, _MOST_KNOTS)
         check_flag("use_se", self.use_se)
 
     def fit(self, source: Source[Batch], job: Job, schema: Schema) -> FittedMoments:
         basis = self._basis(source, job, schema)
         mean = Regression.fit(source, basis, _equal)
-        excess = source.map(partial(_excess, mean))
+        excess = source.map(partial(_excess, mean), keep=True)
         variance = Regression.fit(excess, basis, _equal)
         names = tuple(covariate.name for covariate in schema.covariates)
         return FittedMoments(
@@ -119,25 +119,23 @@ def _floor(excess: Source[Batch], job: Job, columns: Ints) -> Floats:
 
     OA3.4 truncates at 0, which would claim certainty for a quarter of the Atlas tracts.
     """
-    weight, squares = excess.reduce(partial(_weighted_squares, precision(job)))
-    v = np.maximum(squares / weight, np.exp(2 * job.extent.lowest_log_se))
+    v = np.maximum(weighted_mean(excess, job, _squares), np.exp(2 * job.extent.lowest_log_se))
     floor: Floats = 2 * v / (job.extent.weight / columns + 2)
     return floor
 
 
-def _weighted_squares(weigh: RowValues, excess: Batch) -> Floats:
-    weights, squares = weigh(excess), excess.estimate + np.square(excess.se)
-    return np.stack([excess.total(weights), excess.total(weights * squares)])
+def _squares(excess: Batch) -> Floats:
+    return excess.estimate + np.square(excess.se)
 
 
 def _ends(inputs: list[int], batch: Batch) -> Floats:
     """(inputs, 2, groups): the largest −x and the largest x."""
-    columns = (input_values(batch, j) for j in inputs)
+    columns = (batch.input(j) for j in inputs)
     return np.array([[batch.fold(np.maximum, v, -np.inf) for v in (-x, x)] for x in columns])
 
 
 def _summarise(grids: dict[int, CellGrid], batch: Batch) -> dict[int, Cells]:
-    return {j: grid.summarise(batch, input_values(batch, j), batch.se) for j, grid in grids.items()}
+    return {j: grid.summarise(batch, batch.input(j), batch.se) for j, grid in grids.items()}
 
 
 def _merge(first: dict[int, Cells], second: dict[int, Cells]) -> dict[int, Cells]:

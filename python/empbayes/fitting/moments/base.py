@@ -2,72 +2,49 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple
 
-import numpy as np
-
-from empbayes._support.arrays import Floats, Ints
-from empbayes.data.batches import Batch, Job, Source
-from empbayes.data.schema import Schema
-
-# A term's input is a covariate's position, the natural log of se, or the sum of the index's terms.
-LOG_SE, INDEX = -1, -2
+from empbayes._support.arrays import Floats
+from empbayes.data import Batch, Job, Schema, Source
+from empbayes.model.predictions import Predictions
+from empbayes.model.terms import Terms
 
 
-@dataclass(frozen=True)
-class Term:
-    """One piecewise polynomial per group, in one input.
+class Slopes(NamedTuple):
+    """Covariates' coefficients in m, under the names that the fit's record gives them."""
 
-    On piece p, `breaks[g, p] <= x < breaks[g, p + 1]`, its value is the sum over d of
-    `coefficients[g, p, d] * (x - breaks[g, p]) ** d`. Breaks never decrease, and may repeat.
-    Outside them x is held at the nearer end or, with `extrapolate`, the end piece goes on.
-    """
-
-    input: int
-    breaks: Floats  # (groups, pieces + 1)
-    coefficients: Floats  # (groups, pieces, degree + 1)
-    extrapolate: bool = False
-
-    @staticmethod
-    def constant(values: Floats) -> Term:
-        return Term(LOG_SE, np.zeros((len(values), 2)), values[:, None, None])
-
-    @staticmethod
-    def polynomial(input: int, centre: Floats, coefficients: Floats) -> Term:
-        """One polynomial about `centre`, for any x; `coefficients` is (groups, degree + 1)."""
-        return Term(input, np.stack([centre, centre], axis=1), coefficients[:, None, :], True)
+    slope_names: tuple[str, ...]
+    slopes: Floats  # (groups, names); NaN for a column dropped from the group's regression
+    slope_errors: Floats
 
 
-@dataclass(frozen=True)
-class Slopes:
-    """Covariates' coefficients in m. A column dropped from a group's regression is NaN there."""
+class FittedMoments(Terms):
+    """The core's terms, made from the same keywords, and these from the fit."""
 
-    names: tuple[str, ...]
-    estimate: Floats  # (groups, names)
-    se: Floats
-
-
-@dataclass(frozen=True, kw_only=True)
-class FittedMoments:
-    """m = clip(Σ mean, bounds); s² = max(link(Σ variance), floor); extra = max(Σ extra, 0)."""
-
-    mean: tuple[Term, ...]
-    variance: tuple[Term, ...]
-    floor: Floats  # (groups,), not negative
-    log_variance: bool = False  # the link is exp, not the identity
-    extra: tuple[Term, ...] = ()  # the variance of the error in m
-    index: tuple[Term, ...] = ()
-    bounds: tuple[float, float] = (-math.inf, math.inf)
-    # Each group's share of a residual's variance that fitting the covariates leaves.
-    residual_share: Floats | None = None
     slopes: Slopes | None = None
     notes: tuple[str, ...] = ()  # lines for the model's summary
-    # From (se, covariates, group) to further columns, numbered after the covariates. It is Python
-    # code, so a model that has one cannot be saved.
-    derive: Callable[[Floats, Floats, Ints], Floats] | None = None
+    predictions: Predictions | None = None
+    # Each group's share of a residual's variance that fitting the covariates leaves.
+    residual_share: Floats | None = None
+
+    def __init__(self, *fields: Any, **named: Any) -> None:
+        own = named.keys() & FittedMoments.__annotations__.keys()
+        vars(self).update({name: named.pop(name) for name in own})
+        super().__init__(*fields, **named)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FittedMoments, self.fields(), vars(self)
+
+    def replace(self, **changes: Any) -> FittedMoments:
+        return FittedMoments(*self.fields(), **{**vars(self), **changes})
+
+    def of_rows(self, batch: Batch, threads: int = 0) -> tuple[Floats, Floats]:
+        """Each row's m and s, exactly as the finished model will give them."""
+        covariates = batch.covariates
+        if self.predictions is not None:
+            covariates = self.predictions.extend(batch.se, covariates, batch.group_of_rows())
+        return self.at(batch.se, covariates, batch.offsets, threads)
 
 
 class Moments:

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats
-from empbayes.data.batches import Batch, Source
+from empbayes.data import Batch, Source
 from empbayes.data.counts import counts_of
 from empbayes.fitting.moments.design import Design
 from empbayes.fitting.moments.products import independent, invert

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from empbayes._support.arrays import Floats, Ints
-from empbayes.data.batches import Batch, Job, Source
-from empbayes.fitting.moments.base import LOG_SE, FittedMoments, Term
+from empbayes._support.checks import check_count
+from empbayes.data import Batch, Job, Source
+from empbayes.fitting.moments.base import FittedMoments
 from empbayes.fitting.moments.cells import SAME_SE, Cells, estimates_by_log_se
 from empbayes.fitting.moments.constant import VANISHING, vanishing_variance
 from empbayes.fitting.moments.curves import log_se_span
-from empbayes.fitting.moments.options import check_count_up_to
 from empbayes.fitting.moments.residuals import ResidualMoments
+from empbayes.model.terms import LOG_SE, Term
 
 MOST_BINS = 1000
 
@@ -36,7 +37,7 @@ class Binned(ResidualMoments):
 
     def __post_init__(self) -> None:
         if self.bins is not None:
-            check_count_up_to("bins", self.bins, 1, MOST_BINS)
+            check_count("bins", self.bins, 1, MOST_BINS)
 
     def fit_residuals(self, source: Source[Batch], job: Job) -> FittedMoments:
         cells = estimates_by_log_se(source, job)

@@ -12,11 +12,11 @@ from functools import partial
 import numpy as np
 
 from empbayes._support.arrays import Floats
-from empbayes.data.batches import Batch, Job, Source, larger
-from empbayes.data.schema import Schema
-from empbayes.fitting.moments.base import INDEX, LOG_SE, FittedMoments, Moments, Term
+from empbayes.data import Batch, Job, Schema, Source, larger
+from empbayes.fitting.moments.base import FittedMoments, Moments
 from empbayes.fitting.moments.beta_regression import BetaRegression, Spread, angle, rate
 from empbayes.fitting.moments.design import Design
+from empbayes.model.terms import INDEX, LOG_SE, Term
 
 _PIECES = 32
 _REACH = 12.0  # in logits from the level; further out, the moments are held

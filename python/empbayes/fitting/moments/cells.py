@@ -9,9 +9,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from empbayes import _core
+from empbayes._core import local_linear
 from empbayes._support.arrays import Floats, Ints
-from empbayes.data.batches import Batch, Grouped, Job, Source
+from empbayes.data import Batch, Grouped, Job, Source
 
 Rows = TypeVar("Rows", bound=Grouped)
 
@@ -33,7 +33,7 @@ class Cells(Grouped):
         return Cells(offsets=offsets, weights=table[:, 2], table=table)
 
     def __add__(self, other: Cells) -> Cells:
-        merged = _core.local_linear.merge(self.offsets, self.table, other.offsets, other.table)
+        merged = local_linear.merge(self.offsets, self.table, other.offsets, other.table)
         return Cells.of(*merged)
 
     @property
@@ -84,7 +84,7 @@ class CellGrid:
 
     def summarise(self, batch: Grouped, x: Floats, y: Floats) -> Cells:
         return Cells.of(
-            *_core.local_linear.summarise(
+            *local_linear.summarise(
                 batch.offsets, x, y, batch.weights, self.lowest, self.highest, self.count
             )
         )

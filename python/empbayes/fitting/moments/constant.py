@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
 from empbayes._support.arrays import Floats
-from empbayes.data.batches import Batch, Job, Source
-from empbayes.fitting.moments.base import FittedMoments, Term
+from empbayes.data import Batch, Job, Source
+from empbayes.fitting.moments.base import FittedMoments
 from empbayes.fitting.moments.residuals import ResidualMoments, RowValues, precision
+from empbayes.model.terms import Term
 
 # The least s², as a share of the smallest se². It keeps s positive, and moves a normal prior's
 # posterior mean by at most this share of the residual.
@@ -43,27 +45,26 @@ class Constant(ResidualMoments):
         )
 
 
-def precision_weighted_mean(source: Source[Batch], job: Job) -> Floats:
-    sums = source.reduce(partial(_estimate_sums, precision(job)))
-    mean: Floats = np.clip(
-        sums[1] / sums[0], job.extent.lowest_estimate, job.extent.highest_estimate
-    )
+def weighted_mean(source: Source[Batch], job: Job, values: RowValues) -> Floats:
+    """Each group's mean of `values`, with weights 1/se²."""
+    mean: Floats = np.divide(*source.reduce(partial(_sums, precision(job), values)))
     return mean
+
+
+def precision_weighted_mean(source: Source[Batch], job: Job) -> Floats:
+    mean = weighted_mean(source, job, attrgetter("estimate"))
+    return mean.clip(job.extent.lowest_estimate, job.extent.highest_estimate)
 
 
 def excess_variance(source: Source[Batch], job: Job, mean: Floats) -> Floats:
     """The mean of (estimate − mean)² − se², weighted by 1/se². It may be negative."""
-    sums = source.reduce(partial(_excess_sums, precision(job), mean))
-    variance: Floats = sums[1] / sums[0]
-    return variance
+    return weighted_mean(source, job, partial(_excess, mean))
 
 
-def _estimate_sums(weigh: RowValues, batch: Batch) -> Floats:
+def _excess(mean: Floats, batch: Batch) -> Floats:
+    return np.square(batch.estimate - batch.spread(mean)) - np.square(batch.se)
+
+
+def _sums(weigh: RowValues, values: RowValues, batch: Batch) -> Floats:
     weights = weigh(batch)
-    return np.stack([batch.total(weights), batch.total(weights * batch.estimate)])
-
-
-def _excess_sums(weigh: RowValues, mean: Floats, batch: Batch) -> Floats:
-    weights = weigh(batch)
-    excess = np.square(batch.estimate - batch.spread(mean)) - np.square(batch.se)
-    return np.stack([batch.total(weights), batch.total(weights * excess)])
+    return np.stack([batch.total(weights * values(batch)), batch.total(weights)])

@@ -7,8 +7,8 @@ import math
 import numpy as np
 
 from empbayes._support.arrays import Floats, Ints
-from empbayes.data.batches import Job
-from empbayes.fitting.moments.base import LOG_SE, Term
+from empbayes.data import Job
+from empbayes.model.terms import LOG_SE, Term
 
 _TAYLOR_TERMS = 14  # over an exponent's change of 1, the series errs by 1e-11
 

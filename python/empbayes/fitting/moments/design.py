@@ -9,10 +9,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats
-from empbayes.data.batches import Batch, Job, Source
-from empbayes.data.schema import Covariate, Schema
-from empbayes.fitting.moments.base import Slopes, Term
+from empbayes.data import Batch, Covariate, Job, Schema, Source
+from empbayes.fitting.moments.base import Slopes
 from empbayes.fitting.moments.products import Block, blocks, gram
+from empbayes.model.terms import Term
 
 MOST_COLUMNS = 4000
 MOST_PRODUCTS = 200_000_000  # groups × columns²
@@ -69,7 +69,7 @@ class Design(Columns):
         weigh: Callable[[Batch], Floats] | None = None,
     ) -> Design:
         """Centre on the means under `weigh`: one pass, or none if there are no columns."""
-        covariates = tuple(c for c in schema.covariates if not c.auxiliary)
+        covariates = schema.predictors
         width = sum(_width(covariate) for covariate in covariates)
         check_size(job.groups, width)
         uncentred = Design(covariates, np.zeros((job.groups, width)))
@@ -105,8 +105,7 @@ class Design(Columns):
                 terms.append(Term.polynomial(position, centre[:, 0], values))
             else:
                 values -= np.sum(values[:, 1:] * centre, axis=1, keepdims=True)
-                breaks = zero + np.arange(values.shape[1] + 1) - 0.5
-                terms.append(Term(position, breaks, values[:, :, None]))
+                terms.append(Term.levels(position, values))
         return tuple(terms)
 
     def slopes(self, coefficients: Floats, variances: Floats, kept: Bools) -> Slopes | None:

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from empbayes._support.faults import refuse
-from empbayes.data.batches import Batch, Job, Source
+from empbayes.data import Batch, Job, Schema, Source
 from empbayes.data.columns import is_scalar, numbers
 from empbayes.data.ranges import check_finite, check_weights
 from empbayes.data.request import NotNegative
-from empbayes.data.schema import Schema
-from empbayes.fitting.moments.base import FittedMoments, Moments, Term
+from empbayes.fitting.moments.base import FittedMoments, Moments
 from empbayes.fitting.moments.residuals import ResidualMoments
+from empbayes.model.terms import Term
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Given(Moments):
         return self._column("m") is None and float(self.m) == 0
 
     def fit(self, source: Source[Batch], job: Job, schema: Schema) -> FittedMoments:
-        if not all(covariate.auxiliary for covariate in schema.covariates):
+        if schema.predictors:
             raise ValueError("covariates cannot be used with given moments: include them in m")
         names = list(self.columns)
         zero = np.zeros(job.groups)

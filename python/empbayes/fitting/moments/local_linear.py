@@ -8,11 +8,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from empbayes import _core
+from empbayes._core import local_linear
 from empbayes._support.arrays import Floats, Ints
 from empbayes._support.checks import check_choice, check_positive
-from empbayes.data import open_dataset
-from empbayes.data.batches import Batch, Extent, Job, Source
+from empbayes.data import Batch, Extent, Job, Source, open_dataset
 from empbayes.fitting.moments.base import FittedMoments
 from empbayes.fitting.moments.cells import estimates_by_log_se
 from empbayes.fitting.moments.constant import vanishing_variance
@@ -77,10 +76,10 @@ class LocalLinear(ResidualMoments):
     def _smooth(self, source: Source[Batch], job: Job, centred: bool) -> tuple[_Curves, _Curves]:
         cells = estimates_by_log_se(source, job)
         mean_bandwidth, variance_bandwidth = self._given_bandwidths()
-        return _core.local_linear.fit(
+        return local_linear.fit(
             cells.offsets,
             cells.table,
-            getattr(_core.local_linear.Kernel, self.kernel),
+            getattr(local_linear.Kernel, self.kernel),
             mean_bandwidth,
             variance_bandwidth,
             centred,

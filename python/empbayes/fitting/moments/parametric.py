@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from empbayes._support.arrays import Floats
-from empbayes._support.newton import minimise
-from empbayes.data.batches import Batch, Grouped, Job, Source
+from empbayes.data import Batch, Grouped, Job, Source
 from empbayes.fitting.moments.base import FittedMoments
 from empbayes.fitting.moments.cells import SAME_SE, estimates_by_log_se
 from empbayes.fitting.moments.constant import vanishing_variance
 from empbayes.fitting.moments.curves import line, log_se_span
 from empbayes.fitting.moments.residuals import ResidualMoments
+from empbayes.fitting.newton import minimise
 
 # On the level of log s², relative to the largest excess, and on its change over the range of se.
 # Where the squared residuals are below se², least squares would run off to infinity.

@@ -7,15 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from empbayes._support.arrays import Floats
-from empbayes.data.batches import Batch
-from empbayes.fitting.moments.base import LOG_SE, Term
+from empbayes.data import Batch
 from empbayes.fitting.moments.products import Block
+from empbayes.model.terms import Term
 
 _ROUNDING = 1e-11  # a B-spline this small is 0, and must not be fitted as if it were not
-
-
-def input_values(batch: Batch, input: int) -> Floats:
-    return batch.log_se if input == LOG_SE else batch.covariates[:, input]
 
 
 @dataclass(frozen=True)
@@ -55,7 +51,7 @@ class Pieces:
         return int(self.coefficients.shape[3])
 
     def matrix(self, batch: Batch, block: Block) -> Floats:
-        x = input_values(batch, self.input)[block.rows]
+        x = batch.input(self.input)[block.rows]
         group = np.repeat(np.arange(block.members.start, block.members.stop), block.counts)
         piece = np.sum(x[:, None] >= block.select(self.breaks)[:, 1:-1], axis=1)
         powers = np.vander(x - self.breaks[group, piece], self.coefficients.shape[2], True)
@@ -65,4 +61,4 @@ class Pieces:
     def term(self, coefficients: Floats) -> Term:
         """The sum of the functions times `coefficients`, which are (groups, width)."""
         combined = np.einsum("gpdk,gk->gpd", self.coefficients, coefficients)
-        return Term(self.input, np.ascontiguousarray(self.breaks), combined)
+        return Term(self.input, self.breaks, combined)

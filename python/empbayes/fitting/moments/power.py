@@ -8,14 +8,15 @@ import numpy as np
 
 from empbayes._core import LARGEST_VALUE
 from empbayes._support.arrays import Bools, Floats
-from empbayes._support.newton import minimise
-from empbayes.data.batches import Batch, Grouped, Job, Source
-from empbayes.fitting.moments.base import LOG_SE, FittedMoments, Term
+from empbayes._support.checks import check_within
+from empbayes.data import Batch, Grouped, Job, Source
+from empbayes.fitting.moments.base import FittedMoments
 from empbayes.fitting.moments.cells import estimates_by_log_se
 from empbayes.fitting.moments.constant import VANISHING, precision_weighted_mean, vanishing_variance
 from empbayes.fitting.moments.curves import exponential, line, log_se_span
-from empbayes.fitting.moments.options import check_within
 from empbayes.fitting.moments.residuals import ResidualMoments
+from empbayes.fitting.newton import minimise
+from empbayes.model.terms import LOG_SE, Term
 
 _LARGEST_EXPONENT = 10.0
 _LARGEST_CHANGE = 60.0  # in log s, over the range of se

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats
-from empbayes.data.batches import Grouped
+from empbayes.data import Grouped, offsets_of
 
 _BLOCK_VALUES = 1 << 17  # a block's matrix stays in cache
 _COLLINEAR = 1e-11  # the least share of a column's sum of squares that others may leave
@@ -47,7 +47,7 @@ def gram(layout: Grouped, matrix: Floats) -> Floats:
         return (matrix.T @ matrix)[None]
     # Groups are cut into equal tiles, padded with zeros, so that one matmul serves them all.
     height = max(len(matrix) // layout.groups, 1)
-    tiles = Grouped(offsets=np.concatenate([[0], np.cumsum(-(-layout.counts // height))]))
+    tiles = Grouped(offsets=offsets_of(-(-layout.counts // height)))
     shift = np.repeat(tiles.offsets[:-1] * height - layout.offsets[:-1], layout.counts)
     padded = np.zeros((tiles.offsets[-1] * height, matrix.shape[1]))
     padded[np.arange(len(matrix)) + shift] = matrix

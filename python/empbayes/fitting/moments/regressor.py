@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import copy
+import inspect
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from empbayes._support.arrays import Floats, Ints
-from empbayes._support.checks import check_flag
-from empbayes.data.batches import Batch, Grouped, Job, MemorySource, Source, by_group
-from empbayes.data.schema import Covariate, Schema
-from empbayes.fitting.moments.base import FittedMoments, Moments, Term
+from empbayes._support.arrays import Bools, Floats
+from empbayes._support.checks import check_count, check_flag
+from empbayes.data import Batch, Grouped, Job, Schema, Source, by_group
+from empbayes.fitting.moments.base import FittedMoments, Moments
 from empbayes.fitting.moments.constant import excess_variance, vanishing_variance
-from empbayes.fitting.moments.cross_fitting import FEWEST_ROWS, CrossFit
 from empbayes.fitting.moments.local_linear import LocalLinear
-from empbayes.fitting.moments.options import check_count_up_to
+from empbayes.model.predictions import CrossFit, Predictions
+from empbayes.model.terms import Term
 
 MOST_VALUES = 200_000_000  # rows × features, all held in memory
+FEWEST_ROWS = 20  # with fewer, the prediction is their mean
+_MANY_TIES = 10  # rows with equal features that are this many cannot be fitted one by one
 _MOST_FOLDS = 100
 _LEAST_SHARE = 0.1  # of the constant s², below which a regressor's s² is truncated
 
@@ -56,19 +59,18 @@ class Regressor(Moments):
             raise ValueError(
                 f"scale must be 'local-linear', 'constant' or a regressor; got {self.scale!r}"
             )
-        check_count_up_to("folds", self.folds, 2, _MOST_FOLDS)
+        check_count("folds", self.folds, 2, _MOST_FOLDS)
         check_flag("use_se", self.use_se)
 
     def fit(self, source: Source[Batch], job: Job, schema: Schema) -> FittedMoments:
         ends = np.exp([job.extent.lowest_log_se, job.extent.highest_log_se])
-        features = _Features(schema.covariates, ends if self.use_se else None)
-        features.check_size(int(job.extent.rows.sum()))
-        batch = _gather(source)
-        group = batch.group_of_rows()
-        matrix = features.of(batch.se, batch.covariates, group)
+        levels = [len(covariate.levels or ()) for covariate in schema.covariates]
+        self._check_size(int(job.extent.rows.sum()), sum(max(count, 1) for count in levels))
+        inputs, batch = Predictions(levels, ends if self.use_se else None, []), _gather(source)
+        matrix = inputs.features(batch.se, batch.covariates, batch.group_of_rows())
 
         means, fitted = self._cross_fit(self.estimator, batch, matrix, batch.estimate)
-        residuals = MemorySource(replace(batch, estimate=batch.estimate - fitted))
+        residuals: Source[Batch] = Source([replace(batch, estimate=batch.estimate - fitted)])
         column, fits = len(schema.covariates), [means]
         zero, floor = np.zeros(job.groups), vanishing_variance(job)
         identity = np.column_stack([zero, zero + 1])
@@ -80,7 +82,8 @@ class Regressor(Moments):
         elif self.scale == "constant":
             variance = Term.constant(excess_variance(residuals, job, zero))
         else:
-            (variance,) = LocalLinear().fit_residuals(residuals, job, centred=True).variance
+            smoothed = LocalLinear().fit_residuals(residuals, job, centred=True)
+            variance = Term(*smoothed.variance[0].fields())
 
         notes = [f"Regressor: {type(self.estimator).__name__}, in {self.folds} folds"]
         if batch.counts.min() < FEWEST_ROWS:
@@ -90,7 +93,7 @@ class Regressor(Moments):
             variance=(variance,),
             floor=floor,
             notes=tuple(notes),
-            derive=_Predictions(features, tuple(zip(*fits, strict=True))),
+            predictions=inputs._replace(fits=list(map(list, zip(*fits, strict=True)))),
         )
 
     def _cross_fit(
@@ -101,19 +104,12 @@ class Regressor(Moments):
         for start, stop in pairwise(batch.offsets):
             rows = slice(start, stop)
             weights = None if batch.weights is None else batch.weights[rows]
-            fits.append(CrossFit.fit(estimator, self.folds, matrix[rows], target[rows], weights))
+            fits.append(_fit_folds(estimator, self.folds, matrix[rows], target[rows], weights))
             predicted[rows] = fits[-1].predict(matrix[rows])
         return fits, predicted
 
-
-@dataclass(frozen=True)
-class _Features:
-    covariates: tuple[Covariate, ...]
-    se_ends: Floats | None  # (2, groups): a new se is held within them
-
-    def check_size(self, rows: int) -> None:
-        width = sum(1 if c.levels is None else len(c.levels) for c in self.covariates)
-        if width == 0 and self.se_ends is None:
+    def _check_size(self, rows: int, width: int) -> None:
+        if width == 0 and not self.use_se:
             raise ValueError("use_se=False needs covariates: the regressor has nothing to fit on")
         if rows * (width + 2) > MOST_VALUES:
             raise ValueError(
@@ -121,33 +117,39 @@ class _Features:
                 f"pass the limit of {MOST_VALUES:,} values: fit on a sample, or use other moments"
             )
 
-    def of(self, se: Floats, covariates: Floats, group: Ints) -> Floats:
-        columns: list[Any] = []
-        if self.se_ends is not None:
-            columns.append(np.log(np.clip(se, *self.se_ends[:, group])))
-        for values, covariate in zip(covariates.T, self.covariates, strict=True):
-            levels = covariate.levels
-            columns.append(values if levels is None else values[:, None] == np.arange(len(levels)))
-        return np.column_stack(columns).astype(np.float64, copy=False)
+
+def _fit_folds(
+    estimator: Any, count: int, features: Floats, target: Floats, weights: Floats | None
+) -> CrossFit:
+    span, mean = np.ptp(features, axis=0), float(np.average(target, weights=weights))
+    irrational = 1 / np.log(np.pi + np.arange(features.shape[1]))
+    direction = irrational / np.where(span > 0, span, np.inf)
+    folds = CrossFit(features.min(axis=0), direction, np.empty(0), (), mean)
+    if len(target) < FEWEST_ROWS:
+        return folds
+    distinct = np.unique(folds.place(features))
+    folds = folds._replace(
+        boundaries=((distinct[1:] + distinct[:-1]) / 2)[np.diff(distinct) > 1e-12]
+    )
+    rank, count = folds.rank(features), min(count, len(folds.boundaries) + 1)
+    common = np.bincount(rank)[rank] >= _MANY_TIES
+    kept = (common | (rank % count != fold) for fold in range(count))
+    fits = (_fit_copy(estimator, features, target, weights, rows) for rows in kept)
+    return folds._replace(fits=tuple(fits))
 
 
-@dataclass(frozen=True)
-class _Predictions:
-    """The derived columns: m and, where a regressor fits it, s². An incomplete row gets NaN."""
-
-    features: _Features
-    fits: tuple[tuple[CrossFit, ...], ...]  # by group, then by column
-
-    def __call__(self, se: Floats, covariates: Floats, group: Ints) -> Floats:
-        derived = np.full((len(se), len(self.fits[0])), np.nan)
-        complete = np.flatnonzero(~np.isnan(se) & np.isfinite(covariates).all(axis=1))
-        order = complete[np.argsort(group[complete], kind="stable")]
-        offsets = np.searchsorted(group[order], np.arange(len(self.fits) + 1))
-        for g in np.flatnonzero(np.diff(offsets)):
-            rows = order[offsets[g] : offsets[g + 1]]
-            matrix = self.features.of(se[rows], covariates[rows], group[rows])
-            derived[rows] = np.column_stack([fit.predict(matrix) for fit in self.fits[g]])
-        return derived
+def _fit_copy(estimator: Any, x: Floats, y: Floats, weights: Floats | None, rows: Bools) -> Any:
+    fresh = getattr(estimator, "__sklearn_clone__", lambda: copy.deepcopy(estimator))()
+    if weights is None:
+        fresh.fit(x[rows], y[rows])
+    elif "sample_weight" in inspect.signature(fresh.fit).parameters:
+        fresh.fit(x[rows], y[rows], sample_weight=weights[rows])
+    else:
+        raise ValueError(
+            "weights and symmetric need a regressor whose fit takes sample_weight; "
+            f"{type(estimator).__name__}'s does not"
+        )
+    return fresh
 
 
 def _is_regressor(given: object) -> bool:
@@ -159,20 +161,10 @@ def _gather(source: Source[Batch]) -> Batch:
     batches = source.reduce(_listed)
     if len(batches) == 1:
         return batches[0]
-    groups = np.concatenate([batch.group_of_rows() for batch in batches])
-    order = by_group(groups)
-
-    def joined(field: str) -> Floats:
-        values: Floats = np.concatenate([getattr(batch, field) for batch in batches])[order]
-        return values
-
-    return Batch(
-        offsets=np.sum([batch.offsets for batch in batches], axis=0),
-        weights=None if batches[0].weights is None else joined("weights"),
-        estimate=joined("estimate"),
-        se=joined("se"),
-        covariates=joined("covariates"),
-    )
+    order = by_group(np.concatenate([batch.group_of_rows() for batch in batches]))
+    names = ["estimate", "se", "covariates", *["weights"] * (batches[0].weights is not None)]
+    columns = {name: np.concatenate([getattr(b, name) for b in batches])[order] for name in names}
+    return Batch(offsets=np.sum([batch.offsets for batch in batches], axis=0), **columns)
 
 
 def _listed(batch: Batch) -> list[Batch]:

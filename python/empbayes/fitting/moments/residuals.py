@@ -9,11 +9,11 @@ from functools import partial
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats
-from empbayes.data.batches import Batch, Extent, Job, Source
-from empbayes.data.schema import Schema
-from empbayes.fitting.moments.base import FittedMoments, Moments, Term
+from empbayes.data import Batch, Job, Schema, Source
+from empbayes.fitting.moments.base import FittedMoments, Moments
 from empbayes.fitting.moments.design import Columns, Design
 from empbayes.fitting.moments.products import independent, invert
+from empbayes.model.terms import Term
 
 RowValues = Callable[[Batch], Floats]
 
@@ -81,17 +81,15 @@ class ResidualMoments(Moments):
         raise NotImplementedError
 
     def fit(self, source: Source[Batch], job: Job, schema: Schema) -> FittedMoments:
-        if all(covariate.auxiliary for covariate in schema.covariates):
+        if not schema.predictors:
             return self.fit_residuals(source, job)
         weigh = precision(job)
         design = Design.fit(source, job, schema, weigh)
         regression = Regression.fit(source, design, weigh)
-        residuals = source.map(regression.subtract)
-        extent = replace(residuals.reduce(Extent.of), rows=job.extent.rows)
-        fitted = self.fit_residuals(residuals, replace(job, extent=extent))
+        residuals = source.map(regression.subtract, keep=True)
+        fitted = self.fit_residuals(residuals, job.over(residuals))
         coefficients, kept = regression.coefficients, regression.kept
-        return replace(
-            fitted,
+        return fitted.replace(
             mean=(Term.constant(regression.intercept), *design.terms(coefficients), *fitted.mean),
             slopes=design.slopes(coefficients, regression.variances(residuals, job), kept),
             notes=design.notes(kept) + fitted.notes,

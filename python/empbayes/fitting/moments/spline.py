@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 
-from empbayes import _core
+from empbayes._core import spline
 from empbayes._support.arrays import Bools, Floats
 from empbayes._support.checks import check_choice
-from empbayes.data.batches import Batch, Job, Source
+from empbayes.data import Batch, Job, Schema, Source
 from empbayes.data.request import name_of
-from empbayes.data.schema import Schema
-from empbayes.fitting.moments.base import LOG_SE, FittedMoments, Moments, Term
+from empbayes.fitting.moments.base import FittedMoments, Moments
 from empbayes.fitting.moments.design import Design
 from empbayes.fitting.moments.products import independent, invert
 from empbayes.fitting.moments.spline_curves import Curves, most_outliers
 from empbayes.fitting.moments.spline_sums import Sums
+from empbayes.model.terms import LOG_SE, Term
 
 _MOST_PASSES = 8  # two or three are usual
 _ROUNDING = 1e-12
@@ -55,9 +55,9 @@ class Spline(Moments):
             source, job, Curves.start(source, job, input), Design.fit(source, job, schema)
         )
         if fitter.design.width > 0:  # residuals say nothing of s until the slopes are out of them
-            fitter.step(_core.spline.ScaleFit.none)
+            fitter.step(spline.ScaleFit.none)
         for _ in range(_MOST_PASSES):
-            fitter.step(getattr(_core.spline.ScaleFit, self.scale))
+            fitter.step(getattr(spline.ScaleFit, self.scale))
             if fitter.curves.settled.all():
                 break
         return fitter.result()
@@ -74,14 +74,14 @@ class _Fitter:
         self.kept: Bools | None = None  # the intercept, then the design's columns
         self.products = np.zeros((job.groups, design.width + 1, design.width + 1))  # of the same
 
-    def step(self, scale: _core.spline.ScaleFit) -> None:
+    def step(self, scale: spline.ScaleFit) -> None:
         depth, threads = int(self.suspects.max()) + 1, self.job.threads
         sums = self.source.reduce(
             partial(Sums.of, self.curves, self.design, self.slopes, depth, threads)
         )
         ordinary = sums.extremes[np.arange(self.job.groups), :, self.suspects].max(axis=1)
         inverse, rank, step = self._regress(sums)
-        _core.spline.update(
+        spline.update(
             self.curves,
             sums.nodes,
             ordinary,
@@ -110,10 +110,9 @@ class _Fitter:
         share = np.maximum(1 - kept.sum(axis=1) / self.job.extent.rows, _LEAST_RESIDUAL_SHARE)
         # A fitted row's m leans on its own estimate, so its error is that of a fit without it.
         errors = _slope_errors(design, self.products * share[:, None, None], kept)
-        return replace(
-            moments,
-            mean=moments.mean + design.terms(self.slopes),
-            extra=moments.extra + errors,
+        return moments.replace(
+            mean=(*moments.mean, *design.terms(self.slopes)),
+            extra=(*moments.extra, *errors),
             residual_share=share,
             slopes=design.slopes(self.slopes, self.slope_variances, kept),
             notes=design.notes(kept),
@@ -155,6 +154,5 @@ def _slope_errors(design: Design, products: Floats, kept: Bools) -> tuple[Term, 
             # A level without rows is scored as the first: it is as uncertain as the rarest one.
             rarest = np.min(shares, axis=1, keepdims=True, where=shares > _ROUNDING, initial=1.0)
             values = (1 / np.maximum(shares, rarest) - 1) / total
-            breaks = np.zeros_like(total) + np.arange(values.shape[1] + 1) - 0.5
-            terms.append(Term(position, breaks, values[:, :, None]))
+            terms.append(Term.levels(position, values))
     return tuple(terms)

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 
-from empbayes import _core
+from empbayes._core import spline
 from empbayes._support.arrays import Bools, Floats, Ints
-from empbayes.data.batches import Batch, Job, Source
-from empbayes.fitting.moments.base import LOG_SE, Term
+from empbayes.data import Batch, Job, Source, offsets_of
+from empbayes.model.terms import LOG_SE, Term
 
 _MOST_SUSPECTS = 12
 _MOST_STRAYS = 32
@@ -54,17 +54,17 @@ class Curves:
         low = np.where(high - low > rounding, low, high)
 
         top, bottom, least_se = tails[groups, 2:, suspects].T * [[1], [-1], [-1]]
-        pieces = np.clip(1.3 * np.cbrt(rows), 2, _core.spline.MOST_PIECES).astype(np.int64)
+        pieces = np.clip(1.3 * np.cbrt(rows), 2, spline.MOST_PIECES).astype(np.int64)
         mean, log_variance = np.zeros((2, job.groups, pieces.max() + 1, 4))
         mean[:, :, 0] = (top + bottom)[:, None] / 2
         log_variance[:, :, 0] = 2 * np.log(np.maximum(top - bottom, 0) / 2 + least_se)[:, None]
         return Curves(
             input=input,
             pieces=pieces,
-            first_node=np.concatenate([[0], np.cumsum(pieces * _core.spline.NODES_PER_PIECE + 1)]),
+            first_node=offsets_of(pieces * spline.NODES_PER_PIECE + 1),
             low=low,
             high=high,
-            cutoff=np.full(job.groups, _core.spline.LEAST_CUTOFF),
+            cutoff=np.full(job.groups, spline.LEAST_CUTOFF),
             settled=np.zeros(job.groups, dtype=bool),
             error=np.zeros((job.groups, mean.shape[1] + 1)),
             mean=mean,
@@ -83,10 +83,6 @@ class Curves:
         return self.term(np.stack([values[:, :-1], np.diff(values)], axis=2))
 
 
-def input_of(batch: Batch, input: int) -> Floats:
-    return batch.log_se if input == LOG_SE else batch.covariates[:, input]
-
-
 def most_outliers(rows: Ints) -> Ints:
     """How many rows on each side can be outliers. Any more than that are the prior's own tail."""
     return np.minimum(rows // 5, np.minimum(1 + np.cbrt(rows) / 2, _MOST_SUSPECTS).astype(np.int64))
@@ -100,6 +96,6 @@ def merge_largest(first: Floats, second: Floats) -> Floats:
 
 def _tails(input: int, depth: int, batch: Batch) -> Floats:
     """(groups, 5, depth): the largest values of ±x, of ±estimate less its noise, and of −se."""
-    x, noise = input_of(batch, input), 2 * batch.se
+    x, noise = batch.input(input), 2 * batch.se
     columns = (x, -x, batch.estimate - noise, -batch.estimate - noise, -batch.se)
-    return np.stack([_core.spline.largest(c, batch.offsets, depth) for c in columns], axis=1)
+    return np.stack([spline.largest(c, batch.offsets, depth) for c in columns], axis=1)

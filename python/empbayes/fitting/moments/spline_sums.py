@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from empbayes import _core
+from empbayes._core import spline
 from empbayes._support.arrays import Floats
-from empbayes.data.batches import Batch
+from empbayes.data import Batch
 from empbayes.fitting.moments.design import Design
 from empbayes.fitting.moments.products import blocks
-from empbayes.fitting.moments.spline_curves import Curves, input_of, merge_largest
+from empbayes.fitting.moments.spline_curves import Curves, merge_largest
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,9 @@ class Sums:
     def of(
         curves: Curves, design: Design, slopes: Floats, depth: int, threads: int, batch: Batch
     ) -> Sums:
-        x, regress = input_of(batch, curves.input), design.width > 0
+        x, regress = batch.input(curves.input), design.width > 0
         estimate = batch.estimate - design.predict(batch, slopes) if regress else batch.estimate
-        nodes, extremes, precision, residual = _core.spline.sum_rows(
+        nodes, extremes, precision, residual = spline.sum_rows(
             curves, x, estimate, batch.se, batch.weights, batch.offsets, depth, regress, threads
         )
         columns = np.zeros((len(nodes), design.width))
@@ -39,7 +39,7 @@ class Sums:
         weights = precision if batch.weights is None else precision * batch.weights
         for block in blocks(batch, design.width):
             weighted = design.matrix(batch, block) * weights[block.rows, None]
-            _core.spline.sum_columns(
+            spline.sum_columns(
                 curves, block.members.start, block.offsets, x[block.rows], weighted, columns
             )
         leading = np.column_stack([residual, np.ones(len(residual))])

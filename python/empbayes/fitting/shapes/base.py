@@ -2,44 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
-
-from empbayes._support.arrays import Bools, Floats, Ints
-from empbayes.data.batches import Job, Source, Standardised
-
-
-@dataclass(frozen=True)
-class Mixtures:
-    """Gaussian mixtures, stored flat: number k is `offsets[k]:offsets[k + 1]`.
-
-    Each one's weights sum to 1. One with no components is the flat prior.
-    """
-
-    offsets: Ints
-    weights: Floats
-    locations: Floats
-    scales: Floats
-    null_mass: Floats  # one per mixture: the chance that theta itself is exactly 0
-
-    def owners(self) -> Ints:
-        """The number of the mixture that each component belongs to."""
-        return np.repeat(np.arange(len(self.null_mass)), np.diff(self.offsets))
-
-    @staticmethod
-    def from_rows(weights: Floats, locations: Floats, scales: Floats) -> Mixtures:
-        """From arrays that broadcast to (mixtures, components); zero weights are dropped."""
-        weights, locations, scales = np.broadcast_arrays(weights, locations, scales)
-        kept = weights > 0
-        offsets = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
-        return Mixtures(
-            offsets, weights[kept], locations[kept], scales[kept], np.zeros(len(weights))
-        )
+from empbayes._support.arrays import Bools, Floats
+from empbayes.data import Job, Source, Standardised
+from empbayes.model.mixtures import Mixtures
 
 
-@dataclass(frozen=True)
-class Certificate:
+class Certificate(NamedTuple):
     """The solver's report on each mixture; the first two are means per row."""
 
     log_likelihood: Floats
@@ -47,8 +17,7 @@ class Certificate:
     converged: Bools
 
 
-@dataclass(frozen=True)
-class FittedShape:
+class FittedShape(NamedTuple):
     mixtures: Mixtures  # one per group; with `breaks`, group g's bin b is number g * bins + b
     certificate: Certificate | None = None
     breaks: Floats | None = None  # (groups, bins − 1) in log se; a break starts the bin above it

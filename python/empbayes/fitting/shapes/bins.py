@@ -7,12 +7,12 @@ from functools import partial
 
 import numpy as np
 
-from empbayes._support.arrays import Bools, Floats, Ints
-from empbayes.data.batches import Batch, Extent, Job, Source, Standardised, by_group
-from empbayes.fitting.methods import shape_of
+from empbayes._support.arrays import Bools, Floats
+from empbayes._support.checks import check_count
+from empbayes.data import Batch, Extent, Job, Source, Standardised, by_group
 from empbayes.fitting.moments.cells import CellGrid
-from empbayes.fitting.moments.options import check_count_up_to
-from empbayes.fitting.shapes.base import Certificate, FittedShape, Mixtures, Shape
+from empbayes.fitting.shapes.base import Certificate, FittedShape, Shape
+from empbayes.fitting.shapes.names import shape_of
 
 MOST_BINS = 1000
 
@@ -31,13 +31,13 @@ class WithinBins(Shape):
     bins: int = 5
 
     def __post_init__(self) -> None:
-        check_count_up_to("bins", self.bins, 1, MOST_BINS)
+        check_count("bins", self.bins, 1, MOST_BINS)
         if isinstance(shape_of(self.shape), WithinBins):
             raise ValueError("shape must not itself be a WithinBins")
 
     def fit(self, source: Source[Standardised], job: Job) -> FittedShape:
         breaks = self._breaks(source, job)
-        binned = source.map(partial(_regroup, breaks))
+        binned = source.map(partial(_regroup, breaks), keep=True)
         extent = binned.reduce(_extent)
         occupied = extent.rows > 0
         fitted = shape_of(self.shape).fit(
@@ -45,13 +45,11 @@ class WithinBins(Shape):
         )
         # An empty bin takes the mixture above it; a group's last bin is never empty.
         taken = np.cumsum(occupied, dtype=np.int64) - occupied
-        report = fitted.certificate
-        if report is not None:
-            report = Certificate(
-                report.log_likelihood[taken], report.gap[taken], report.converged[taken]
-            )
+        report = fitted.certificate and Certificate._make(
+            each[taken] for each in fitted.certificate
+        )
         notes = (f"Shape fitted within {self.bins} bins of se", *fitted.notes)
-        return FittedShape(_take(fitted.mixtures, taken), report, breaks, notes)
+        return FittedShape(fitted.mixtures.take(taken), report, breaks, notes)
 
     def _breaks(self, source: Source[Standardised], job: Job) -> Floats:
         """Midway between neighbouring values of log se, or below them all where ties leave none."""
@@ -86,41 +84,13 @@ def _regroup(breaks: Floats, batch: Standardised) -> Standardised:
     for edge in breaks.T:
         slot += log_se >= batch.spread(edge)
     order = by_group(slot)
-    return Standardised(
-        offsets=np.searchsorted(slot[order], np.arange(batch.groups * bins + 1)),
-        weights=None if batch.weights is None else batch.weights[order],
-        z=batch.z[order],
-        nu=batch.nu[order],
-        zero=batch.zero[order],
-        se=batch.se[order],
-    )
+    return batch.take(order, np.searchsorted(slot[order], np.arange(batch.groups * bins + 1)))
 
 
-def _extent(batch: Standardised) -> Extent:
-    none = np.empty((len(batch.z), 0))
-    return Extent.of(
-        Batch(
-            offsets=batch.offsets,
-            weights=batch.weights,
-            estimate=batch.z,
-            se=batch.se,
-            covariates=none,
-        )
-    )
+def _extent(rows: Standardised) -> Extent:
+    columns = {"estimate": rows.z, "se": rows.se, "covariates": np.empty((len(rows.z), 0))}
+    return Extent.of(Batch(offsets=rows.offsets, weights=rows.weights, **columns))
 
 
 def _drop_empty(occupied: Bools, batch: Standardised) -> Standardised:
     return replace(batch, offsets=batch.offsets[np.append(occupied, True)])
-
-
-def _take(mixtures: Mixtures, taken: Ints) -> Mixtures:
-    sizes = np.diff(mixtures.offsets)[taken]
-    offsets = np.concatenate([[0], np.cumsum(sizes)])
-    parts = np.arange(offsets[-1]) + np.repeat(mixtures.offsets[taken] - offsets[:-1], sizes)
-    return Mixtures(
-        offsets,
-        mixtures.weights[parts],
-        mixtures.locations[parts],
-        mixtures.scales[parts],
-        mixtures.null_mass[taken],
-    )

@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_positive
-from empbayes.data.batches import Job, MemorySource, Source, Standardised, larger
-from empbayes.fitting.shapes.base import FittedShape, Mixtures
+from empbayes.data import Job, Source, Standardised, larger
+from empbayes.fitting.shapes.base import FittedShape
 from empbayes.fitting.shapes.gaussian import FromNormal, NormalFit
 from empbayes.fitting.shapes.points import compress, reach
+from empbayes.model.mixtures import Mixtures
 
 _FREQUENCIES = 64
 _REFERENCE_FREQUENCIES = 16  # those below the cut-off that is best for a normal prior
@@ -58,7 +59,7 @@ class Deconvolution(FromNormal):
 
     def fit_from(self, normal: NormalFit, source: Source[Standardised], job: Job) -> FittedShape:
         if job.extent.rows.max() > _EXACT_ROWS:
-            source = MemorySource(compress(source, job))
+            source = Source([compress(source, job)])
         step, transform, cutoff = self._transform(source, normal)
         ordinary = _ORDINARY * np.sqrt(normal.noise)
         ends = source.reduce(partial(reach, normal.mean, ordinary), larger)

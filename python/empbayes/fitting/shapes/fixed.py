@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from empbayes.data.batches import Job, Source, Standardised
-from empbayes.fitting.shapes.base import FittedShape, Mixtures, Shape
+from empbayes.data import Job, Source, Standardised
+from empbayes.fitting.shapes.base import FittedShape, Shape
+from empbayes.model.mixtures import Mixtures
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from functools import partial
 import numpy as np
 
 from empbayes._support.arrays import Floats
-from empbayes.data.batches import Job, Source, Standardised
-from empbayes.fitting.shapes.base import FittedShape, Mixtures, Shape
+from empbayes.data import Job, Source, Standardised
+from empbayes.fitting.shapes.base import FittedShape, Shape
+from empbayes.model.mixtures import Mixtures
 
 _SEARCH_POINTS = 12  # the likelihood can have several peaks when the errors are very unequal
 _MOST_STEPS = 60

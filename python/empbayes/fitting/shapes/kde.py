@@ -9,9 +9,10 @@ import numpy as np
 
 from empbayes._support.arrays import Floats, Ints
 from empbayes._support.checks import check_positive
-from empbayes.data.batches import Job, Source, Standardised
-from empbayes.fitting.shapes.base import FittedShape, Mixtures
+from empbayes.data import Job, Source, Standardised
+from empbayes.fitting.shapes.base import FittedShape
 from empbayes.fitting.shapes.gaussian import FromNormal, NormalFit
+from empbayes.model.mixtures import Mixtures
 
 _EXACT_ROWS = 128  # up to here, cells are so narrow that only near ties share one
 _EVEN_CELLS = 32  # on each side of the mean; further out, cells widen geometrically

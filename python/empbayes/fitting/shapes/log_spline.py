@@ -10,17 +10,17 @@ import numpy as np
 
 from empbayes._core import LARGEST_VALUE
 from empbayes._support.arrays import Floats
-from empbayes._support.checks import check_positive
+from empbayes._support.checks import check_count, check_positive
 from empbayes._support.faults import refuse
-from empbayes._support.newton import minimise, take_groups
-from empbayes.data.batches import Grouped, Job, Source, Standardised
+from empbayes.data import Grouped, Job, Source, Standardised
 from empbayes.data.columns import numbers
 from empbayes.data.ranges import check_finite
-from empbayes.fitting.moments.options import check_count_up_to
 from empbayes.fitting.moments.pieces import Pieces
 from empbayes.fitting.moments.products import gram
-from empbayes.fitting.shapes.base import FittedShape, Mixtures, Shape
+from empbayes.fitting.newton import minimise, take_groups
+from empbayes.fitting.shapes.base import FittedShape, Shape
 from empbayes.fitting.shapes.points import compress, reach
+from empbayes.model.mixtures import Mixtures
 
 _POINTS = 50
 _SMOOTHING = 0.6  # a component's sd, in grid steps: their sum then ripples by under 0.2%
@@ -47,7 +47,7 @@ class LogSpline(Shape):
     grid: Any = None
 
     def __post_init__(self) -> None:
-        check_count_up_to("df", self.df, 1, _MOST_DF)
+        check_count("df", self.df, 1, _MOST_DF)
         check_positive("penalty", self.penalty)
         if self.grid is not None:
             grid = check_finite(numbers(self.grid, "grid"), "grid")

@@ -10,7 +10,7 @@ from empbayes._core import LARGEST_VALUE, solver
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_count, check_not_negative, check_positive
 from empbayes._support.faults import refuse
-from empbayes.data.batches import Job, Source, Standardised
+from empbayes.data import Job, Source, Standardised
 from empbayes.data.columns import is_scalar, numbers
 from empbayes.fitting.shapes.base import FittedShape, Shape
 from empbayes.fitting.shapes.passes import MAX_PASSES, Candidates, solve

@@ -10,8 +10,9 @@ import numpy as np
 from empbayes._core import solver
 from empbayes._support.arrays import Bools, Floats, Ints
 from empbayes._support.errors import warn
-from empbayes.data.batches import Grouped, Job, Source, Standardised
-from empbayes.fitting.shapes.base import Certificate, FittedShape, Mixtures
+from empbayes.data import Grouped, Job, Source, Standardised
+from empbayes.fitting.shapes.base import Certificate, FittedShape
+from empbayes.model.mixtures import Mixtures
 
 MAX_PASSES = 40
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from empbayes._core import solver
 from empbayes._support.arrays import Floats
-from empbayes.data.batches import Job, Source, Standardised
+from empbayes.data import Job, Source, Standardised
 from empbayes.fitting.shapes.passes import run_pass
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_not_negative
-from empbayes.data.batches import Job, Source, Standardised, larger
+from empbayes.data import Job, Source, Standardised, larger, offsets_of
 from empbayes.fitting.shapes.base import FittedShape, Shape
 from empbayes.fitting.shapes.passes import Candidates, solve
 
@@ -40,7 +40,7 @@ class ScaleMixture(Shape):
         doublings_per_step = np.maximum(0.5, doublings / _MOST_SCALES)
 
         counts = steps + 2
-        offsets = np.concatenate([[0], np.cumsum(counts)])
+        offsets = offsets_of(counts)
         below_largest = np.repeat(offsets[1:] - 1, counts) - np.arange(offsets[-1])
         fall = 2.0 ** (-below_largest * np.repeat(doublings_per_step, counts))
         scales = np.repeat(largest, counts) * fall

@@ -10,9 +10,10 @@ import numpy as np
 from empbayes._core import solver
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_flag
-from empbayes.data.batches import Grouped, Job, Source, Standardised
-from empbayes.fitting.shapes.base import FittedShape, Mixtures, Shape
+from empbayes.data import Grouped, Job, Source, Standardised
+from empbayes.fitting.shapes.base import FittedShape, Shape
 from empbayes.fitting.shapes.passes import run_pass, solve
+from empbayes.model.mixtures import Mixtures
 
 _LEAST_SCALE = 0.003  # of the rows' spread; it bounds the search's size when they are very precise
 # The faint component takes over about 6 sd beyond the data, and adds 0.1% to their variance.
@@ -52,7 +53,7 @@ class SmoothNpmle(Shape):
             near_scale,
             null_mass=(1 - near_share) * fitted.mixtures.null_mass + doubt,
         )
-        return replace(fitted, mixtures=_with_faint_component(mixtures, typical_nu))
+        return fitted._replace(mixtures=_with_faint_component(mixtures, typical_nu))
 
 
 def _sizes(rows: Standardised) -> Floats:
@@ -87,15 +88,5 @@ def _join(
     mixtures: Mixtures, mass: Floats, location: Floats, scale: Floats, *, null_mass: Floats
 ) -> Mixtures:
     """Add one component to each mixture. `mass` is its share of the whole, null included."""
-    added = mass > 0
-    ends = mixtures.offsets[1:][added]
-    joined = Grouped(offsets=mixtures.offsets + np.concatenate([[0], np.cumsum(added)]))
-    masses = mixtures.weights * np.repeat(1 - mixtures.null_mass, np.diff(mixtures.offsets))
-    masses = np.insert(masses, ends, mass[added])
-    return Mixtures(
-        joined.offsets,
-        masses / joined.spread(joined.total(masses)),
-        np.insert(mixtures.locations, ends, location[added]),
-        np.insert(mixtures.scales, ends, scale[added]),
-        null_mass,
-    )
+    added = Mixtures.from_rows(np.sign(mass)[:, None], location[:, None], scale[:, None])
+    return mixtures.blended(added, mass / (1 - mixtures.null_mass + mass), null_mass)

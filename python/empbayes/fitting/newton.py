@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats
-from empbayes.data.batches import Grouped
+from empbayes.data import Grouped, offsets_of
 
 # From the groups' layout, their rows' columns and their parameters, to each group's value,
 # gradient and curvature.
@@ -55,11 +55,10 @@ def take_groups(
     layout: Grouped, columns: tuple[Floats, ...], wanted: Bools
 ) -> tuple[Grouped, tuple[Floats, ...]]:
     rows = np.repeat(wanted, layout.counts)
-    taken = Grouped(
-        offsets=np.concatenate([[0], np.cumsum(layout.counts[wanted])]),
-        weights=None if layout.weights is None else layout.weights[rows],
+    taken = Grouped(offsets=layout.offsets, weights=layout.weights)
+    return taken.take(rows, offsets_of(layout.counts[wanted])), tuple(
+        column[rows] for column in columns
     )
-    return taken, tuple(column[rows] for column in columns)
 
 
 def _step(at: Floats, gradient: Floats, curvature: Floats, low: Floats, high: Floats) -> Floats:

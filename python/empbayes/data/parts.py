@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import reduce
 from typing import Any, TypeVar
 
 from empbayes._support.faults import RowError
-from empbayes.data.batches import Result
+from empbayes.data.source import Advance, Merge, Result, Step
 
 Item = TypeVar("Item")
 
@@ -31,7 +31,7 @@ class Parts(ABC):
         self,
         columns: Sequence[Any] | None,
         work: Callable[[Any], Result],
-        advance: Callable[[int], object],
+        advance: Advance,
         *,
         ahead: bool = True,
     ) -> Generator[Result]:
@@ -48,22 +48,17 @@ class Parts(ABC):
                 yield result
 
     def reduce(
-        self,
-        columns: Sequence[Any],
-        summarise: Callable[[Any], Result],
-        merge: Callable[[Result, Result], Result],
-        advance: Callable[[int], object],
-    ) -> Result:
+        self, columns: Sequence[Any], summarise: Step, merge: Merge, advance: Advance
+    ) -> Any:
         """Summarise each part and merge in order; `advance` hears how many rows were read."""
         with closing(self.each(columns, summarise, advance)) as summaries:
-            total = next(summaries)
-            for summary in summaries:
-                total = merge(total, summary)
-        return total
+            return reduce(merge, summaries)
 
 
 def one_ahead(items: Iterator[Item]) -> Generator[Item]:
     """The same items (none may be None), each made in a thread while the one before is in use."""
+    from concurrent.futures import ThreadPoolExecutor  # slow to import
+
     with ThreadPoolExecutor(1) as thread:
         coming = thread.submit(next, items, None)
         while (item := coming.result()) is not None:

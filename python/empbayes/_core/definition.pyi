@@ -1,0 +1,78 @@
+from collections.abc import Sequence
+from typing import Any
+
+from typing_extensions import Self
+
+from empbayes._support.arrays import Bools, Floats, Ints
+
+LOG_SE: int
+INDEX: int
+
+# Made from its fields, by position or by name. They are read-only, and documented in C++.
+class Record:
+    def __init__(self, *first: Any, **named: Any) -> None: ...
+    def replace(self, **changes: Any) -> Self: ...
+    def fields(self) -> tuple[Any, ...]: ...
+
+class Term(Record):
+    input: int
+    breaks: Floats
+    coefficients: Floats
+    extrapolate: bool
+
+class Moments(Record):
+    mean: list[Term]
+    variance: list[Term]
+    floor: Floats
+    log_variance: bool
+    extra: list[Term]
+    index: list[Term]
+    lower: float
+    upper: float
+    def at(
+        self, se: Floats, covariates: Floats, offsets: Ints, threads: int, /
+    ) -> tuple[Floats, Floats]: ...
+
+class Mixtures(Record):
+    offsets: Ints
+    weights: Floats
+    locations: Floats
+    scales: Floats
+    null_mass: Floats
+
+class NoisePrior(Record):
+    df: float
+
+class Parameters(Record):
+    arcsine: bool
+    noise: list[NoisePrior]
+    moments: Moments
+    priors: Mixtures
+    groups: int
+    bins: int
+
+class Covariate(Record):
+    name: str
+    levels: Sequence[Any] | None
+    auxiliary: bool
+
+class FitRecord(Record):
+    total: int
+    missing: int
+    exact: int
+    uninformative: int
+    rows: Ints
+    slope_names: list[str]
+    slopes: Floats
+    slope_errors: Floats
+    log_likelihood: Floats
+    gap: Floats
+    converged: Bools
+    notes: list[str]
+
+class Description(Record):
+    method: str
+    covariates: list[Covariate]
+    by: str | None
+    groups: Sequence[Any] | None
+    fit: FitRecord | None

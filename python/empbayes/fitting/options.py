@@ -1,0 +1,42 @@
+"""The options that apply to every method. A new one is a field here and a keyword of `shrink`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from empbayes._support.checks import check_bounds, check_flag
+from empbayes.data import Schema
+from empbayes.fitting.moments.base import Moments
+
+
+class Options(NamedTuple):
+    symmetric: bool = False
+    bounds: tuple[float, float] | None = None
+
+    @staticmethod
+    def of(arguments: Mapping[str, Any]) -> Options:
+        given = Options(**{name: arguments[name] for name in Options._fields if name in arguments})
+        return Options(check_flag("symmetric", given.symmetric), check_bounds(given.bounds))
+
+    def adapted(self, schema: Schema, moments: Moments) -> Options:
+        """On the scale that is fitted. Refuses what would move a symmetric prior's mean from 0."""
+        lower, upper = self.bounds or (-np.inf, np.inf)
+        conflicts = {
+            "covariates": len(schema.predictors) > 0,
+            "m of your own": not moments.centred_at_zero,
+            "bounds that exclude 0": not lower <= 0 <= upper,
+            "proportions": schema.likelihood.transformed,
+        }
+        if self.symmetric and (found := [name for name in conflicts if conflicts[name]]):
+            raise ValueError(
+                f"symmetric=True fixes the prior's mean at 0, so it takes no {found[0]}"
+            )
+        if self.bounds is None:
+            return self
+        lower, upper = schema.likelihood.to_fitted(np.array(self.bounds))
+        if not lower < upper:
+            raise ValueError(f"bounds of a proportion must overlap 0 to 1; got {self.bounds!r}")
+        return self._replace(bounds=(lower, upper))

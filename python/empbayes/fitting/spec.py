@@ -1,0 +1,71 @@
+"""`Spec`: the model to fit. Every function that fits one does so through it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from empbayes._support.checks import check_choice
+from empbayes.data import Batch, Dataset, Schema, Source
+from empbayes.data.likelihoods import PROPORTIONS, Likelihood
+from empbayes.fitting.methods import DEFAULT, METHODS, moments_of, name_of
+from empbayes.fitting.moments.base import Moments
+from empbayes.fitting.options import Options
+from empbayes.fitting.pipeline import fit_model
+from empbayes.fitting.shapes.base import Shape
+from empbayes.fitting.shapes.names import shape_of
+from empbayes.model.model import Model
+
+# The arguments of `shrink` by their part; `Options` has the rest.
+PARTS = ("method", "moments", "shape")
+COLUMNS = ("covariates", "categorical", "by", "weights", "df")
+
+
+class Spec(NamedTuple):
+    name: str  # for people
+    moments: Moments
+    shape: Shape
+    options: Options
+    likelihood: Likelihood | None = None  # the input's, once the spec is adapted to it
+
+    @staticmethod
+    def of(arguments: Mapping[str, Any]) -> Spec:
+        """From a call's arguments by name. One that is absent has its default."""
+        name = check_choice("method", arguments.get("method", DEFAULT), METHODS)
+        given = arguments.get("moments"), arguments.get("shape")
+        moments = moments_of(METHODS[name][0] if given[0] is None else given[0])
+        shape = shape_of(METHODS[name][1] if given[1] is None else given[1])
+        if any(part is not None for part in given):
+            name = f"{name_of(moments)} moments, {name_of(shape)} shape"
+        return Spec(name, moments, shape, Options.of(arguments))
+
+    @property
+    def is_default(self) -> bool:
+        """Whether the parts are the default method's own, however they were asked for."""
+        parts = zip((self.moments, self.shape), METHODS[DEFAULT], strict=True)
+        return all(
+            name_of(part) == name and repr(part) == repr(type(part)()) for part, name in parts
+        )
+
+    def columns(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments with which `open_dataset` or `read_table` reads the rows for this fit."""
+        given = {name: arguments.get(name) for name in ("estimate", "se", "data", *COLUMNS)}
+        return {**given, "auxiliary": self.moments.columns}
+
+    def adapted(self, schema: Schema, source: Source[Batch]) -> Spec:
+        """With all that the rows decide settled, so that refits to noisy copies of them keep it."""
+        if self.likelihood is not None:
+            return self
+        moments, shape = self.moments, self.shape
+        options = self.options.adapted(schema, moments)
+        if schema.likelihood is PROPORTIONS:
+            from empbayes.fitting.rare_counts import parts_for_proportions
+
+            moments, shape = parts_for_proportions(moments, shape, self.is_default, source)
+        name = DEFAULT if self.is_default else self.name
+        return Spec(name, moments, shape, options, schema.likelihood)
+
+    def fit(self, dataset: Dataset, threads: int = 0) -> Model:
+        with dataset.watched() as source:
+            name, moments, shape, options, _ = self.adapted(dataset.schema, source)
+            return fit_model(dataset, source, name, moments, shape, options, threads)
