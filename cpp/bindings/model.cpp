@@ -178,8 +178,9 @@ void raise_os_error(std::exception_ptr thrown) {  // NOLINT(performance-unnecess
   try {
     if (thrown) std::rethrow_exception(thrown);
   } catch (const std::filesystem::filesystem_error& error) {
-    errno = error.code().value();
-    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
+    const py::str name(py::cast(error.path1()));
+    errno = error.code().default_error_condition().value();
+    PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, name.ptr());
   }
 }
 

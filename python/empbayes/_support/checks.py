@@ -5,8 +5,9 @@ from __future__ import annotations
 import importlib
 import math
 from collections.abc import Callable, Collection
+from functools import cache
 from numbers import Integral, Real
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -81,11 +82,16 @@ def check_choice(name: str, value: object, choices: Collection[Choice]) -> Choic
 def options_object(argument: str, choice: object, paths: dict[str, str], package: str) -> object:
     """A name becomes the default options of its "module.Class"; anything else stays."""
     if isinstance(choice, str):
-        module, kind = paths[check_choice(argument, choice, paths)].split(".")
-        return getattr(importlib.import_module(f"{package}.{module}"), kind)()
+        return _load(f"{package}.{paths[check_choice(argument, choice, paths)]}")()
     if isinstance(choice, type):
         raise ValueError(f"{argument} must be an object, not a class: pass {choice.__name__}()")
     return choice
+
+
+@cache
+def _load(path: str) -> Any:
+    module, _, name = path.rpartition(".")
+    return getattr(importlib.import_module(module), name)
 
 
 def _real(value: object) -> float:

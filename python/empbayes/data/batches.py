@@ -20,7 +20,9 @@ Rows = TypeVar("Rows", bound="Grouped")
 
 def offsets_of(counts: NDArray[Any]) -> Ints:
     """Where each of several runs starts, and where the last ends."""
-    return np.concatenate([[0], np.cumsum(counts)])
+    offsets = np.zeros(len(counts) + 1, dtype=np.int64)
+    counts.cumsum(out=offsets[1:])
+    return offsets
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +38,7 @@ class Grouped:
 
     @cached_property
     def counts(self) -> Ints:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     def group_of_rows(self) -> Ints:
         return np.repeat(np.arange(self.groups), self.counts)
@@ -56,6 +58,8 @@ class Grouped:
 
     def fold(self, operation: np.ufunc, values: Floats, empty: float) -> Floats:
         """Reduce the rows (the first axis) of each group; a group with none gets `empty`."""
+        if self.counts.all():
+            return operation.reduceat(values, self.offsets[:-1], axis=0, dtype=np.float64)
         filled = self.counts > 0
         folded = np.full((self.groups, *values.shape[1:]), empty, dtype=np.float64)
         folded[filled] = operation.reduceat(values, self.offsets[:-1][filled], axis=0)

@@ -70,29 +70,34 @@ def split_errors(noise: Noise, source: Source[Batch]) -> Source[Batch]:
 
     The copies' errors are normal, so the t's peak and tails are not mistaken for the effects'.
     """
-    return source.map_to_copies(partial(_split, noise))
+    with_t_errors = source.map(partial(_with_t_errors, noise[:3]), keep=True)
+    return with_t_errors.map_to_copies(partial(_split, noise))
 
 
-def _split(noise: Noise, batch: Batch) -> Batch:
-    given = _arguments(noise[:3], batch)
-    moderated, df = moderated_se(*given), moderated_df(*given)
+def _with_t_errors(prior: _Prior, batch: Batch) -> Batch:
+    """With the moderated se and df. Until the split, `widening` holds the t's scale."""
+    given = _arguments(prior, batch)
+    df, scale = moderated_df(*given), moderated_scale(*given)
+    return replace(batch, se=moderated_se(*given), df=df, widening=scale)
+
+
+def _split(noise: Noise, with_t: Batch) -> Batch:
+    df, scale, batch = with_t.df, with_t.widening, replace(with_t, df=None, widening=None)
+    assert df is not None
+    assert scale is not None
     heavy = df < _NORMAL_DF
     if not heavy.any():
-        return replace(batch, se=moderated, df=None)
+        return batch
 
-    se, shares = np.zeros((2, len(df), len(_SCORES)))
-    se[:, 0], shares[:, 0] = moderated, 1.0
-    se[heavy], shares[heavy] = _true_errors(
-        moderated_scale(*given)[heavy, None],
-        df[heavy, None],
-        (batch.estimate - batch.spread(noise.centre))[heavy, None],
-        batch.spread(noise.spread)[heavy, None],
-    )
-    kept = shares > 0
-    rows = np.nonzero(kept)[0]
-    copies = replace(batch, se=moderated, df=None).take(rows, np.searchsorted(rows, batch.offsets))
-    weights = shares[kept] if copies.weights is None else shares[kept] * copies.weights
-    return replace(copies, weights=weights, widening=se[kept] / copies.se)
+    residual = batch.estimate - batch.spread(noise.centre)
+    given = (scale, np.minimum(df, _NORMAL_DF), residual, batch.spread(noise.spread))
+    se, shares = _true_errors(*given)
+    se[0, ~heavy], shares[:, ~heavy] = batch.se[~heavy], np.eye(len(_SCORES), 1)
+    kept = np.ascontiguousarray(shares.T > 0)
+    rows = np.repeat(np.arange(len(df)), np.count_nonzero(shares, axis=0))
+    copies = batch.take(rows, np.searchsorted(rows, batch.offsets))
+    weights = shares.T[kept] if copies.weights is None else shares.T[kept] * copies.weights
+    return replace(copies, weights=weights, widening=se.T[kept] / copies.se)
 
 
 def _true_errors(
@@ -101,19 +106,21 @@ def _true_errors(
     """Nodes for the true se, and their chances given the row's se and its distance from the bulk.
 
     u = log(true se² / scale²) has density exp(−df (u + e⁻ᵘ) / 2), which is nearly normal in x.
+    Both results are (nodes, rows).
     """
-    df = np.maximum(df, 1.0)
-    x = _SCORES * np.sqrt(2 / df)
+    df, position = np.unique(np.maximum(df, 1.0), return_inverse=True)
+    x = _SCORES[:, None] * np.sqrt(2 / df)
     u = x * (1 + x / 6 + x * x / 36)
     ratio = np.exp(u)
     shares = np.exp(-df * (u + 1 / ratio - 1) / 2) * (1 + x / 3 + x * x / 12)
+    ratio, shares = ratio.take(position, axis=1), shares.take(position, axis=1)
 
     bulk = spread + scale**2 * ratio
     outlying = _OUTLYING_VARIANCE * (spread + scale**2)  # a Cauchy's squared scale
     near = np.exp(-(residual**2) / (2 * bulk)) / np.sqrt(bulk)
     shares *= near + _OUTLYING * np.sqrt(outlying) / (np.sqrt(np.pi / 2) * (outlying + residual**2))
-    shares[shares < _LEAST_SHARE * shares.max(axis=1, keepdims=True)] = 0
-    return scale * np.sqrt(ratio), shares / shares.sum(axis=1, keepdims=True)
+    shares[shares < _LEAST_SHARE * shares.max(axis=0)] = 0
+    return scale * np.sqrt(ratio), shares / shares.sum(axis=0)
 
 
 def fit_variances(source: Source[Batch], groups: int) -> _Prior:

@@ -23,6 +23,8 @@ class Options(NamedTuple):
 
     def adapted(self, schema: Schema, moments: Moments) -> Options:
         """On the scale that is fitted. Refuses what would move a symmetric prior's mean from 0."""
+        if not self.symmetric and self.bounds is None:
+            return self
         lower, upper = self.bounds or (-np.inf, np.inf)
         conflicts = {
             "covariates": len(schema.predictors) > 0,

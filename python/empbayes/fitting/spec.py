@@ -43,9 +43,7 @@ class Spec(NamedTuple):
     def is_default(self) -> bool:
         """Whether the parts are the default method's own, however they were asked for."""
         parts = zip((self.moments, self.shape), METHODS[DEFAULT], strict=True)
-        return all(
-            name_of(part) == name and repr(part) == repr(type(part)()) for part, name in parts
-        )
+        return all(name_of(part) == name and _has_usual_options(part) for part, name in parts)
 
     def columns(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments with which `open_dataset` or `read_table` reads the rows for this fit."""
@@ -62,10 +60,17 @@ class Spec(NamedTuple):
             from empbayes.fitting.rare_counts import parts_for_proportions
 
             moments, shape = parts_for_proportions(moments, shape, self.is_default, source)
-        name = DEFAULT if self.is_default else self.name
-        return Spec(name, moments, shape, options, schema.likelihood)
+        return Spec(
+            DEFAULT if self.is_default else self.name, moments, shape, options, schema.likelihood
+        )
 
     def fit(self, dataset: Dataset, threads: int = 0) -> Model:
         with dataset.watched() as source:
             name, moments, shape, options, _ = self.adapted(dataset.schema, source)
             return fit_model(dataset, source, name, moments, shape, options, threads)
+
+
+def _has_usual_options(part: object) -> bool:
+    """A dataclass keeps its defaults on the class. An option may be an array, so types go first."""
+    pairs = ((value, getattr(type(part), name)) for name, value in vars(part).items())
+    return all(type(value) is type(usual) and value == usual for value, usual in pairs)

@@ -16,10 +16,12 @@ from empbayes.model.mixtures import Mixtures
 Handle: TypeAlias = model.Model
 
 
-def describe(schema: Schema) -> definition.Description:
+def describe(
+    schema: Schema, method: str = "", fit: definition.FitRecord | None = None
+) -> definition.Description:
     """Raises ValueError for a name or a label that a file cannot hold."""
     covariates = [definition.Covariate(c.name, c.levels, c.auxiliary) for c in schema.covariates]
-    return definition.Description(covariates=covariates, by=schema.by, groups=schema.groups)
+    return definition.Description(method, covariates, schema.by, schema.groups, fit)
 
 
 def make_handle(
@@ -27,14 +29,14 @@ def make_handle(
 ) -> Handle:
     """Where a file could not hold the labels, the handle has their codes in their place."""
     try:
-        description = describe(schema)
+        description = describe(schema, method, fit)
     except ValueError:
         columns = (
             replace(c, name=ascii(c.name), levels=_codes(c.levels)) for c in schema.covariates
         )
-        description = describe(Schema(tuple(columns), _codes(schema.groups)))
+        description = describe(Schema(tuple(columns), _codes(schema.groups)), method, fit)
     numbers = definition.Parameters(arcsine=schema.likelihood is PROPORTIONS, **parameters)
-    return Handle(description.replace(method=method, fit=fit), numbers)
+    return Handle(description, numbers)
 
 
 def known(priors: Mixtures, likelihood: Likelihood = NORMAL, method: str = "known prior") -> Handle:

@@ -186,9 +186,10 @@ def assemble(
     **parts: Any,
 ) -> Model:
     """The model with these `Parameters`. To the core, predictions are auxiliary covariates."""
-    columns = ("m", "s²")[: len(predictions.fits[0]) if predictions else 0]
-    predicted = tuple(Covariate(f"predicted {name}", auxiliary=True) for name in columns)
-    extended = replace(schema, covariates=schema.covariates + predicted)
+    extended = schema
+    for name in ("m", "s²")[: len(predictions.fits[0]) if predictions else 0]:
+        column = Covariate(f"predicted {name}", auxiliary=True)
+        extended = replace(extended, covariates=(*extended.covariates, column))
     return wrap(make_handle(method, extended, fit, **parts), schema, predictions)
 
 
