@@ -15,6 +15,7 @@ from empbayes.assess.validation import validate as validate
 from empbayes.data import Estimates as Estimates
 from empbayes.data.counts import differences as differences
 from empbayes.data.counts import proportions as proportions
+from empbayes.data.uncertainty import estimates as estimates
 from empbayes.fitting.moments.additive import Additive as Additive
 from empbayes.fitting.moments.base import Moments as Moments
 from empbayes.fitting.moments.binned import Binned as Binned

@@ -21,6 +21,6 @@ class Estimates:
     estimate: Floats
     se: Floats
     df: Floats | None = None
-    transform: Literal["identity", "arcsine"] = "identity"
+    transform: Literal["identity", "arcsine", "log"] = "identity"
     caveat: str | None = field(default=None, repr=False)
     origin: Origin = field(default=PLAIN, repr=False)  # the frame that results go back in

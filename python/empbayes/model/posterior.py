@@ -25,6 +25,7 @@ OUTPUTS = {
         name: name
         for name in ("lower", "upper", "prob_positive", "lfsr", "lfdr", "svalue", "log_marginal")
     },
+    "expected_loss": "expected_loss",
 }
 DEFAULT_OUTPUTS = ("mean", "sd", "lower", "upper")
 
@@ -95,19 +96,21 @@ class Posterior(Scores[ModelT]):
     ) -> dict[str, Floats]:
         """The columns of `to_frame`, as arrays."""
         names = check_outputs(outputs)
-        level, ends = check_level(level), {}
+        level, called = check_level(level), {}
         if "lower" in names or "upper" in names:
-            ends["lower"], ends["upper"] = self.interval(level)
+            called["lower"], called["upper"] = self.interval(level)
+        if "expected_loss" in names:
+            called["expected_loss"] = self.expected_loss()
         return {
-            OUTPUTS[name]: ends[name] if name in ends else getattr(self, name) for name in names
+            OUTPUTS[name]: called[name] if name in called else getattr(self, name) for name in names
         }
 
     def to_frame(self, outputs: str | Iterable[str] | None = None, *, level: float = 0.95) -> Any:
         """A data frame of the kind that came in, with its index.
 
         `outputs` are among "mean", "sd", "lower", "upper" (the default four), "prob_positive",
-        "lfsr", "lfdr", "svalue" and "log_marginal". The first two become the columns
-        `posterior_mean` and `posterior_sd`; `lower` and `upper` end the `level` interval.
+        "lfsr", "lfdr", "svalue", "log_marginal" and "expected_loss". The first two become the
+        columns `posterior_mean` and `posterior_sd`; `lower` and `upper` end the `level` interval.
         """
         return self.table.origin.frame(self.columns(outputs, level=level))
 
