@@ -121,3 +121,19 @@ def test_naive_has_nothing_to_diagnose():
 def test_finds_the_dependence_in_the_atlas(public_data, name):
     found = eb.diagnose("estimate", "se", data=public_data(name))
     assert max(found.mean.p_value, found.scale.p_value) < 1e-10
+
+
+def test_residuals_keep_their_size_beside_many_covariates():
+    rng = np.random.default_rng(0)
+    table = read_table(rng.normal(size=1000), 1.0, covariates=rng.normal(size=(1000, 300)))
+    assert Residuals.of(table, rng).batch.estimate.var() == pytest.approx(1, abs=0.15)
+
+
+def test_a_few_all_but_exact_rows_do_not_take_all_the_weight():
+    """Equal thetas leave such rows no variance, and so would give them infinite weight."""
+    rng = np.random.default_rng(0)
+    se = np.r_[np.full(12, 1e-12), np.exp(rng.normal(0, 0.3, 600))]
+    runs = (Residuals.of(read_table(rng.normal(0, se), se), rng) for _ in range(40))
+    p_values = np.array([dependence_tests(run)[0].p_value for run in runs])
+    assert np.mean(p_values < 0.05) <= 0.15
+    assert 0.3 < p_values.mean() < 0.7

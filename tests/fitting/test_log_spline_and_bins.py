@@ -83,3 +83,10 @@ def test_log_spline_is_finite_over_the_whole_range_of_se():
     se = 10 ** rng.uniform(-59, 59, 200)
     post = eb.shrink(rng.normal(rng.normal(size=200), se), se, moments="binned", shape="log-spline")
     assert np.isfinite([post.mean, post.sd, post.log_marginal]).all()
+
+
+def test_the_default_grid_is_blurred_into_a_density():
+    estimate = np.random.default_rng(0).normal(0, np.sqrt(2), 5000)
+    prior = eb.fit(estimate, 1.0, moments="none", shape="log-spline").prior
+    t = np.linspace(-1.5, 1.5, 101)
+    assert_allclose(prior.pdf(t), norm.pdf(t), rtol=0.25)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 
 import empbayes as eb
@@ -221,3 +222,10 @@ def test_models_survive_storage(recipe, tmp_path):
 def test_bad_options_are_refused(kind, options, message):
     with pytest.raises(ValueError, match=message):
         kind(**options)
+
+
+def test_a_regressor_that_predicts_no_variance_does_not_claim_certainty():
+    estimate = np.random.default_rng(0).normal(0, 3, 500)
+    nothing = DummyRegressor(strategy="constant", constant=0)
+    model = eb.fit(estimate, 1.0, moments=eb.Regressor(nothing, scale=nothing), shape="gaussian")
+    assert_allclose(model.moments(1.0)[1] ** 2, 0.1 * np.mean(estimate**2 - 1))

@@ -113,3 +113,10 @@ def test_discoveries_are_those_of_the_exact_posterior_with_t_errors():
     below = stats.norm.cdf(0, centre + kept * (y[:, None] - centre), np.sqrt(kept * variance))
     below = np.average(below, axis=1, weights=chance)
     assert np.minimum(below, 1 - below)[post.svalue < 0.05].mean() == pytest.approx(0.05, abs=0.01)
+
+
+def test_an_effect_far_outside_the_bulk_keeps_its_value():
+    rng = np.random.default_rng(0)
+    se = np.sqrt(rng.chisquare(4, 300) / 4) * np.exp(rng.normal(0, 0.5, 300))
+    post = eb.shrink([1e3, *rng.normal(size=299)], se, df=4, method="independent-npmle")
+    assert post.mean[0] == pytest.approx(1e3, abs=1)

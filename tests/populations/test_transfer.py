@@ -204,3 +204,10 @@ def test_none_is_the_default_shape_and_moments():
     assert_array_equal(
         eb.transfer(Y, SE, shape=None, moments=None).pieces, eb.transfer(Y, SE).pieces
     )
+
+
+def test_atoms_are_spread_far_enough_to_recover_a_smooth_prior():
+    estimate = np.random.default_rng(0).normal(0, np.sqrt(2), 5000)
+    prior, t = eb.transfer(estimate, 1.0, shape="npmle").model.prior, np.linspace(-5, 5, 501)
+    total_variation = np.abs(prior.pdf(t) - stats.norm.pdf(t)).sum() * (t[1] - t[0]) / 2
+    assert total_variation < 0.15

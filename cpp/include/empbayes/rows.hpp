@@ -27,7 +27,7 @@ enum class Status : std::uint8_t {
   kBadSe,         // negative
   kBadCovariate,  // infinite, beyond kLargestValue, or not a code of its category
   kBadGroup,      // not a code of the model's
-  kBadDf,         // not positive
+  kBadDf,         // not positive, in a row that has an estimate and an se
 };
 
 // Each is empty, and then not computed, or has one place per row.

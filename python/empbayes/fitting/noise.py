@@ -94,7 +94,7 @@ def _split(noise: Noise, with_t: Batch) -> Batch:
     se, shares = _true_errors(*given)
     se[0, ~heavy], shares[:, ~heavy] = batch.se[~heavy], np.eye(len(_SCORES), 1)
     kept = np.ascontiguousarray(shares.T > 0)
-    rows = np.repeat(np.arange(len(df)), np.count_nonzero(shares, axis=0))
+    rows = np.repeat(np.arange(len(df)), (shares > 0).sum(axis=0))
     copies = batch.take(rows, np.searchsorted(rows, batch.offsets))
     weights = shares.T[kept] if copies.weights is None else shares.T[kept] * copies.weights
     return replace(copies, weights=weights, widening=se.T[kept] / copies.se)

@@ -1,0 +1,61 @@
+// The lockstep kernels may skip any row, so right results alone do not show that they do any work.
+#include <algorithm>
+#include <boost/test/unit_test.hpp>
+#include <cmath>
+
+#include "engine_fixture.hpp"
+#include "kernels/lockstep.hpp"
+#include "posterior/arranged_prior.hpp"
+
+namespace {
+
+using namespace engine_fixture;
+using namespace empbayes::kernels;
+
+constexpr std::size_t kRows = 101;
+constexpr std::ptrdiff_t kFewestSettled = 96;
+
+struct OrdinaryRows {
+  OrdinaryRows() {
+    for (std::size_t i = 0; i < kRows; ++i) estimate[i] = 0.06 * static_cast<double>(i) - 3.0;
+  }
+
+  Values estimate = Values(kRows), zeros = Values(kRows), ones = Values(kRows, 1.0);
+  PriorRows rows{kRows, estimate.data(), ones.data(), zeros.data(), ones.data(), zeros.data()};
+  empbayes::posterior::ArrangedPrior prior{bell(8, 0.7)};
+};
+
+std::ptrdiff_t settled(const Values& values) {
+  return std::ranges::count_if(values, [](double value) { return !std::isnan(value); });
+}
+
+std::ptrdiff_t settled(const std::vector<Ends>& sets) {
+  return std::ranges::count_if(sets, [](const Ends& ends) { return ends.count >= 2; });
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_CASE(the_lanes_settle_ordinary_rows, OrdinaryRows) {
+  for_each_isa([&] {
+    Values below(kRows, NAN);
+    Values at(kRows);
+    Values above(kRows);
+    lockstep().tails(prior.mixture(), rows, zeros.data(), below.data(), at.data(), above.data());
+    BOOST_TEST(settled(below) >= kFewestSettled);
+
+    const Values tail(kRows, 0.025);
+    Values quantile(kRows, NAN);
+    const QuantileQuery query{tail.data(), quantile.data()};
+    lockstep().quantiles(prior.mixture(), rows, &query, 1);
+    BOOST_TEST(settled(quantile) >= kFewestSettled);
+
+    std::vector<Ends> of_mass(kRows);
+    lockstep().sets_of_mass(prior.mixture(), rows, 0.95, of_mass.data());
+    BOOST_TEST(settled(of_mass) >= kFewestSettled);
+
+    const Values log_threshold(kRows, -3.0);
+    std::vector<Ends> over(kRows);
+    lockstep().sets_above(prior.mixture(), rows, log_threshold.data(), over.data());
+    BOOST_TEST(settled(over) >= kFewestSettled);
+  });
+}
