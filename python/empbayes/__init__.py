@@ -11,12 +11,12 @@ from empbayes._support import hooks, installation
 __version__ = installation.VERSION
 
 # The stub beside this file is the one list of public names: "from MODULE import NAME as NAME".
-with open(os.path.join(__path__[0], "__init__.pyi"), encoding="utf-8") as _stub:
+with open(os.path.join(os.path.dirname(__file__), "__init__.pyi"), encoding="utf-8") as _stub:
     _MODULE_OF = {words[3]: words[1] for words in map(str.split, _stub) if words[:1] == ["from"]}
 __all__ = sorted(name for name, module in _MODULE_OF.items() if module != __name__)
 
 
-def __getattr__(name):
+def __getattr__(name: str) -> object:
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'empbayes' has no attribute {name!r}")
     if _MODULE_OF[name] == __name__:
@@ -25,11 +25,11 @@ def __getattr__(name):
     return value
 
 
-def __dir__():
+def __dir__() -> list[str]:
     return list(_MODULE_OF)
 
 
-def _open_stream(data, progress, **columns):
+def _open_stream(data: object, progress: bool | None, **columns: object) -> object:
     from empbayes.streaming import open_stream
 
     return open_stream(data, progress, **columns)

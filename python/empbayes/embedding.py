@@ -10,22 +10,73 @@ from empbayes._support.installation import installed
 
 
 def cmake_dir() -> str:
-    """The value of `empbayes_DIR` with which `find_package(empbayes)` finds this copy."""
+    """Find the folder with which CMake's `find_package(empbayes)` finds this copy.
+
+    Returns
+    -------
+    str
+        The value for `empbayes_DIR`.
+
+    Examples
+    --------
+    >>> import os
+    >>> from empbayes import embedding
+    >>> os.path.isdir(embedding.cmake_dir())
+    True
+    """
     return installed("lib", "cmake", "empbayes")
 
 
 def get_include() -> str:
-    """The folder that holds `empbayes/empbayes.hpp`."""
+    """Find the C++ headers.
+
+    Returns
+    -------
+    str
+        The folder that holds `empbayes/empbayes.hpp`.
+
+    Examples
+    --------
+    >>> import os
+    >>> from empbayes import embedding
+    >>> os.listdir(embedding.get_include())
+    ['empbayes']
+    """
     return installed("include")
 
 
 def get_library() -> str:
-    """The static library, `libempbayes.a`, or `empbayes.lib` on Windows."""
+    """Find the static library.
+
+    Returns
+    -------
+    str
+        The path of `libempbayes.a`, or of `empbayes.lib` on Windows.
+
+    Examples
+    --------
+    >>> import os
+    >>> from empbayes import embedding
+    >>> os.path.isfile(embedding.get_library())
+    True
+    """
     return installed("lib", "empbayes.lib" if _uses_msvc() else "libempbayes.a")
 
 
 def extension_options() -> dict[str, Any]:
-    """Keywords for a setuptools `Extension` whose Cython source cimports `empbayes.cpp`."""
+    """Give the options with which to build Cython code that cimports `empbayes.cpp`.
+
+    Returns
+    -------
+    dict
+        Keywords for a setuptools `Extension`.
+
+    Examples
+    --------
+    >>> from empbayes import embedding
+    >>> embedding.extension_options()["language"]
+    'c++'
+    """
     return {
         "language": "c++",
         "include_dirs": [get_include()],

@@ -15,7 +15,18 @@ _EXTRAS = {
 
 
 class EmpbayesWarning(UserWarning):
-    """A result was computed, with a caveat that its user should know."""
+    """A result was computed, with a caveat that its user should know.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import empbayes as eb
+    >>> with warnings.catch_warnings(record=True) as caught:
+    ...     warnings.simplefilter("always", eb.EmpbayesWarning)
+    ...     post = eb.shrink([1.0, 2.0, 5.0], [1.0, 1.0, 0.0])
+    >>> print(caught[0].message)
+    1 row has se = 0: left out of the fit, and taken as exact
+    """
 
 
 def warn(message: str) -> None:

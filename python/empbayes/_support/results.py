@@ -57,11 +57,37 @@ class Tabular(Result):
     _numbered: ClassVar[str | None] = None  # what to call rows of which only the first are printed
 
     def to_frame(self) -> Any:
-        """The table as a data frame of the kind that came in."""
+        """Give the result's table as a data frame.
+
+        Returns
+        -------
+        data frame
+            Of the kind that came in. One with a line for each row keeps the rows' index.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+        >>> list(post.ranks().to_frame().columns)
+        ['rank', 'expected_rank', 'rank_lower', 'rank_upper']
+        """
         return self.origin.frame(self._columns())
 
     def summary(self) -> TextTable:
-        """The table that printing shows."""
+        """Give the table that printing shows.
+
+        Returns
+        -------
+        TextTable
+            It prints as text, and as HTML in a notebook.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+        >>> post.ranks().summary().title
+        'Ranks (1 is the largest), with 95% intervals'
+        """
         return TextTable.of(self._title(), self._columns(), self._notes(), self._numbered)
 
     def _report(self) -> TextTable:

@@ -36,21 +36,47 @@ class Comparison(Tabular):
 
     @property
     def loss(self) -> dict[str, float]:
-        """Each method's loss, by name."""
+        """dict of str to float: Each method's loss, by name."""
         return dict(zip(self.methods, self.losses.tolist(), strict=True))
 
     @property
     def se(self) -> dict[str, float]:
-        """The standard error of each loss. To compare two methods use `difference`."""
+        """dict of str to float: Each loss's standard error. To compare two, use `difference`."""
         return dict(zip(self.methods, np.sqrt(np.diag(self.covariance)).tolist(), strict=True))
 
     @property
     def best(self) -> str:
-        """The method with the lowest loss."""
+        """str: The method with the lowest loss."""
         return min(self.methods, key=self.loss.__getitem__)
 
     def difference(self, method: str, other: str | None = None) -> Difference:
-        """The loss of `method` minus that of `other` (by default the best), with a paired error."""
+        """Compare two methods, with the error of their paired difference.
+
+        Parameters
+        ----------
+        method : str
+            One of `methods`.
+        other : str, optional
+            Another; by default the best.
+
+        Returns
+        -------
+        estimate, se : float
+            The loss of `method` minus that of `other`, and its standard error.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import empbayes as eb
+        >>> rng = np.random.default_rng(0)
+        >>> se = rng.uniform(0.5, 2.0, 1000)
+        >>> theta = rng.normal(np.log(se), 1.0)
+        >>> estimate = rng.normal(theta, se)
+        >>> found = eb.validate(estimate, se, methods=["naive", "close-gauss"], draws=20)
+        >>> behind, error = found.difference("naive")
+        >>> behind > 2 * error
+        True
+        """
         i, j = self._position(method), self._position(self.best if other is None else other)
         variance = self.covariance[i, i] + self.covariance[j, j] - 2 * self.covariance[i, j]
         return Difference(float(self.losses[i] - self.losses[j]), float(max(variance, 0) ** 0.5))
@@ -58,7 +84,35 @@ class Comparison(Tabular):
     def interval(
         self, method: str, other: str | None = None, *, level: float = 0.95
     ) -> tuple[float, float]:
-        """An interval for the loss of `method`, or for its difference from that of `other`."""
+        """Give a confidence interval for a method's loss, or for a difference of losses.
+
+        Parameters
+        ----------
+        method : str
+            One of `methods`.
+        other : str, optional
+            If given, the interval is for the loss of `method` minus that of this one.
+        level : float, default=0.95
+            The probability, between 0 and 1.
+
+        Returns
+        -------
+        lower, upper : float
+            Its ends.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import empbayes as eb
+        >>> rng = np.random.default_rng(0)
+        >>> se = rng.uniform(0.5, 2.0, 1000)
+        >>> theta = rng.normal(np.log(se), 1.0)
+        >>> estimate = rng.normal(theta, se)
+        >>> found = eb.validate(estimate, se, methods=["naive", "close-gauss"], draws=20)
+        >>> lower, upper = found.interval("naive", "close-gauss")
+        >>> lower > 0
+        True
+        """
         from scipy.special import stdtrit
 
         self._position(method)

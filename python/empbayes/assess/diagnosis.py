@@ -28,7 +28,40 @@ _NEW_ROWS = (
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Diagnosis(Tabular):
-    """What `diagnose` found. Each test has a `statistic`, `df` and `p_value`."""
+    """Tests of what the methods assume, and what to do about them; `diagnose` returns one.
+
+    Each test has a `statistic`, its `df` and a `p_value`.
+
+    Attributes
+    ----------
+    dependence, mean, scale : Test
+        Whether se predicts theta at all, its mean, and its scale.
+    fit : Test
+        Whether the estimates depart from the model.
+    overstated : Test
+        Whether the standard errors are too large to be true.
+    method : str
+        The method whose model was tested.
+    rows : int
+        The number of rows used.
+    predictive_coverage : float
+        The share of estimates inside the model's 90% range.
+    spread_ratio : float
+        The spread of neighbours in se over their se, where it is most clearly low.
+    spread_band : (float, float)
+        The range of se in which that is.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> eb.diagnose(estimate, se).mean.p_value < 0.001
+    True
+    """
 
     origin: Origin
     dependence: Test  # of theta on se, in mean or scale
@@ -129,12 +162,54 @@ def diagnose(
 ) -> Diagnosis:
     """Test whether se predicts theta, whether the model fits, and whether se is overstated.
 
-    Args:
-        estimate, se: As for `shrink`.
-        rng: A seed or a NumPy Generator, for the test of fit, ties in se, and `df`.
-        **options: `shrink`'s options, which give the model whose fit is tested. The other tests
-            use no model: they look within `by` groups, net of `covariates`, at rows of any
-            positive weight alike.
+    Parameters
+    ----------
+    estimate : array-like of shape (rows,), str or Estimates, optional
+        The noisy estimates, or the name of a column of `data`; by default its column "estimate". A
+        result of `proportions`, `differences` or `ols_by_group` is passed alone.
+    se : float, array-like of shape (rows,) or str, optional
+        Their standard errors; by default the column "se". A row with se 0 is exact, and one with an
+        infinite se gets the prior.
+    rng : int or numpy.random.Generator, default=0
+        For the test of fit, for ties in se, and with `df`.
+    data : data frame or dict, optional
+        Holds the columns that other arguments name.
+    covariates, categorical, by, weights, df : array-like or names, optional
+        Further columns, as in `shrink`.
+    method : str, default="close"
+        The method whose model is tested, as in `shrink`.
+    moments, shape : str or options objects, optional
+        In place of the method's own, as in `shrink`.
+    symmetric : bool, default=False
+        Make the prior symmetric about 0.
+    bounds : (float or None, float or None), optional
+        The range of theta. The prior's location is held within it.
+    threads : int, optional
+        By default every core. Results do not depend on it.
+    progress : bool, optional
+        Whether to show a progress bar; by default, for long work in a terminal.
+
+    Returns
+    -------
+    Diagnosis
+        The tests, and a `recommendation`.
+
+    Notes
+    -----
+    Only the test of fit uses the model. The others look within the groups of `by`, net of the
+    covariates, at rows of any positive weight alike.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> found = eb.diagnose(estimate, se)
+    >>> found.p_value < 0.001
+    True
     """
     refitter, random = Refitter.read(locals()), generator(rng)
     if isinstance(refitter.spec.shape, Flat):

@@ -20,10 +20,26 @@ from empbayes.fitting.moments.residuals import Regression
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RobustIntervals(Tabular):
-    """Linearly shrunk estimates (`mean`) and their intervals, `lower` to `upper`.
+    """Linearly shrunk estimates and their intervals; `robust_intervals` returns one.
 
-    `shrinkage` is the weight that each row's own estimate keeps. `variance` and `kurtosis` are
-    those of theta about the regression whose `coefficients` are given by name.
+    Attributes
+    ----------
+    mean, lower, upper : ndarray of shape (rows,)
+        The shrunk estimates, and the ends of their intervals.
+    shrinkage : ndarray of shape (rows,)
+        The weight that each row's own estimate keeps.
+    level : float
+        The share of rows that the intervals cover, on average.
+    variance, kurtosis : float
+        Those of theta about the regression.
+    coefficients : dict of str to float
+        The regression's, by name.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> eb.robust_intervals([-2.0, 0.0, 4.0, 6.0], 1.0).shrinkage
+    array([0.9, 0.9, 0.9, 0.9])
     """
 
     mean: Floats
@@ -71,17 +87,46 @@ def robust_intervals(
     level: float = 0.95,
     kurtosis: float | None = None,
 ) -> RobustIntervals:
-    """Intervals about linearly shrunk estimates that cover on average whatever the prior's shape.
+    """Find intervals that cover on average over rows, whatever the prior's shape.
 
-    They use only the variance and kurtosis of theta about a regression on the covariates, and
-    assume that those do not depend on se.
+    Parameters
+    ----------
+    estimate : array-like of shape (rows,), str or Estimates, optional
+        The noisy estimates, or the name of a column of `data`; by default its column "estimate". A
+        result of `proportions`, `differences` or `ols_by_group` is passed alone.
+    se : float, array-like of shape (rows,) or str, optional
+        Their standard errors; by default the column "se". A row with se 0 is exact, and one with an
+        infinite se gets the prior.
+    data : data frame or dict, optional
+        Holds the columns that other arguments name.
+    covariates, categorical : array-like or names, optional
+        Columns that predict theta, as in `shrink`.
+    weights : array-like of shape (rows,) or str, optional
+        The rows' weights in the regression and the moments; equal by default. Where se varies
+        widely, 1/se² is the usual choice.
+    level : float, default=0.95
+        The share of rows to cover, on average.
+    kurtosis : float, optional
+        A bound to use in place of the estimate; `inf` relies on the variance alone.
 
-    Args:
-        estimate, se, data, covariates, categorical: As for `shrink`.
-        weights: The rows' weights in the regression and the moments; equal by default. Where se
-            varies widely, 1/se² is the usual choice.
-        level: The share of rows to cover, on average.
-        kurtosis: A bound to use in place of the estimate; `inf` relies on the variance alone.
+    Returns
+    -------
+    RobustIntervals
+        The shrunk estimates and their intervals.
+
+    Notes
+    -----
+    An estimate moves towards a regression on the covariates, and keeps the weight v / (v + se²),
+    where v is the variance of theta about it. The interval is wide enough for the worst prior with
+    that variance and kurtosis, which are assumed not to depend on se (Armstrong, Kolesár and
+    Plagborg-Møller, 2022).
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> found = eb.robust_intervals([-2.0, 0.0, 4.0, 6.0], 1.0)
+    >>> found.mean, found.half_length.round(1)
+    (array([-1.6,  0.2,  3.8,  5.6]), array([1.9, 1.9, 1.9, 1.9]))
     """
     alpha = 1 - check_level(level)
     if kurtosis is not None:

@@ -24,7 +24,21 @@ _YARDSTICKS = ("naive", "oracle")
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Simulation(Comparison):
-    """What `calibrated_simulation` found. Errors are those of the mean over draws."""
+    """Each method's loss on simulated data; `calibrated_simulation` returns one.
+
+    It is read like a `Validation`, but its errors are those of the mean over draws.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> eb.calibrated_simulation(estimate, se, methods=["close-gauss"], draws=5).gain["oracle"]
+    1.0
+    """
 
     @property
     def best(self) -> str:
@@ -70,18 +84,76 @@ def calibrated_simulation(
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Simulation:
-    """Compare methods on data simulated to resemble the user's, where theta is known.
+    """Compare methods on data simulated to resemble yours, in which theta is known.
 
-    The simulated process keeps the rows' standard errors and covariates, and takes the mean and
-    scale of theta from local linear regression. The shape of theta changes with se, so no
-    method's model is exactly right. "naive" and "oracle" are always reported.
+    Parameters
+    ----------
+    estimate : array-like of shape (rows,), str or Estimates, optional
+        The noisy estimates, or the name of a column of `data`; by default its column "estimate". A
+        result of `proportions`, `differences` or `ols_by_group` is passed alone.
+    se : float, array-like of shape (rows,) or str, optional
+        Their standard errors; by default the column "se". A row with se 0 is exact, and one with an
+        infinite se gets the prior.
+    methods : list or dict, optional
+        As in `validate`; by default "close" and four of Chen's. "naive" and "oracle" are always
+        reported.
+    truth : {"npmle", "weibull"}, default="npmle"
+        The true shape: one fitted in each of 20 bins of se, or a skewed and heavy-tailed one whose
+        shape parameter rises with the mean from 1/2 to 1.
+    loss : {"mse", "utility", "top"}, default="mse"
+        The mean squared error; minus the gain per row from selecting the rows whose mean exceeds
+        `above`, each gaining theta − above; or minus the mean theta of the `top` rows.
+    top : int or float, optional
+        For "top", a count or a share of the rows; by default a third.
+    within : array-like of shape (rows,) or str, optional
+        For "top", labels of the groups within which to select.
+    above : float, optional
+        For "utility", the cut-off; by default 0.
+    draws : int, default=100
+        The number of data sets simulated.
+    rng : int or numpy.random.Generator, default=0
+        The source of randomness, or its seed.
+    data : data frame or dict, optional
+        Holds the columns that other arguments name.
+    covariates, categorical, by, weights, df : array-like or names, optional
+        Further columns, as in `shrink`.
+    method, moments, shape : str or options objects, optional
+        As in `shrink`. If any is given, they add one more method.
+    symmetric : bool, default=False
+        Make the prior symmetric about 0.
+    bounds : (float or None, float or None), optional
+        The range of theta. The prior's location is held within it.
+    threads : int, optional
+        By default every core. Results do not depend on it.
+    progress : bool, optional
+        Whether to show a progress bar; by default, for long work in a terminal.
 
-    Args:
-        estimate, se, methods, loss, top, within, above, draws, rng: As for `validate`. The methods
-            are by default the default and four of Chen's.
-        truth: "npmle", a shape fitted in each of 20 bins of se; or "weibull", skewed and heavy
-            tailed, with a shape parameter from 1/2 to 1 that rises with the mean.
-        **options: As for `validate`. The process uses `covariates`, `by` and `weights` too.
+    Returns
+    -------
+    Simulation
+        Each method's loss, and its `gain` on "naive" as a share of the oracle's.
+
+    Notes
+    -----
+    The simulation keeps the rows' standard errors and covariates, and draws theta = m + s · tau.
+    The location m and the scale s come from local linear regression on the rows. The law of tau
+    changes with se, so no method's model is exactly right.
+
+    References
+    ----------
+    Chen, "Empirical Bayes When Estimation Precision Predicts Parameters". Sections 4.1 and OA3.3.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> found = eb.calibrated_simulation(estimate, se, methods=["close-gauss"], draws=5)
+    >>> found.methods
+    ('naive', 'close-gauss', 'oracle')
     """
     arguments = dict(locals())
     check_count("draws", draws, 2, MOST_DRAWS)

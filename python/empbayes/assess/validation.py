@@ -18,7 +18,35 @@ _USUAL_METHODS = ("naive", "independent-gauss", "close")
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Validation(Comparison):
-    """What `validate` found: `loss[name]`, `se[name]`, `difference(a, b)` and `best`."""
+    """Each method's estimated loss, where lower is better; `validate` returns one.
+
+    Attributes
+    ----------
+    methods : tuple of str
+        The methods' names.
+    description : str
+        What the loss is.
+    draws : int
+        The number of splits.
+    losses : ndarray of shape (methods,)
+        In the order of `methods`; `loss` has them by name.
+    covariance : ndarray of shape (methods, methods)
+        Of the errors in `losses`, on `df` degrees of freedom.
+    omega : float
+        The test share over the training share.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> found = eb.validate(estimate, se, methods=["naive", "close-gauss"], draws=20)
+    >>> found.best
+    'close-gauss'
+    """
 
     omega: float
 
@@ -53,23 +81,79 @@ def validate(
 ) -> Validation:
     """Estimate each method's loss without knowing theta, and without trusting any prior.
 
-    Each draw splits every estimate into two independent copies, as a train-test split of the
-    underlying observations would. Methods are fitted to the first and judged on the second. The
-    result is unbiased for the loss at standard errors `se * sqrt(1 + omega)`, provided that the
-    estimates are independent and normal with the stated `se`.
+    Parameters
+    ----------
+    estimate : array-like of shape (rows,), str or Estimates, optional
+        The noisy estimates, or the name of a column of `data`; by default its column "estimate". A
+        result of `proportions`, `differences` or `ols_by_group` is passed alone.
+    se : float, array-like of shape (rows,) or str, optional
+        Their standard errors; by default the column "se". A row with se 0 is exact, and one with an
+        infinite se gets the prior.
+    methods : list or dict, optional
+        Methods' names or dicts of `shrink`'s options, or a dict of those by the names to report. By
+        default "naive", "independent-gauss" and "close". The options below apply to each method
+        that does not set its own.
+    loss : {"mse", "utility", "top"}, default="mse"
+        The mean squared error; minus the gain per row from selecting the rows whose mean exceeds
+        `above`, each gaining theta − above; or minus the mean theta of the `top` rows.
+    top : int or float, optional
+        For "top", a count or a share of the rows; by default a third.
+    within : array-like of shape (rows,) or str, optional
+        For "top", labels of the groups within which to select.
+    above : float, optional
+        For "utility", the cut-off; by default 0.
+    draws : int, default=200
+        The number of splits.
+    omega : float, default=1/9
+        The test share over the training share; 1/9 is a 90-10 split.
+    rng : int or numpy.random.Generator, default=0
+        The source of randomness, or its seed.
+    data : data frame or dict, optional
+        Holds the columns that other arguments name.
+    covariates, categorical, by, weights, df : array-like or names, optional
+        Further columns, as in `shrink`.
+    method, moments, shape : str or options objects, optional
+        As in `shrink`. If any is given, they add one more method.
+    symmetric : bool, default=False
+        Make the prior symmetric about 0.
+    bounds : (float or None, float or None), optional
+        The range of theta. The prior's location is held within it.
+    threads : int, optional
+        By default every core. Results do not depend on it.
+    progress : bool, optional
+        Whether to show a progress bar; by default, for long work in a terminal.
 
-    Args:
-        estimate, se: As for `shrink`.
-        methods: A list of method names or dicts of `shrink`'s options, or a dict of those by the
-            names to report. By default "naive", "independent-gauss" and "close".
-        loss: "mse"; "utility", minus the gain per row from selecting the rows whose mean exceeds
-            `above` (default 0), each gaining theta − above; or "top", minus the mean theta of
-            the `top` rows (default a third), taken `within` groups if given.
-        draws: The number of splits.
-        omega: The test share over the training share; 1/9 is a 90-10 split.
-        rng: A seed or a NumPy Generator.
-        **options: `shrink`'s options, applied to every method that does not set its own.
-            `method`, `moments` or `shape` here add one more method. Draws share the `threads`.
+    Returns
+    -------
+    Validation
+        Each method's loss, with the errors of their differences.
+
+    Notes
+    -----
+    This is the coupled bootstrap. With W ~ N(0, 1), each draw splits an estimate into two
+    independent copies::
+
+        training = estimate + √omega · se · W,    test = estimate − se · W / √omega.
+
+    Each method is fitted to the first as `shrink` would fit it, and judged on the second. The
+    result is unbiased for the loss at the standard errors se · √(1 + omega), provided that the
+    estimates are independent and normal with the stated se.
+
+    References
+    ----------
+    Chen, "Empirical Bayes When Estimation Precision Predicts Parameters". Section 3.4.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> found = eb.validate(estimate, se, methods=["naive", "close-gauss"], draws=20)
+    >>> found.loss["close-gauss"] < found.loss["naive"]
+    True
     """
     arguments = dict(locals())
     check_count("draws", draws, 1, MOST_DRAWS)

@@ -25,11 +25,31 @@ _FEWEST_BLANK = 10  # fewer say too little about the rest
 
 
 def proportions(successes: Any, trials: Any, *, data: Any = None) -> Estimates:
-    """Proportions, to pass to `shrink`, which reports its results as proportions.
+    """Turn counts into proportions to shrink. The results are then proportions too.
 
-    They are shrunk as arcsin √((successes + 1/4) / (trials + 1/2)), which is nearly unbiased and
-    has the standard error 1 / (2 √trials) whatever the rate (Brown, 2008). A row with no trials
-    gets the prior. Each argument is an array, one number for every row, or a name in `data`.
+    Parameters
+    ----------
+    successes, trials : float, array-like of shape (rows,) or str
+        The counts. A row with no trials gets the prior.
+    data : data frame or dict, optional
+        Holds the columns that other arguments name.
+
+    Returns
+    -------
+    Estimates
+        To pass alone to `shrink`, `fit` or `Model.posterior`.
+
+    Notes
+    -----
+    With k successes in n trials, the estimate is arcsin √((k + 1/4) / (n + 1/2)). It is nearly
+    unbiased for arcsin √p, and has the standard error 1 / (2 √n) whatever the rate p (Brown, 2008).
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> post = eb.shrink(eb.proportions([3, 30, 52, 9], [10, 100, 100, 40]))
+    >>> bool(0.25 < post.mean[0] < 0.4)
+    True
     """
     (hits, size), origin = _read(ONE_ARM, [successes, trials], data)
     with np.errstate(divide="ignore"):
@@ -47,11 +67,31 @@ def counts_of(angle: Floats, se: Floats) -> tuple[Floats, Floats]:
 def differences(
     successes_a: Any, trials_a: Any, successes_b: Any, trials_b: Any, *, data: Any = None
 ) -> Estimates:
-    """The rate in arm a less the rate in arm b, to pass to `shrink`.
+    """Turn two arms' counts into the rate in arm a less the rate in arm b, to shrink.
 
-    The standard error is the binomial one at the arms' pooled rate, or nearer their own rates
-    where these plainly differ. It is never 0. A row with an empty arm gets the prior. Arguments
-    are as for `proportions`.
+    Parameters
+    ----------
+    successes_a, trials_a, successes_b, trials_b : float, array-like of shape (rows,) or str
+        The counts. A row with an empty arm gets the prior.
+    data : data frame or dict, optional
+        Holds the columns that other arguments name.
+
+    Returns
+    -------
+    Estimates
+        To pass alone to `shrink`, `fit` or `Model.posterior`.
+
+    Notes
+    -----
+    The standard error is the binomial one at the arms' pooled rate, or nearer their own rates where
+    these plainly differ. It is never 0.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> found = eb.differences([30, 12], 100, [20, 15], 100)
+    >>> found.estimate.round(2)
+    array([ 0.1 , -0.03])
     """
     counts, origin = _read(TWO_ARMS, [successes_a, trials_a, successes_b, trials_b], data)
     hits, size = np.stack(counts[::2]), np.stack(counts[1::2])

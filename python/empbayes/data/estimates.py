@@ -11,11 +11,28 @@ from empbayes.data.frames import PLAIN, Origin
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Estimates:
-    """Estimates with their standard errors: pass one alone in place of `estimate, se`.
+    """Estimates with their standard errors, to pass alone in place of `estimate, se`.
 
-    `df` holds the degrees of freedom of estimated standard errors. With `transform="arcsine"`
-    the estimates are of arcsin √p, and results are reported for p. A fit gives the `caveat` as a
-    warning.
+    Parameters
+    ----------
+    estimate, se : ndarray of shape (rows,)
+        The estimates and their standard errors.
+    df : ndarray of shape (rows,), optional
+        The degrees of freedom of estimated standard errors.
+    transform : {"identity", "arcsine"}, default="identity"
+        With "arcsine" the estimates are of arcsin √p, and results are reported for p.
+    caveat : str, optional
+        A warning that a fit to these rows gives.
+    origin : Origin, optional
+        The kind and index of the frame that results go back in.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rows = eb.Estimates(estimate=np.array([-1.0, 3.0]), se=np.ones(2))
+    >>> eb.Model(eb.Prior(1, 0, 1)).posterior(rows).mean
+    array([-0.5,  1.5])
     """
 
     estimate: Floats

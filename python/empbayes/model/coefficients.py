@@ -26,10 +26,29 @@ class Coefficient(NamedTuple):
 
 
 class Coefficients(Result, Mapping[str, Coefficient]):
-    """Each covariate's slope in the prior mean, by name; NaN where it was dropped.
+    """Each covariate's slope in the prior's location, by name; `Model.coefficients` gives one.
 
-    `estimate` and `se` hold them all in the order of `names`. With `by=` they have a row for each
-    of `groups`.
+    Attributes
+    ----------
+    names : tuple of str
+        The covariates. A category has one name for each level but its first.
+    groups : tuple of labels or None
+        The groups that were fitted.
+    estimate, se : ndarray of shape (names,) or (groups, names)
+        The slopes and their standard errors; NaN for a column that was dropped.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> x = rng.normal(size=1000)
+    >>> slope, error = eb.fit(estimate + 2 * x, se, covariates={"x": x}).coefficients["x"]
+    >>> bool(abs(slope - 2) < 3 * error)
+    True
     """
 
     names: tuple[str, ...]
@@ -64,7 +83,20 @@ class Coefficients(Result, Mapping[str, Coefficient]):
         return Coefficient(self.estimate.T[position], self.se.T[position])
 
     def to_frame(self) -> Any:
-        """A data frame with columns covariate, estimate and se, after group where there is one."""
+        """Give the slopes as a data frame.
+
+        Returns
+        -------
+        data frame
+            With the columns covariate, estimate and se, after group where there is one.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> model = eb.fit([1.0, 2.0, 6.0, 7.0], 1.0, covariates={"x": [0, 1, 2, 3]})
+        >>> list(model.coefficients.to_frame().columns)
+        ['covariate', 'estimate', 'se']
+        """
         return Origin().frame(self._columns(self.estimate.size))
 
     def _report(self) -> TextTable:

@@ -28,11 +28,34 @@ from empbayes.model.priors import Priors
 
 
 class Model(Result):
-    """estimate = theta + se · N(0, 1), with theta = m + s · tau and tau drawn from a prior.
+    """A fitted or known prior, ready to score rows.
 
-    `fit` and `load` return one. `Model(prior)` is the model in which theta itself is known to come
-    from `prior`. A model holds none of the rows it was fitted on, and any number of threads may
-    use it at once.
+    `fit` and `load` return one. A model holds none of the rows that it was fitted on, and any
+    number of threads may use it at once.
+
+    Parameters
+    ----------
+    prior : Prior
+        The known law of theta itself, so that m = 0 and s = 1.
+
+    Attributes
+    ----------
+    schema : Schema
+        The covariates, groups and likelihood that it needs in order to score.
+    handle : object
+        The C++ model. Its `description` and `parameters` are read-only views.
+
+    Notes
+    -----
+    The model is estimate = theta + se · N(0, 1), with theta = m + s · tau and tau drawn from the
+    prior G. The location m and the scale s are functions of se and the covariates.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> model = eb.Model(eb.Prior(1, 0, 1))
+    >>> model.posterior([-1.0, 3.0], 1.0).mean
+    array([-0.5,  1.5])
     """
 
     __module__ = "empbayes"  # so that a pickle names nothing that may move
@@ -68,24 +91,24 @@ class Model(Result):
 
     @property
     def method(self) -> str:
-        """The name of the method that fitted it."""
+        """str: The name of the method that fitted it."""
         return self.handle.description.method
 
     @lazy
     def prior(self) -> Prior:
-        """G, the law of tau, in standardised units."""
+        """Prior: G, the law of tau = (theta − m) / s. With groups, use `priors`."""
         if len(self.priors) > 1:
             raise ValueError("the model has one prior per group: use model.priors[group]")
         return next(iter(self.priors.values()))
 
     @lazy
     def priors(self) -> Priors:
-        """Each group's G, by label."""
+        """Mapping from label to Prior: Each group's G."""
         return Priors(priors_of(self.handle), self.handle.parameters.bins, self.schema.groups)
 
     @lazy
     def coefficients(self) -> Coefficients:
-        """The covariates' slopes in m, with their standard errors."""
+        """Coefficients: The covariates' slopes in the prior's location, with their errors."""
         return Coefficients(self.handle, self.schema.groups)
 
     def posterior(
@@ -100,7 +123,47 @@ class Model(Result):
         threads: int | None = None,
         progress: bool | None = None,
     ) -> Posterior[Model]:
-        """Score rows, new or old. The arguments are those of `shrink`."""
+        """Score rows, new or old.
+
+        Parameters
+        ----------
+        estimate : array-like of shape (rows,), str or Estimates, optional
+            The noisy estimates, or the name of a column of `data`; by default its column
+            "estimate". A result of `proportions`, `differences` or `ols_by_group` is passed alone.
+        se : float, array-like of shape (rows,) or str, optional
+            Their standard errors; by default the column "se". A row with se 0 is exact, and one
+            with an infinite se gets the prior.
+        data : data frame, dict, path, Arrow dataset or Dask frame, optional
+            Holds the columns that other arguments name. A Parquet path or glob, an Arrow dataset
+            and a Dask frame are read in batches.
+        covariates : array-like of shape (rows, p), dict, frame or names, optional
+            Those of the fit; by default the columns of `data` that it used.
+        by : array-like of shape (rows,), str or a list of them, optional
+            The rows' groups; by default the column of `data` that the fit used.
+        df : float, array-like of shape (rows,) or str, optional
+            The degrees of freedom of estimated standard errors.
+        threads : int, optional
+            By default every core. Results do not depend on it.
+        progress : bool, optional
+            Whether to show a progress bar; by default, for long work in a terminal.
+
+        Returns
+        -------
+        Posterior
+            The law of each row's theta; a `StreamedPosterior` for data that are read in batches.
+
+        Raises
+        ------
+        ValueError
+            For bad input, or for a group or category that the fit never saw.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> model = eb.Model(eb.Prior(1, 0, 1))
+        >>> model.posterior(data={"estimate": [2.0, 2.0], "se": [1.0, 3.0]}).mean
+        array([1. , 0.2])
+        """
         columns = {"covariates": covariates, "by": by, "df": df, "schema": self.schema}
         dataset = open_dataset(estimate, se, data=data, progress=progress, **columns)
         if self._fitted_with_df and not dataset.has_df:
@@ -120,7 +183,41 @@ class Model(Result):
         df: object = None,
         threads: int | None = None,
     ) -> tuple[Floats, Floats]:
-        """The prior's m and s at these standard errors, covariates and groups."""
+        """Evaluate the prior's location m and scale s.
+
+        Parameters
+        ----------
+        se : float, array-like of shape (rows,) or str, optional
+            Standard errors; by default the column "se". One number serves for every row of `data`,
+            `covariates` or `by`.
+        data : data frame or dict, optional
+            Holds the columns that other arguments name.
+        covariates : array-like of shape (rows, p), dict, frame or names, optional
+            Those of the fit; by default the columns of `data` that it used.
+        by : array-like of shape (rows,), str or a list of them, optional
+            The rows' groups; by default the column of `data` that the fit used.
+        df : float, array-like of shape (rows,) or str, optional
+            The degrees of freedom of estimated standard errors.
+        threads : int, optional
+            By default every core. Results do not depend on it.
+
+        Returns
+        -------
+        m, s : ndarray of shape (rows,)
+            Such that theta = m + s · tau, with tau drawn from `prior`.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import empbayes as eb
+        >>> rng = np.random.default_rng(0)
+        >>> se = rng.uniform(0.5, 2.0, 1000)
+        >>> theta = rng.normal(np.log(se), 1.0)
+        >>> estimate = rng.normal(theta, se)
+        >>> m, s = eb.fit(estimate, se, moments="parametric").moments([0.5, 2.0])
+        >>> m.round(1)
+        array([-0.6,  0.5])
+        """
         if se is None and data is None:
             raise ValueError("se is required")
         errors: Any = "se" if se is None else se
@@ -133,13 +230,48 @@ class Model(Result):
         return self._bind(table, check_threads(threads)).prior_moments()[:2]
 
     def summary(self) -> Report:
-        """A report to print: the rows used, the certificate, theta's prior by se, the slopes."""
+        """Report the rows used, the solver's certificate, theta's prior by se, and the slopes.
+
+        Returns
+        -------
+        Report
+            Its `tables` print as text, and as HTML in a notebook.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> print(eb.fit([1.0, 2.0, 6.0], 1.0, method="independent-gauss").summary().tables[0])
+        Empirical Bayes model: independent-gauss
+        Rows   3 used of 3
+        Prior  1 normal component
+        """
         from empbayes.model.summary import Summary
 
         return Summary(self.handle, self.schema).report()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON, for `load` or for C++. A failure leaves an old file whole."""
+        """Write the model as JSON, for `load` or for C++.
+
+        Parameters
+        ----------
+        path : str or path-like
+            The file to write. A failure leaves an old one whole.
+
+        Raises
+        ------
+        ValueError
+            If the model holds a regressor, or a label that a file cannot. Such a model can be
+            pickled.
+
+        Examples
+        --------
+        >>> import os, tempfile
+        >>> import empbayes as eb
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     eb.Model(eb.Prior(1, 0, 1)).save(os.path.join(folder, "model.json"))
+        ...     os.listdir(folder)
+        ['model.json']
+        """
         if self._predictions is not None:
             raise ValueError(
                 "this model cannot be saved: its moments are a regressor's Python code, and a "

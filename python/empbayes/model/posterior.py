@@ -31,11 +31,34 @@ DEFAULT_OUTPUTS = ("mean", "sd", "lower", "upper")
 
 
 class Posterior(Scores[ModelT]):
-    """What is known of each row's theta. `shrink` and `Model.posterior` return one.
+    """What is known of each row's true effect theta, given its estimate.
 
-    Every summary is a read-only array in the order and units of the rows, NaN where a row is
-    missing, and is computed when first asked for. An argument `t` or `q` is one value or one per
-    row. The rows are copied, so the caller may go on to change theirs.
+    `shrink` and `Model.posterior` return one. Every summary is a read-only array in the order and
+    units of the rows, NaN where a row is missing, and is computed when first asked for. The rows
+    are copied, so the caller may go on to change theirs.
+
+    Parameters
+    ----------
+    model : Model
+        The model that scores the rows.
+    table : Table
+        The rows, as they were read and checked.
+    threads : int, default=0
+        The number of threads, or 0 for every core.
+
+    Notes
+    -----
+    A row's posterior is proportional to its prior, the law of m + s · tau, times the normal
+    likelihood N(estimate; theta, se²).
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+    >>> post.mean
+    array([-0.5,  0. ,  1.5])
+    >>> post.sd.round(3)
+    array([0.707, 0.707, 0.707])
     """
 
     def select(
@@ -52,19 +75,47 @@ class Posterior(Scores[ModelT]):
         size: object = None,
         data: object = None,
     ) -> Bools:
-        """A mask of the rows to act on.
+        """Choose the rows to act on.
 
-        `top` and `bottom` take the largest or smallest posterior means: an integer is a count, and
-        a float a share of the usable rows, or of the total `size`. Ties go to the earlier row.
-        `above` and `below` take the means past a cut-off, with `top` or `bottom` as a cap if
-        given, and `outside=c` those with |theta| > c in either direction.
+        Parameters
+        ----------
+        top, bottom : int or float, optional
+            Take the largest or the smallest posterior means. An integer is a count, and a float a
+            share of the usable rows, or of the total `size`. Ties go to the earlier row.
+        above, below : float, optional
+            Take the means past this cut-off, with `top` or `bottom` as a cap if given.
+        outside : float, optional
+            Take the rows with |theta| past this, in either direction. It needs `fdr` or
+            `probability`.
+        fdr : float, optional
+            Keep the most rows whose mean chance of being wrong is at most this.
+        probability : float, optional
+            Keep each row whose own chance of being right is at least this.
+        within : array-like of shape (rows,), str or a list of them, optional
+            Labels of groups, in each of which to select.
+        size : array-like of shape (rows,) or str, optional
+            Each row's size, such as its population.
+        data : data frame or dict, optional
+            Holds the columns that `within` and `size` name; by default the data scored.
 
-        `fdr` keeps the most rows whose mean chance of being wrong is at most that; `probability`
-        keeps each row whose own chance of being right is that high. Without a cut-off, a row is
-        right if its theta is past the matching quantile of theta over the rows.
+        Returns
+        -------
+        ndarray of bool, of shape (rows,)
+            The mask of the rows selected.
 
-        `within` selects in each of these groups. `size` and `within` may name columns of `data`,
-        by default the data scored.
+        Notes
+        -----
+        A selected row is right if its theta is past the cut-off or, without one, past the quantile
+        of theta over the rows that matches `top` or `bottom`.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+        >>> post.select(top=2)
+        array([False,  True,  True])
+        >>> post.select(above=0, fdr=0.1)
+        array([False, False,  True])
         """
         from empbayes.model.selection import select
 
@@ -80,13 +131,60 @@ class Posterior(Scores[ModelT]):
         draws: int | None = None,
         rng: Seed = 0,
     ) -> Ranks:
-        """Each row's rank, 1 for the largest, with its expected value and a `level` interval."""
+        """Rank the rows, and say how far each rank can be trusted.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            Of the interval for each rank.
+        within : array-like of shape (rows,), str or a list of them, optional
+            Labels of groups, in each of which to rank.
+        data : data frame or dict, optional
+            Holds the column that `within` names; by default the data scored.
+        draws : int, optional
+            The number of joint posterior draws for groups of up to 2,000 rows; by default from 200
+            to 10,000, as the rows allow.
+        rng : int or numpy.random.Generator, default=0
+            The source of randomness, or its seed.
+
+        Returns
+        -------
+        Ranks
+            Each row's rank, 1 for the largest, with its expected value and interval.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+        >>> post.ranks().rank
+        array([3., 2., 1.])
+        """
         from empbayes.model.ranking import ranks
 
         return ranks(self, level, within, data, draws, rng)
 
     def expected_loss(self, threshold: ArrayLike = 0.0, *, direction: str = "above") -> Floats:
-        """The expected loss of acting as if each theta lay "above" or "below" `threshold`."""
+        """Compute the expected loss of acting as if each theta lay on one side of a threshold.
+
+        Parameters
+        ----------
+        threshold : float or array-like of shape (rows,), default=0.0
+            One value of theta, or one for each row.
+        direction : {"above", "below"}, default="above"
+            The side that the action assumes.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            E max(threshold − theta, 0) for "above", and its mirror image for "below".
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+        >>> post.expected_loss().round(3)
+        array([0.6  , 0.282, 0.004])
+        """
         check_choice("direction", direction, ("above", "below"))
         shortfall, excess = self.partial_means(threshold)
         return shortfall if direction == "above" else excess
@@ -94,7 +192,29 @@ class Posterior(Scores[ModelT]):
     def columns(
         self, outputs: str | Iterable[str] | None = None, *, level: float = 0.95
     ) -> dict[str, Floats]:
-        """The columns of `to_frame`, as arrays."""
+        """Give the columns of `to_frame` as arrays, which needs no data frame library.
+
+        Parameters
+        ----------
+        outputs : str or list of str, optional
+            Among "mean", "sd", "lower", "upper" (the default four), "prob_positive", "lfsr",
+            "lfdr", "svalue", "log_marginal" and "expected_loss". The first two become the columns
+            `posterior_mean` and `posterior_sd`.
+        level : float, default=0.95
+            Of the interval from `lower` to `upper`.
+
+        Returns
+        -------
+        dict of str to ndarray of shape (rows,)
+            By the columns' names.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+        >>> post.columns("mean")
+        {'posterior_mean': array([-0.5,  0. ,  1.5])}
+        """
         names = check_outputs(outputs)
         level, called = check_level(level), {}
         if "lower" in names or "upper" in names:
@@ -106,11 +226,28 @@ class Posterior(Scores[ModelT]):
         }
 
     def to_frame(self, outputs: str | Iterable[str] | None = None, *, level: float = 0.95) -> Any:
-        """A data frame of the kind that came in, with its index.
+        """Give summaries of each row as a data frame.
 
-        `outputs` are among "mean", "sd", "lower", "upper" (the default four), "prob_positive",
-        "lfsr", "lfdr", "svalue", "log_marginal" and "expected_loss". The first two become the
-        columns `posterior_mean` and `posterior_sd`; `lower` and `upper` end the `level` interval.
+        Parameters
+        ----------
+        outputs : str or list of str, optional
+            Among "mean", "sd", "lower", "upper" (the default four), "prob_positive", "lfsr",
+            "lfdr", "svalue", "log_marginal" and "expected_loss". The first two become the columns
+            `posterior_mean` and `posterior_sd`.
+        level : float, default=0.95
+            Of the interval from `lower` to `upper`.
+
+        Returns
+        -------
+        data frame
+            Of the kind that came in, with its index.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+        >>> list(post.to_frame(["mean", "lfsr"]).columns)
+        ['posterior_mean', 'lfsr']
         """
         return self.table.origin.frame(self.columns(outputs, level=level))
 

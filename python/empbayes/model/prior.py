@@ -22,12 +22,32 @@ _SHOWN = 12  # components in a printed table
 
 
 class Prior(Result):
-    """A Gaussian mixture: component k is N(locations[k], scales[k]²), and scale 0 is a point mass.
+    """A mixture of normals and point masses.
 
-    The weights are scaled to sum to 1, and a scalar stands for the same value in every component.
-    `null_mass` is the chance that theta is exactly 0; the components share the rest. In a fitted
-    model the components are in standardised units, but that 0 is theta's own. No components at all
-    is the flat prior, which does not shrink and has no distribution to ask about.
+    Parameters
+    ----------
+    weights : float or array-like of shape (components,)
+        They are scaled to sum to 1. One number stands for the same value in every component. No
+        components at all is the flat prior, which does not shrink and has no distribution to ask
+        about.
+    locations : float or array-like of shape (components,)
+        The components' means.
+    scales : float or array-like of shape (components,), default=0.0
+        Their standard deviations; 0 is a point mass.
+    null_mass : float, default=0.0
+        The chance that theta is exactly 0. The components share the rest.
+
+    Notes
+    -----
+    The law is null_mass · δ₀ + (1 − null_mass) · Σ weights[k] · N(locations[k], scales[k]²). In a
+    fitted model the components are those of tau = (theta − m) / s, but that 0 is theta's own.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> prior = eb.Prior([0.5, 0.5], [-1, 1], 1.0)
+    >>> round(prior.sd, 3)
+    1.414
     """
 
     weights: Floats
@@ -67,32 +87,124 @@ class Prior(Result):
 
     @property
     def mean(self) -> float:
-        """The mixture's mean, with the mass at 0."""
+        """float: The mixture's mean, with the mass at 0."""
         return float(unobserved(self._handle, 1).mean_and_sd()[0][0])
 
     @property
     def sd(self) -> float:
-        """The mixture's standard deviation, with the mass at 0."""
+        """float: The mixture's standard deviation, with the mass at 0."""
         return float(unobserved(self._handle, 1).mean_and_sd()[1][0])
 
     def pdf(self, t: ArrayLike) -> Floats:
-        """The density at `t`, of any shape. Point masses add nothing to it."""
+        """Compute the density. Point masses add nothing to it.
+
+        Parameters
+        ----------
+        t : float or array-like of any shape
+            Values of theta.
+
+        Returns
+        -------
+        float or ndarray
+            Of the shape of `t`.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> prior = eb.Prior([0.5, 0.5], [-1, 1], 1.0)
+        >>> prior.pdf([0, 1]).round(3)
+        array([0.242, 0.226])
+        """
         return self._evaluate(Summary.pdf, t, "t")
 
     def cdf(self, t: ArrayLike) -> Floats:
-        """P(theta ≤ t)."""
+        """Compute P(theta ≤ t).
+
+        Parameters
+        ----------
+        t : float or array-like of any shape
+            Values of theta.
+
+        Returns
+        -------
+        float or ndarray
+            Of the shape of `t`.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> prior = eb.Prior([0.5, 0.5], [-1, 1], 1.0)
+        >>> prior.cdf([0, 1]).round(3)
+        array([0.5  , 0.739])
+        """
         return self._evaluate(Summary.cdf, t, "t")
 
     def sf(self, t: ArrayLike) -> Floats:
-        """P(theta > t), accurate where it is small."""
+        """Compute P(theta > t), accurately where it is small.
+
+        Parameters
+        ----------
+        t : float or array-like of any shape
+            Values of theta.
+
+        Returns
+        -------
+        float or ndarray
+            Of the shape of `t`.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> prior = eb.Prior([0.5, 0.5], [-1, 1], 1.0)
+        >>> print(f"{prior.sf(11):.1e}")
+        3.8e-24
+        """
         return self._evaluate(Summary.sf, t, "t")
 
     def quantile(self, q: ArrayLike) -> Floats:
-        """The least t with P(theta ≤ t) ≥ q."""
+        """Find the least t with P(theta ≤ t) ≥ q.
+
+        Parameters
+        ----------
+        q : float or array-like of any shape
+            Probabilities, from 0 to 1.
+
+        Returns
+        -------
+        float or ndarray
+            Of the shape of `q`.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> prior = eb.Prior([0.5, 0.5], [-1, 1], 1.0)
+        >>> prior.quantile([0.1, 0.9]).round(2)
+        array([-1.85,  1.85])
+        """
         return self._evaluate(Summary.quantile, q, "q")
 
     def sample(self, size: int = 1, *, rng: Seed = None) -> Floats:
-        """`size` independent draws. `rng` is a seed or a NumPy Generator."""
+        """Draw values of theta independently.
+
+        Parameters
+        ----------
+        size : int, default=1
+            The number of draws.
+        rng : int or numpy.random.Generator, optional
+            The source of randomness, or its seed; by default a fresh one.
+
+        Returns
+        -------
+        ndarray of shape (size,)
+            The draws.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> prior = eb.Prior([0.5, 0.5], [-1, 1], 1.0)
+        >>> prior.sample(5, rng=0).shape
+        (5,)
+        """
         return draw(unobserved(self._handle, 1), 1, size, rng).reshape(-1)
 
     def _key(self) -> tuple[float, ...]:

@@ -14,7 +14,17 @@ from empbayes.model.prior import Prior, average
 
 
 class Priors(Mapping[Label | None, Prior]):
-    """Each group's prior, made when asked for. A model without groups has the one key None."""
+    """Each group's prior by its label; `Model.priors` gives one.
+
+    A model without groups has the one key None.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> model = eb.fit([1.0, 5.0, 7.0, 9.0], 1.0, by=list("aabb"), method="independent-gauss")
+    >>> list(model.priors), model.priors["a"].sd
+    (['a', 'b'], 1.0)
+    """
 
     def __init__(self, mixtures: Mixtures, bins: int, labels: tuple[Label, ...] | None) -> None:
         self._mixtures, self._bins = mixtures, bins
@@ -31,7 +41,29 @@ class Priors(Mapping[Label | None, Prior]):
         return average(self._mixtures.take(self._numbers(group)))
 
     def within_bins(self, group: object = None) -> tuple[Prior, ...]:
-        """The group's prior in each bin of se, from the smallest se; most shapes have one bin."""
+        """Give a group's prior in each bin of se.
+
+        Parameters
+        ----------
+        group : label, optional
+            The group, for a model that has groups.
+
+        Returns
+        -------
+        tuple of Prior
+            From the smallest se. Only `WithinBins` gives more than one.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import empbayes as eb
+        >>> rng = np.random.default_rng(0)
+        >>> se = rng.uniform(0.5, 2.0, 1000)
+        >>> theta = rng.normal(np.log(se), 1.0)
+        >>> estimate = rng.normal(theta, se)
+        >>> len(eb.fit(estimate, se, shape=eb.WithinBins(bins=3)).priors.within_bins())
+        3
+        """
         each = tuple(average(self._mixtures.take(one)) for one in self._numbers(group)[:, None])
         return each or (self[group],)
 

@@ -37,11 +37,27 @@ RANK_COLUMNS = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ranks(Tabular):
-    """Each row's rank in its stratum, 1 being the largest; NaN for a row that is missing.
+    """Each row's rank in its group, 1 being the largest; `Posterior.ranks` returns one.
 
-    `rank` orders the posterior means, ties going to the earlier row. `expected` is the posterior
-    mean of the rank of theta, and `lower` to `upper` holds that rank with probability at least
-    about `level`. Where thetas can tie, as exact zeros do, the interval spans the tie.
+    Attributes
+    ----------
+    rank : ndarray of shape (rows,)
+        The order of the posterior means, ties going to the earlier row; NaN for a missing row.
+    expected : ndarray of shape (rows,)
+        The posterior mean of the rank of theta.
+    lower, upper : ndarray of shape (rows,)
+        They hold that rank with probability at least about `level`. Where thetas can tie, as exact
+        zeros do, the interval spans the tie.
+    level : float
+        That probability.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+    >>> ranks = post.ranks(level=0.5)
+    >>> ranks.rank, ranks.upper
+    (array([3., 2., 1.]), array([3., 3., 1.]))
     """
 
     rank: Floats

@@ -21,9 +21,31 @@ _PIECES_SHOWN = 4
 class Sets(Result):
     """For each row, a union of disjoint closed intervals in increasing order.
 
-    A set may have several pieces, or none; a point mass is a piece of zero length. `sets[i]` is row
-    i's (k, 2) array of pieces. A missing row has one piece of NaN. All the rows' pieces lie end to
-    end in `pieces`, where row i has `pieces[offsets[i]:offsets[i + 1]]`.
+    `Posterior.hpd` and `Posterior.region` return one. `sets[i]` is row i's (k, 2) array of pieces.
+    A set may have several pieces, or none. A point mass is a piece of zero length, and a missing
+    row has one piece of NaN.
+
+    Parameters
+    ----------
+    offsets : ndarray of shape (rows + 1,)
+        Row i has the pieces from `offsets[i]` up to `offsets[i + 1]`.
+    lower, upper : ndarray of shape (pieces,)
+        The ends of all the rows' pieces.
+    origin : Origin, optional
+        The rows' data frame, against whose index arguments are checked.
+
+    Attributes
+    ----------
+    pieces : ndarray of shape (pieces, 2)
+        All the rows' pieces, end to end.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> sets = eb.Model(eb.Prior(1, [-3, 3], 0.5)).posterior([0.0], 3.0).hpd()
+    >>> sets[0].round(1)
+    array([[-3.9, -2. ],
+           [ 2. ,  3.9]])
     """
 
     offsets: Ints
@@ -48,32 +70,50 @@ class Sets(Result):
 
     @lazy
     def counts(self) -> Ints:
-        """Each row's number of pieces."""
+        """ndarray of shape (rows,): Each row's number of pieces."""
         return read_only(np.diff(self.offsets))
 
     @lazy
     def empty(self) -> Bools:
-        """Whether the set holds nothing. A missing row's is unknown, not empty."""
+        """ndarray of shape (rows,): Whether the set holds nothing; False for a missing row."""
         return read_only(self.counts == 0)
 
     @lazy
     def length(self) -> Floats:
-        """The total length of the pieces; 0 for an empty set."""
+        """ndarray of shape (rows,): The total length of the pieces; 0 for an empty set."""
         lower, upper = self.pieces.T
         return self._per_row(np.add.reduceat(upper - lower, self._starts), 0.0)
 
     @lazy
     def lower(self) -> Floats:
-        """The set's least point; NaN for an empty set."""
+        """ndarray of shape (rows,): The set's least point; NaN for an empty set."""
         return self._per_row(self.pieces[self._starts, 0], np.nan)
 
     @lazy
     def upper(self) -> Floats:
-        """The set's greatest point; NaN for an empty set."""
+        """ndarray of shape (rows,): The set's greatest point; NaN for an empty set."""
         return self._per_row(self.pieces[self.offsets[1:][~self.empty] - 1, 1], np.nan)
 
     def contains(self, theta: ArrayLike) -> Bools:
-        """Whether each row's set holds `theta`, which is one value or one per row."""
+        """Tell whether each row's set holds a value.
+
+        Parameters
+        ----------
+        theta : float, array-like of shape (rows,) or str
+            One value, one for each row, or the name of a column of the rows' data.
+
+        Returns
+        -------
+        ndarray of bool, of shape (rows,)
+            False for a missing row.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+        >>> post.hpd().contains(0)
+        array([ True,  True, False])
+        """
         values = per_row(theta, "theta", len(self), self._origin)
         if len(values) == len(self):
             values = np.repeat(values, self.counts)

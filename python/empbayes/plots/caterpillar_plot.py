@@ -44,16 +44,38 @@ def caterpillar(
     rows: object = None,
     most: int | None = None,
 ) -> Axes:
-    """A line for each row, the largest posterior mean at the top, with the raw estimate beside it.
+    """Draw a line for each row's interval, the largest mean at the top, beside its estimate.
 
-    Args:
-        post: A posterior, or the result of `transfer`, whose own regions are drawn.
-        kind: For a posterior, "interval" (the default), "hpd" or "region"; every piece is drawn.
-        level: For a posterior; 0.95 by default.
-        labels: A name for each row, or the name of a column of the data. Up to 60 are shown.
-        rows: A mask of the rows to draw, such as that of `post.select`.
-        most: Of more rows than this, as many are drawn, evenly spaced in rank. It is 60 with
-            `labels`, else 200.
+    Parameters
+    ----------
+    post : Posterior or Transfer
+        A result of `transfer` has its own regions drawn.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+    kind : {"interval", "hpd", "region"}, optional
+        For a posterior; by default "interval". Every piece of a set is drawn.
+    level : float, optional
+        For a posterior; by default 0.95.
+    labels : array-like of shape (rows,) or str, optional
+        A name for each row, or the name of a column of the data. Up to 60 are shown.
+    rows : array-like of bool, of shape (rows,), optional
+        A mask of the rows to draw, such as that of `post.select`.
+    most : int, optional
+        Of more rows than this, as many are drawn, evenly spaced in rank. By default 60 with
+        `labels`, else 200.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+    >>> ax = eb.plots.caterpillar(post, labels=["a", "b", "c"])
+    >>> [label.get_text() for label in ax.get_yticklabels()]
+    ['c', 'b', 'a']
     """
     canvas.check_kind("post", post, Posterior, Transfer)
     given = None

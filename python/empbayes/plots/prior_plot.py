@@ -21,10 +21,31 @@ _POINTS = 400
 def prior(
     source: Posterior | Model | Prior, ax: Axes | None = None, *, group: object = None
 ) -> Axes:
-    """The prior's density as a curve, and its point masses as stems whose height is their mass.
+    """Draw the prior's density as a curve, and its point masses as stems.
 
-    A fitted prior is that of tau = (theta − m) / s; its share of exact zeros is stated above it.
-    With `by=`, name the `group`.
+    A fitted prior is that of tau = (theta − m) / s, where m and s are its location and scale. Its
+    share of exact zeros is stated above it.
+
+    Parameters
+    ----------
+    source : Posterior, Model or Prior
+        Whose prior to draw.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+    group : label, optional
+        The group, for a model that has groups.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> prior = eb.Prior([0.5, 0.5], [-1, 1], 1.0)
+    >>> eb.plots.prior(prior).get_ylabel()
+    'Density'
     """
     canvas.check_kind("source", source, Posterior, Model, Prior)
     whole, fitted = _prior_of(source, group)

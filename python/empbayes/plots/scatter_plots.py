@@ -25,11 +25,36 @@ _BINS, _ROWS_IN_A_BIN = 20, 25
 def moments(
     post: Posterior, ax: Axes | None = None, *, group: object = None, points: int = 5000
 ) -> Axes:
-    """Estimates against se, with the prior's mean and its central 90% (Chen, Figure 1).
+    """Draw the estimates against se, with the prior's mean and its central 90%.
 
-    Covariates are held at typical values, and the estimates adjusted to match. With `by=`, each of
-    the 30 largest groups has a line, unless `group` picks one. At most `points` rows are
-    drawn; the binned means use them all.
+    Covariates are held at typical values, and the estimates adjusted to match.
+
+    Parameters
+    ----------
+    post : Posterior
+        The rows and their model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+    group : label, optional
+        The group to draw; by default each of the 30 largest has a line.
+    points : int, default=5000
+        The most rows to draw. The binned means use them all.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> eb.plots.moments(eb.shrink(estimate, se)).get_xlabel()
+    'Standard error'
     """
     table = _rows(post, group)
     held = replace(table, covariates=np.tile(_typical_covariates(table), (len(table), 1)))
@@ -69,7 +94,33 @@ def moments(
 def shrinkage(
     post: Posterior, ax: Axes | None = None, *, group: object = None, points: int = 5000
 ) -> Axes:
-    """Posterior means against estimates, coloured by se. Unshrunk rows lie on the diagonal."""
+    """Draw the posterior means against the estimates, coloured by se.
+
+    Rows that are not shrunk lie on the diagonal.
+
+    Parameters
+    ----------
+    post : Posterior
+        The rows and their model.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+    group : label, optional
+        The group to draw; by default all.
+    points : int, default=5000
+        The most rows to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior([-1.0, 0.0, 3.0], 1.0)
+    >>> eb.plots.shrinkage(post).get_ylabel()
+    'Posterior mean'
+    """
     table = _rows(post, group)
     part = table.take(canvas.thin(check_count("points", points), table.se, table.estimate))
     mean = Posterior(post.model, part, post.threads).mean

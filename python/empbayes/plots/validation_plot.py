@@ -27,9 +27,37 @@ class Comparison(Protocol):
 def validation(
     result: Comparison, ax: Axes | None = None, *, baseline: str | None = None, level: float = 0.95
 ) -> Axes:
-    """Each method's loss minus that of `baseline` (by default the best), with paired intervals.
+    """Draw each method's loss minus that of a baseline, with paired intervals.
 
     A bar that crosses the vertical line belongs to a method that the data cannot tell from it.
+
+    Parameters
+    ----------
+    result : Validation or Simulation
+        From `validate` or `calibrated_simulation`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw; by default a new figure.
+    baseline : str, optional
+        One of the methods; by default the best.
+    level : float, default=0.95
+        Of the intervals.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> found = eb.validate(estimate, se, methods=["naive", "close-gauss"], draws=20)
+    >>> eb.plots.validation(found).get_title()
+    'Loss: mean squared error'
     """
     check_kind("result", result, Comparison)
     baseline = result.best if baseline is None else baseline

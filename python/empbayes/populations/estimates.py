@@ -23,15 +23,31 @@ _SHOWN_GROUPS = 10
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class GroupEstimates(Result, Estimates):
-    """Estimates by group. Pass it alone to `shrink`, `fit` or `transfer`.
+    """An estimate for each group, to pass alone to `shrink`, `fit` or `transfer`.
 
-    Attributes:
-        group: the labels, sorted.
-        estimate, se, df: one per group; or, for a list of coefficients, (groups, coefficients).
-            The estimate is NaN where the group's rows do not determine it, and se also where they
-            leave no degrees of freedom.
-        rows: the number of complete rows in each group.
-        coefficients: the names of what was estimated.
+    `found[name]` picks one of several coefficients.
+
+    Attributes
+    ----------
+    group : ndarray of shape (groups,)
+        The labels, sorted.
+    estimate, se, df : ndarray of shape (groups,) or (groups, coefficients)
+        The estimate is NaN where the group's rows do not determine it, and se also where they leave
+        no degrees of freedom.
+    rows : ndarray of shape (groups,)
+        The number of complete rows in each group.
+    coefficients : tuple of str
+        The names of what was estimated.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> x = np.tile([0.0, 1.0, 2.0, 3.0], 2)
+    >>> y = [0.1, 0.9, 2.1, 2.9, 0.0, 2.1, 3.9, 6.0]
+    >>> found = eb.ols_by_group(y, x, ["a"] * 4 + ["b"] * 4)
+    >>> found.group.tolist(), found.df
+    (['a', 'b'], array([2., 2.]))
     """
 
     df: Floats
@@ -60,7 +76,29 @@ class GroupEstimates(Result, Estimates):
         return self.group.compress(np.isnan(np.c_[self.se]).any(axis=1))
 
     def split(self, label: object) -> tuple[GroupEstimates, GroupEstimates]:
-        """(the other groups, this one): the two arguments of `transfer`."""
+        """Set one group apart from the others, as `transfer` takes them.
+
+        Parameters
+        ----------
+        label : label
+            One of `group`.
+
+        Returns
+        -------
+        others, own : GroupEstimates
+            The other groups, and this one.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import empbayes as eb
+        >>> x = np.tile([0.0, 1.0, 2.0, 3.0], 2)
+        >>> y = [0.1, 0.9, 2.1, 2.9, 0.0, 2.1, 3.9, 6.0]
+        >>> found = eb.ols_by_group(y, x, ["a"] * 4 + ["b"] * 4)
+        >>> others, own = found.split("b")
+        >>> own.estimate.round(2)
+        array([1.98])
+        """
         if label not in self.group.tolist():
             raise ValueError(f"label must be one of {brief(self.group.tolist())}; got {label!r}")
         chosen = np.arange(len(self)) == self.group.tolist().index(label)
@@ -72,7 +110,23 @@ class GroupEstimates(Result, Estimates):
         return others, own
 
     def to_frame(self) -> Any:
-        """A data frame of the kind that came in, with a row for each group."""
+        """Give the estimates as a data frame.
+
+        Returns
+        -------
+        data frame
+            Of the kind that came in, with a row for each group.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import empbayes as eb
+        >>> x = np.tile([0.0, 1.0, 2.0, 3.0], 2)
+        >>> y = [0.1, 0.9, 2.1, 2.9, 0.0, 2.1, 3.9, 6.0]
+        >>> found = eb.ols_by_group(y, x, ["a"] * 4 + ["b"] * 4)
+        >>> list(found.to_frame().columns)
+        ['group', 'rows', 'estimate', 'se', 'df']
+        """
         return self.origin.frame(self._columns())
 
     def _columns(self) -> dict[str, Any]:

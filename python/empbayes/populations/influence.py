@@ -19,16 +19,36 @@ from empbayes.populations.rows import GroupedRows, named_groups, sort_rows
 def influence_by_group(
     estimate: Any, influence: Any, group: Any, *, data: Any = None
 ) -> GroupEstimates:
-    """Each group's estimate with the standard error that its rows' influence values give.
+    """Give each group's estimate the standard error that its rows' influence values imply.
 
-    Where estimate − θ ≈ the mean of n influence values, se is their sd over √n, on n − 1 degrees
-    of freedom. Rows with a missing value are left out.
+    Parameters
+    ----------
+    estimate : dict, pandas Series, array-like of shape (groups,) or None
+        By label, or in the labels' sorted order. None takes each group's mean of `influence`, which
+        suits uncentred scores, such as those of a doubly robust estimator.
+    influence : array-like of shape (rows,) or str
+        Each row's influence value. Rows with a missing value are left out.
+    group : array-like of shape (rows,), str or a list of them
+        Each row's group.
+    data : data frame or dict, optional
+        Holds the columns that other arguments name.
 
-    Args:
-        estimate: a dict or pandas Series by group label, or values in the labels' sorted order.
-            None takes each group's mean of `influence`, which suits uncentred scores, such as
-            those of a doubly robust estimator.
-        influence, group: one per row: arrays or columns, or names in `data`.
+    Returns
+    -------
+    GroupEstimates
+        Each group's estimate, standard error and degrees of freedom.
+
+    Notes
+    -----
+    Where estimate − theta is about the mean of a group's n influence values, se is their sd over
+    √n, on n − 1 degrees of freedom.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> found = eb.influence_by_group(None, [1.0, 3.0, 4.0, 8.0], list("aabb"))
+    >>> found.estimate, found.se
+    (array([2., 6.]), array([1., 2.]))
     """
     check_aligned({"influence": influence, **named_groups(group, data)}, data)
     rows = sort_rows(

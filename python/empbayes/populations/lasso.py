@@ -32,17 +32,48 @@ def debiased_lasso_by_group(
     intercept: bool = True,
     penalty: float | None = None,
 ) -> GroupEstimates:
-    """One coefficient of a sparse regression in each group; X may have more columns than rows.
+    """Estimate a coefficient of a sparse regression in each group. It needs scikit-learn.
 
-    The scaled lasso gives a first estimate and the noise; a nodewise lasso of the coefficient's
-    column on the others removes its bias. Needs scikit-learn.
+    X may have more columns than a group has rows.
 
-    Args:
-        y, X, group, data: as in `ols_by_group`.
-        coefficient: a column of X by position or name, or a list of these.
-        intercept: fit an unpenalised intercept.
-        penalty: the lasso's penalty on standardised columns, as a multiple of the noise's sd. The
-            default is Sun and Zhang's (2013) quantile rule, somewhat under √(2 log p / n).
+    Parameters
+    ----------
+    y : array-like of shape (rows,) or str
+        The response.
+    X : array-like of shape (rows, p), data frame, names or None
+        The regressors. Text columns are categories, and give coefficients named `column=level`.
+    group : array-like of shape (rows,), str or a list of them
+        Each row's group. Several columns give their combinations.
+    coefficient : int, str or a list of them, default=0
+        A column of X by position or name.
+    data : data frame or dict, optional
+        Holds the columns that other arguments name.
+    intercept : bool, default=True
+        Fit an unpenalised intercept.
+    penalty : float, optional
+        The lasso's penalty on standardised columns, as a multiple of the noise's sd. The default is
+        Sun and Zhang's (2013) quantile rule, somewhat under √(2 log p / n) for n rows.
+
+    Returns
+    -------
+    GroupEstimates
+        Each group's estimate, standard error and degrees of freedom.
+
+    Notes
+    -----
+    In group g the model is y = X β_g + noise, with few elements of β_g other than 0. The scaled
+    lasso gives a first estimate and the noise; a lasso of the coefficient's column on the others
+    removes its bias (Zhang and Zhang, 2014).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(100, 80))
+    >>> y = 2 * X[:, 0] + 0.1 * rng.normal(size=100)
+    >>> eb.debiased_lasso_by_group(y, X, np.arange(100) // 50).estimate.round(1)
+    array([2., 2.])
     """
     check_flag("intercept", intercept)
     if penalty is not None:

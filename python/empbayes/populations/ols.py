@@ -34,22 +34,53 @@ def ols_by_group(
     robust: bool | str = False,
     threads: int | None = None,
 ) -> GroupEstimates:
-    """One regression coefficient in each group, with its standard error and degrees of freedom.
+    """Estimate a regression coefficient in each group, by least squares.
 
     Rows with a missing value are left out. Columns that are collinear in a group do no harm unless
     the coefficient asked for is among them; it is then NaN, with a warning.
 
-    Args:
-        y, X, group: arrays or columns, or names in `data`. X may be a matrix, a data frame or
-            None; text columns are categories, and give coefficients named `column=level`.
-            `group` may be several columns, as `by` may in `shrink`.
-        coefficient: a column of X by position or name, or "intercept"; or a list of these.
-        intercept: add a column of ones, unless X has one.
-        slopes: "separate", or "common": all coefficients but the intercept and those asked for
-            are then the same in every group.
-        variance: the residual variance is "separate" in each group, or "pooled" over them.
-        robust: errors robust to unequal variances: "HC0", "HC1", "HC2" or "HC3" (True).
-        threads: the default is every core.
+    Parameters
+    ----------
+    y : array-like of shape (rows,) or str
+        The response.
+    X : array-like of shape (rows, p), data frame, names or None
+        The regressors. Text columns are categories, and give coefficients named `column=level`.
+    group : array-like of shape (rows,), str or a list of them
+        Each row's group. Several columns give their combinations.
+    coefficient : int, str or a list of them, default=0
+        A column of X by position or name, or "intercept".
+    data : data frame or dict, optional
+        Holds the columns that other arguments name.
+    intercept : bool, default=True
+        Add a column of ones, unless X has one.
+    slopes : {"separate", "common"}, default="separate"
+        With "common", all coefficients but the intercept and those asked for are the same in every
+        group.
+    variance : {"separate", "pooled"}, default="separate"
+        Whether each group has its own residual variance.
+    robust : bool or {"HC0", "HC1", "HC2", "HC3"}, default=False
+        Errors that are robust to unequal variances. True is "HC3".
+    threads : int, optional
+        By default every core. Results do not depend on it.
+
+    Returns
+    -------
+    GroupEstimates
+        Each group's estimate, standard error and degrees of freedom.
+
+    Notes
+    -----
+    In group g the model is y = X β_g + noise, and the estimate is one element of β_g.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> x = np.tile([0.0, 1.0, 2.0, 3.0], 2)
+    >>> y = [0.1, 0.9, 2.1, 2.9, 0.0, 2.1, 3.9, 6.0]
+    >>> found = eb.ols_by_group(y, x, ["a"] * 4 + ["b"] * 4)
+    >>> found.estimate.round(2)
+    array([0.96, 1.98])
     """
     check_flag("intercept", intercept)
     check_choice("slopes", slopes, ("separate", "common"))

@@ -38,11 +38,11 @@ class Predictive(FromNormal):
 
     shape: Shape
 
-    def fit_from(self, normal: NormalFit, source: Source[Standardised], job: Job) -> FittedShape:
+    def _fit_from(self, normal: NormalFit, source: Source[Standardised], job: Job) -> FittedShape:
         if isinstance(self.shape, Gaussian):
             return FittedShape(Mixtures.from_rows(*_predictive(source, normal, _NODES)))
         if isinstance(self.shape, FromNormal):
-            fitted = self.shape.fit_from(normal, source, job)
+            fitted = self.shape._fit_from(normal, source, job)
         else:
             fitted = self.shape.fit(source, job)
         if not len(fitted.mixtures.weights):

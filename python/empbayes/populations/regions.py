@@ -49,25 +49,63 @@ def transfer(
     rng: Seed = None,
     threads: int | None = None,
 ) -> Transfer:
-    """The shortest confidence region for a target population's effect, given related populations.
+    """Find the shortest confidence region for a target population's effect, given related ones.
 
-    Coverage is on average over populations like these, not for each value of the effect. The
-    target never enters the fit of the prior.
+    Parameters
+    ----------
+    estimate : array-like of shape (populations,), str or Estimates, optional
+        The related populations' estimates; by default the column "estimate" of `data`.
+    se : float, array-like of shape (populations,) or str, optional
+        Their standard errors; by default the column "se".
+    target : (estimate, se), Estimates or "leave-one-out", optional
+        One target as a pair of numbers, or several as a pair of arrays; or each population in turn,
+        given the others. By default a population with no data.
+    data : data frame or dict, optional
+        Holds the columns that other arguments name.
+    df, target_df : float, array-like or str, optional
+        The degrees of freedom of the populations' and of the target's se, where they are estimated.
+    shape : str or Shape, default="gaussian"
+        Any of those of `shrink`.
+    moments : str or Moments, default="constant"
+        Any of those of `shrink`.
+    level : float, default=0.95
+        The coverage.
+    plug_in : bool, default=False
+        Take the fitted prior for the truth, as the paper does. It covers too little with few
+        populations.
+    hybrid : bool, default=True
+        Give the classical interval where the region would be longer on average.
+    smoothing : bool or float, default=False
+        Add normal noise of this many se to every estimate, for estimators that take few distinct
+        values. True is K^(−1/4), for K populations.
+    rng : int or numpy.random.Generator, optional
+        For that noise.
+    threads : int, optional
+        By default every core. Results do not depend on it.
 
-    Args:
-        estimate, se, df, data: the related populations, as in `shrink`.
-        target: a pair (estimate, se) of numbers or of arrays, or `Estimates`; None for a population
-            with no data; or "leave-one-out" for each population in turn, given the others.
-        target_df: the degrees of freedom of the target's se, where it is estimated.
-        shape, moments: any of those of `shrink`.
-        level: the coverage.
-        plug_in: take the fitted prior for the truth, as the paper does. It covers too little with
-            few populations.
-        hybrid: give the classical interval where the region would be longer on average.
-        smoothing: add normal noise of this many se to every estimate, for estimators that take few
-            distinct values. True is K^(−1/4), for K populations.
-        rng: a seed or a NumPy Generator for that noise.
-        threads: the default is every core.
+    Returns
+    -------
+    Transfer
+        The regions, with p-values and the classical intervals.
+
+    Notes
+    -----
+    The populations' effects theta are drawn from one prior, which is fitted without the target. The
+    region is where the target's posterior density exceeds a threshold. It covers on average over
+    populations like these, not for each value of theta.
+
+    References
+    ----------
+    Law, Bühlmann and Ritov, "Distributional Robustness and Transfer Learning Through Empirical
+    Bayes".
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> estimate, se = [0.9, 1.2, 1.0, 0.7, 1.1, 1.3, 0.8, 1.0], 0.1
+    >>> found = eb.transfer(estimate, se, target=(1.5, 0.5))
+    >>> round(found.lower, 1), round(found.upper, 1)
+    (0.7, 1.5)
     """
     level, workers = check_level(level), check_threads(threads)
     check_flag("plug_in", plug_in)

@@ -30,6 +30,22 @@ class Transfer(Result):
 
     For one target the attributes are scalars, and for several they are arrays in the targets'
     order. A missing target has NaN.
+
+    Attributes
+    ----------
+    model : Model
+        The prior that was fitted to the related populations.
+    level : float
+        The regions' coverage.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> estimate, se = [0.9, 1.2, 1.0, 0.7, 1.1, 1.3, 0.8, 1.0], 0.1
+    >>> found = eb.transfer(estimate, se, target=(1.5, 0.5))
+    >>> lower, upper = found.classical
+    >>> found.length < 0.5 * (upper - lower)
+    True
     """
 
     model: Model
@@ -116,7 +132,25 @@ class Transfer(Result):
         return self._shaped(positive)
 
     def contains(self, theta: ArrayLike) -> Any:
-        """Whether the region holds `theta`: any values for one target, else one or one each."""
+        """Tell whether the region holds a value.
+
+        Parameters
+        ----------
+        theta : float or array-like
+            For one target, any values. For several, one value or one for each.
+
+        Returns
+        -------
+        bool or ndarray of bool
+            One for each value, or for each target.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> estimate, se = [0.9, 1.2, 1.0, 0.7, 1.1, 1.3, 0.8, 1.0], 0.1
+        >>> eb.transfer(estimate, se, target=(1.5, 0.5)).contains([0.0, 1.0])
+        array([False,  True])
+        """
         if not self._targets.single:
             return self.sets.contains(theta)
         values, (lower, upper) = numbers(theta, "theta")[:, None], self.pieces.T
@@ -124,7 +158,20 @@ class Transfer(Result):
         return held.item() if is_scalar(theta) else held
 
     def to_frame(self) -> Any:
-        """A data frame of the kind that came in, with a row for each target."""
+        """Give the regions as a data frame.
+
+        Returns
+        -------
+        data frame
+            Of the kind that came in, with a row for each target.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> estimate, se = [0.9, 1.2, 1.0, 0.7, 1.1, 1.3, 0.8, 1.0], 0.1
+        >>> len(eb.transfer(estimate, se, target="leave-one-out").to_frame())
+        8
+        """
         tests = {"p_value": np.ravel(self.p_value), "prob_positive": np.ravel(self.prob_positive)}
         return self._targets.table.origin.frame(
             {"mean": self.posterior.mean, **self._columns(), **tests}

@@ -38,6 +38,21 @@ class StreamedPosterior(Result):
 
     `write` and `batches` work in bounded memory, and `to_frame` of a Dask frame is lazy. What
     compares rows with each other, such as `select`, needs `collect()`.
+
+    Attributes
+    ----------
+    model : Model
+        The model that scores the rows.
+
+    Examples
+    --------
+    >>> import pyarrow as pa
+    >>> import pyarrow.dataset as ds
+    >>> import empbayes as eb
+    >>> rows = ds.dataset(pa.table({"estimate": [-1.0, 3.0], "se": [1.0, 1.0]}))
+    >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior(data=rows)
+    >>> post.mean
+    array([-0.5,  1.5])
     """
 
     mean = _gathered("mean")
@@ -60,20 +75,96 @@ class StreamedPosterior(Result):
         return partial(_posterior_of, self.model, self._dataset.reader, self._threads)
 
     def batches(self) -> Iterator[Posterior]:
-        """An ordinary `Posterior` for each batch of rows, in order."""
+        """Score the rows a batch at a time.
+
+        Returns
+        -------
+        iterator of Posterior
+            An ordinary posterior for each batch, in order.
+
+        Examples
+        --------
+        >>> import pyarrow as pa
+        >>> import pyarrow.dataset as ds
+        >>> import empbayes as eb
+        >>> rows = ds.dataset(pa.table({"estimate": [-1.0, 3.0], "se": [1.0, 1.0]}))
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior(data=rows)
+        >>> [len(batch) for batch in post.batches()]
+        [2]
+        """
         return self._each(self._dataset.columns, self._score)
 
     def collect(self) -> Posterior:
-        """An ordinary `Posterior`, for which the columns in use are read into memory."""
+        """Read the columns in use into memory.
+
+        Returns
+        -------
+        Posterior
+            An ordinary posterior of all the rows.
+
+        Examples
+        --------
+        >>> import pyarrow as pa
+        >>> import pyarrow.dataset as ds
+        >>> import empbayes as eb
+        >>> rows = ds.dataset(pa.table({"estimate": [-1.0, 3.0], "se": [1.0, 1.0]}))
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior(data=rows)
+        >>> post.collect().select(top=1)
+        array([False,  True])
+        """
         return Posterior(self.model, self._dataset.collect(), self._threads)
 
     def interval(self, level: float = 0.95) -> tuple[Floats, Floats]:
-        """The lower and upper ends of every row's equal-tailed interval."""
+        """Find every row's posterior interval with equal tails, in one pass.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            The probability, between 0 and 1.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (rows,)
+            Its ends.
+
+        Examples
+        --------
+        >>> import pyarrow as pa
+        >>> import pyarrow.dataset as ds
+        >>> import empbayes as eb
+        >>> rows = ds.dataset(pa.table({"estimate": [-1.0, 3.0], "se": [1.0, 1.0]}))
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior(data=rows)
+        >>> post.interval(0.95)[0].round(2)
+        array([-1.89,  0.11])
+        """
         lower, upper = self._gather(methodcaller("interval", check_level(level)))
         return lower, upper
 
     def to_frame(self, outputs: Any = None, *, level: float = 0.95) -> Any:
-        """As `Posterior.to_frame`. A Dask frame gives a lazy Dask frame with the same index."""
+        """Give summaries of each row as a data frame.
+
+        Parameters
+        ----------
+        outputs : str or list of str, optional
+            As in `Posterior.to_frame`, but for "svalue".
+        level : float, default=0.95
+            Of the interval from `lower` to `upper`.
+
+        Returns
+        -------
+        data frame
+            A Dask frame gives a lazy Dask frame with the same index.
+
+        Examples
+        --------
+        >>> import pyarrow as pa
+        >>> import pyarrow.dataset as ds
+        >>> import empbayes as eb
+        >>> rows = ds.dataset(pa.table({"estimate": [-1.0, 3.0], "se": [1.0, 1.0]}))
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior(data=rows)
+        >>> post.to_frame("mean").to_pydict()
+        {'posterior_mean': [-0.5, 1.5]}
+        """
         outputs = _streamable(outputs, level)
         parts = self._dataset.parts
         if not hasattr(parts, "lazily"):
@@ -83,9 +174,30 @@ class StreamedPosterior(Result):
     def write(
         self, path: str | os.PathLike[str], outputs: Any = None, *, level: float = 0.95
     ) -> None:
-        """Write every column of the data, then the outputs, to a Parquet, CSV or TSV file.
+        """Write every column of the data, then the outputs, to a file.
 
-        The file takes the place of `path` only once it is complete.
+        Parameters
+        ----------
+        path : str or path-like
+            A Parquet, CSV or TSV file, by its suffix. It is replaced only once the new one is
+            complete.
+        outputs : str or list of str, optional
+            As in `Posterior.to_frame`, but for "svalue".
+        level : float, default=0.95
+            Of the interval from `lower` to `upper`.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> import pyarrow as pa
+        >>> import pyarrow.dataset as ds
+        >>> import empbayes as eb
+        >>> rows = ds.dataset(pa.table({"estimate": [-1.0, 3.0], "se": [1.0, 1.0]}))
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior(data=rows)
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     post.write(pathlib.Path(folder, "out.csv"), "mean")
+        ...     pathlib.Path(folder, "out.csv").read_text().split()
+        ['estimate,se,posterior_mean', '-1,1,-0.5', '3,1,1.5']
         """
         require("pyarrow", "cli")
         from empbayes.streaming import writing
@@ -97,7 +209,28 @@ class StreamedPosterior(Result):
             writing.write_tables(tables, file, kind, kept=len(self._dataset.parts.names))
 
     def tables(self, results: Callable[[Posterior], Mapping[str, Any]]) -> Generator[Any]:
-        """Each batch as an Arrow table: its own columns, then `results(posterior)`."""
+        """Give each batch as an Arrow table, with columns of your own choosing added.
+
+        Parameters
+        ----------
+        results : callable
+            From a batch's `Posterior` to a dict of arrays, one value for each row.
+
+        Returns
+        -------
+        iterator of pyarrow.Table
+            The data's own columns, then those.
+
+        Examples
+        --------
+        >>> import pyarrow as pa
+        >>> import pyarrow.dataset as ds
+        >>> import empbayes as eb
+        >>> rows = ds.dataset(pa.table({"estimate": [-1.0, 3.0], "se": [1.0, 1.0]}))
+        >>> post = eb.Model(eb.Prior(1, 0, 1)).posterior(data=rows)
+        >>> [table.column_names for table in post.tables(lambda each: {"p": each.sf(1)})]
+        [['estimate', 'se', 'p']]
+        """
         from empbayes.streaming.writing import with_columns
 
         values = self._dataset.parts.values

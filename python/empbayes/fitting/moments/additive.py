@@ -24,14 +24,37 @@ _MOST_KNOTS = 50
 
 @dataclass(frozen=True, kw_only=True)
 class Additive(Moments):
-    """m and s² are each a sum of cubic splines, one in log se and one in each covariate.
+    """m and s² as sums of cubic splines, one in log se and one in each covariate.
 
-    Both are fitted by least squares, s² to the squared residuals less se², truncated just above
-    0. A category has an effect for each level. There is no penalty, so it needs many rows.
+    Parameters
+    ----------
+    knots : int, default=3
+        The number of each spline's inner knots, at evenly spaced quantiles.
+    use_se : bool, default=True
+        False leaves out the splines in log se.
 
-    Args:
-        knots: The number of each spline's inner knots, at evenly spaced quantiles.
-        use_se: False leaves out the splines in log se.
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale. Both
+    are fitted by least squares, s² to (estimate − m)² − se², truncated just above 0. A category has
+    an effect for each level. There is no penalty, so it needs many rows.
+
+    References
+    ----------
+    Chen, "Empirical Bayes When Estimation Precision Predicts Parameters". Section OA3.4.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> x = rng.uniform(-2, 2, 1000)
+    >>> model = eb.fit(estimate + x**2, se, covariates=x, moments=eb.Additive())
+    >>> model.moments(1.0, covariates=[-1.0, 0.0, 1.0])[0].round(1)
+    array([ 0.9, -0.4,  0.9])
     """
 
     ignores_own_error = True

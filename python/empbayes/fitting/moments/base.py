@@ -48,7 +48,28 @@ class FittedMoments(Terms):
 
 
 class Moments:
-    """Options for estimating m and s."""
+    """The base of the estimators of the prior's location m and scale s.
+
+    An instance holds options, and is passed as `moments=`. A subclass defines `fit`, and then works
+    with every shape, summary and kind of data.
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> from empbayes.fitting.moments.base import FittedMoments
+    >>> from empbayes.model.terms import Term
+    >>> class PlainMean(eb.Moments):
+    ...     def fit(self, source, job, schema):
+    ...         m = source.reduce(lambda batch: batch.total(batch.estimate)) / job.extent.weight
+    ...         return FittedMoments(mean=[Term.constant(m)], floor=np.ones(job.groups))
+    >>> eb.fit([1.0, 2.0, 6.0], 1.0, moments=PlainMean()).moments(1.0)
+    (array([3.]), array([1.]))
+    """
 
     # Flexible, yet with no estimate of its own error, which matters until there are many rows.
     ignores_own_error: ClassVar[bool] = False
@@ -64,4 +85,30 @@ class Moments:
         return True
 
     def fit(self, source: Source[Batch], job: Job, schema: Schema) -> FittedMoments:
+        """Estimate m and s in every group. `shrink` and `fit` call this.
+
+        Parameters
+        ----------
+        source : Source
+            The rows in batches, sorted by group. `source.reduce(f)` makes one pass, and adds up
+            `f(batch)`.
+        job : Job
+            The number of `groups`, each one's `extent`, and the `threads` to use.
+        schema : Schema
+            The covariates, in the order of a batch's columns.
+
+        Returns
+        -------
+        FittedMoments
+            Piecewise polynomials, which the model evaluates.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> class Noted(eb.Constant):
+        ...     def fit(self, source, job, schema):
+        ...         return super().fit(source, job, schema).replace(notes=("Fitted by me",))
+        >>> eb.fit([1.0, 2.0, 6.0], 1.0, moments=Noted()).summary().tables[0].notes
+        ['Fitted by me']
+        """
         raise NotImplementedError

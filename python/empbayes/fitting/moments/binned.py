@@ -21,14 +21,30 @@ MOST_BINS = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class Binned(ResidualMoments):
-    """Within each bin of log se, m is the mean and s/se is constant.
+    """Within each bin of log se, m is the mean and s / se is constant.
 
-    With a standard normal shape, each of a bin's k rows moves to its mean by the share
-    b = min(1, c mean(se²) / S²), where S² is the estimates' variance and
-    c = 1 − 2 max(se²) / (mean(se²) (k − 1)). A bin too small for c > 0 joins a neighbour.
+    Parameters
+    ----------
+    bins : int, optional
+        The number of bins, of equal width; by default the cube root of the number of rows.
 
-    Args:
-        bins: The number of bins, of equal width. None is the cube root of the number of rows.
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale. With a
+    standard normal shape, each of a bin's k rows moves to its mean by the share min(1, c ·
+    mean(se²) / S²), where S² is the estimates' variance and c = 1 − 2 max(se²) / (mean(se²) (k −
+    1)). A bin too small for c > 0 joins a neighbour (Weinstein, Ma, Brown and Zhang, 2018).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> eb.fit(estimate, se, moments=eb.Binned(bins=2)).moments([0.5, 2.0])[0].round(1)
+    array([-0.3,  0.3])
     """
 
     ignores_own_error = True

@@ -25,9 +25,23 @@ def vanishing_variance(job: Job) -> Floats:
 
 @dataclass(frozen=True)
 class Constant(ResidualMoments):
-    """One mean and one variance, both weighted by 1/se² (Chen, §4.1).
+    """One m and one s for all the rows, whatever their se.
 
-    m is the mean of the estimates, and s² that of (estimate − m)² − se², kept positive.
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale. Here m
+    is the mean of the estimates, and s² that of (estimate − m)² − se², kept positive. Both are
+    weighted by 1/se².
+
+    References
+    ----------
+    Chen, "Empirical Bayes When Estimation Precision Predicts Parameters". Section 4.1.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> eb.fit([-2.0, 0.0, 4.0, 6.0], 1.0, moments=eb.Constant()).moments(1.0)
+    (array([2.]), array([3.]))
     """
 
     def fit_residuals(self, source: Source[Batch], job: Job) -> FittedMoments:

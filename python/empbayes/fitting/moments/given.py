@@ -20,7 +20,18 @@ from empbayes.model.terms import Term
 
 @dataclass(frozen=True)
 class NoMoments(ResidualMoments):
-    """m = 0 and s = 1, so the shape is the prior of theta itself, less any covariates' fit."""
+    """m = 0 and s = 1, so the shape is the prior of theta itself, less any covariates' fit.
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> eb.fit([1.0, 2.0, 6.0], 1.0, moments=eb.NoMoments()).moments(1.0)
+    (array([0.]), array([1.]))
+    """
 
     def fit_residuals(self, source: Source[Batch], job: Job) -> FittedMoments:
         ones = np.ones(job.groups)
@@ -29,10 +40,27 @@ class NoMoments(ResidualMoments):
 
 @dataclass(frozen=True, eq=False)
 class Given(Moments):
-    """Your own m and s. Each is one number, one value per row, or a name in `data`.
+    """Your own m and s.
 
-    Where s is 0, theta is m. To score new rows, the model reads named columns from `data`, and
-    takes values that were given as arrays from `covariates={"m": ..., "s": ...}`.
+    To score new rows, the model reads named columns from `data`, and takes values that were given
+    as arrays from `covariates={"m": ..., "s": ...}`.
+
+    Parameters
+    ----------
+    m : float, array-like of shape (rows,) or str
+        The prior's location.
+    s : float, array-like of shape (rows,) or str
+        Its scale. Where s is 0, theta is m.
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> eb.shrink([1.0, 5.0], 1.0, moments=eb.Given([0, 3], 1), shape="standard-normal").mean
+    array([0.5, 4. ])
     """
 
     m: Any

@@ -28,13 +28,36 @@ _Curves = tuple[Ints, Floats, Floats, Floats]  # offsets, x, value, bandwidth
 
 @dataclass(frozen=True, kw_only=True)
 class LocalLinear(ResidualMoments):
-    """m smooths the estimates, and s² the squared residuals less se², truncated above 0.
+    """m and s² by local linear regression on log se.
 
-    Args:
-        bandwidth: The kernel's half-width in log10 se: one number, or a pair (mean, variance).
-            None is the direct plug-in of Calonico, Cattaneo and Farrell. A window is widened
-            until it holds two distinct standard errors.
-        kernel: "epanechnikov", "triangular" or "uniform".
+    Parameters
+    ----------
+    bandwidth : float or (float, float), optional
+        The kernel's half-width in log10 se, or one each for the mean and the variance. The default
+        is the direct plug-in of Calonico, Cattaneo and Farrell. A window is widened until it holds
+        two distinct standard errors.
+    kernel : {"epanechnikov", "triangular", "uniform"}, default="epanechnikov"
+        The weights within a window.
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale. Here m
+    smooths the estimates, and s² smooths (estimate − m)² − se², truncated above 0.
+
+    References
+    ----------
+    Chen, "Empirical Bayes When Estimation Precision Predicts Parameters". Section SM3.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> eb.fit(estimate, se, moments=eb.LocalLinear(bandwidth=0.3)).moments([0.5, 2.0])[0].round(1)
+    array([-0.5,  0.4])
     """
 
     ignores_own_error = True
@@ -51,14 +74,46 @@ class LocalLinear(ResidualMoments):
     def bandwidths(
         self, estimate: Any, se: Any = None, *, data: Any = None, weights: Any = None
     ) -> tuple[float, float]:
-        """The bandwidths (mean, variance) that a fit to these rows uses, in log10 se."""
+        """Find the bandwidths that a fit to some rows uses.
+
+        Parameters
+        ----------
+        estimate : array-like of shape (rows,), str or Estimates, optional
+            The noisy estimates, or the name of a column of `data`; by default its column
+            "estimate". A result of `proportions`, `differences` or `ols_by_group` is passed alone.
+        se : float, array-like of shape (rows,) or str, optional
+            Their standard errors; by default the column "se". A row with se 0 is exact, and one
+            with an infinite se gets the prior.
+        data : data frame, dict, path, Arrow dataset or Dask frame, optional
+            Holds the columns that other arguments name. A Parquet path or glob, an Arrow dataset
+            and a Dask frame are read in batches.
+        weights : array-like of shape (rows,) or str, optional
+            Weights of the rows.
+
+        Returns
+        -------
+        mean, variance : float
+            The kernels' half-widths, in log10 se.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import empbayes as eb
+        >>> rng = np.random.default_rng(0)
+        >>> se = rng.uniform(0.5, 2.0, 1000)
+        >>> theta = rng.normal(np.log(se), 1.0)
+        >>> estimate = rng.normal(theta, se)
+        >>> np.round(eb.LocalLinear().bandwidths(estimate, se), 2)
+        array([0.23, 0.24])
+        """
         source = open_dataset(estimate, se, data=data, weights=weights).source
         mean, variance = self._smooth(source, Job(source.reduce(Extent.of), 1), centred=False)
         return float(mean[3][0] / _LN_10), float(variance[3][0] / _LN_10)
 
-    def fit_residuals(
-        self, source: Source[Batch], job: Job, *, centred: bool = False
-    ) -> FittedMoments:
+    def fit_residuals(self, source: Source[Batch], job: Job) -> FittedMoments:
+        return self._fit(source, job, centred=False)
+
+    def _fit(self, source: Source[Batch], job: Job, *, centred: bool) -> FittedMoments:
         """With `centred`, m is known to be 0."""
         mean, variance = self._smooth(source, job, centred)
         smoothed = {"variance": variance} if centred else {"mean": mean, "variance": variance}

@@ -22,7 +22,28 @@ _LIMITS = np.array([150.0, 100.0])
 
 @dataclass(frozen=True)
 class Parametric(ResidualMoments):
-    """m = a₁ + a₂ log se and s² = exp(b₁ + b₂ log se), both by least squares (Chen, §4.1)."""
+    """m and log s² linear in log se.
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale. Here m
+    = a₁ + a₂ log se and s² = exp(b₁ + b₂ log se), both by least squares.
+
+    References
+    ----------
+    Chen, "Empirical Bayes When Estimation Precision Predicts Parameters". Section 4.1.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> eb.fit(estimate, se, moments=eb.Parametric()).moments([0.5, 2.0])[0].round(1)
+    array([-0.6,  0.5])
+    """
 
     ignores_own_error = True
 

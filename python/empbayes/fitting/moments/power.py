@@ -24,10 +24,29 @@ _LARGEST_CHANGE = 60.0  # in log s, over the range of se
 
 @dataclass(frozen=True, kw_only=True)
 class Power(ResidualMoments):
-    """m = c₁ se^β and s = c₂ se^β (Kline, Rose and Walters), by normal maximum likelihood.
+    """m and s in proportion to a power of se.
 
-    Args:
-        exponent: β, between −10 and 10. None estimates it.
+    Parameters
+    ----------
+    exponent : float, optional
+        β, between −10 and 10; by default it is estimated.
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale. Here m
+    = c₁ se^β and s = c₂ se^β (Kline, Rose and Walters), fitted by normal maximum likelihood.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> m, s = eb.fit(estimate, se, moments=eb.Power(exponent=1)).moments([1.0, 2.0])
+    >>> (s / s[0]).round(2)
+    array([1., 2.])
     """
 
     exponent: float | None = None
@@ -100,10 +119,26 @@ def _outer(vectors: Floats) -> Floats:
 
 @dataclass(frozen=True, kw_only=True)
 class TRatio(ResidualMoments):
-    """A constant m and s = se, so the shape is fitted to t-ratios (Chen, Remark 2).
+    """A constant m and s = se, so that the shape is fitted to t-ratios.
 
-    Args:
-        mean: m. None estimates it, with weights 1/se².
+    Parameters
+    ----------
+    mean : float or None, default=0.0
+        m. None estimates it, with weights 1/se².
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale.
+
+    References
+    ----------
+    Chen, "Empirical Bayes When Estimation Precision Predicts Parameters". Remark 2.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> eb.fit([1.0, 2.0, 6.0], [1.0, 1.0, 2.0], moments=eb.TRatio()).moments([0.5, 3.0])[1]
+    array([0.5, 3. ])
     """
 
     mean: float | None = 0.0

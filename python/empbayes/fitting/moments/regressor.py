@@ -28,17 +28,40 @@ _LEAST_SHARE = 0.1  # of the constant s², below which a regressor's s² is trun
 
 @dataclass(frozen=True)
 class Regressor(Moments):
-    """m from any object with `fit(X, y)` and `predict(X)`, cross-fitted so that it cannot overfit.
+    """m from any regressor, cross-fitted so that it cannot overfit.
 
-    X holds log se and then the covariates, a category as a 0/1 column for each level. The object
-    is copied, never changed. The model holds Python objects, so it pickles but cannot be saved.
+    The model holds Python objects, so it can be pickled but not saved.
 
-    Args:
-        estimator: The regressor for m.
-        scale: How s² is found from the held-out residuals: "local-linear" in log se, "constant",
-            or by a second regressor.
-        folds: The number of copies fitted, each without one part of the rows.
-        use_se: False leaves log se out of X.
+    Parameters
+    ----------
+    estimator : object with fit(X, y) and predict(X)
+        The regressor for m. It is copied, never changed. X holds log se and then the covariates, a
+        category as a 0/1 column for each level.
+    scale : {"local-linear", "constant"} or regressor, default="local-linear"
+        How s² is found from the held-out residuals: smoothed in log se, constant, or by a second
+        regressor.
+    folds : int, default=5
+        The number of copies fitted, each without one part of the rows.
+    use_se : bool, default=True
+        False leaves log se out of X.
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> model = eb.fit(estimate, se, moments=eb.Regressor(LinearRegression(), scale="constant"))
+    >>> m, s = model.moments([0.5, 2.0])
+    >>> bool(m[0] < 0 < m[1])
+    True
     """
 
     ignores_own_error = True
@@ -82,7 +105,7 @@ class Regressor(Moments):
         elif self.scale == "constant":
             variance = Term.constant(excess_variance(residuals, job, zero))
         else:
-            smoothed = LocalLinear().fit_residuals(residuals, job, centred=True)
+            smoothed = LocalLinear()._fit(residuals, job, centred=True)
             variance = Term(*smoothed.variance[0].fields())
 
         notes = [f"Regressor: {type(self.estimator).__name__}, in {self.folds} folds"]

@@ -78,6 +78,30 @@ class ResidualMoments(Moments):
     """Moments in se alone, of what is left after a regression on covariates weighted by 1/se²."""
 
     def fit_residuals(self, source: Source[Batch], job: Job) -> FittedMoments:
+        """Estimate m and s from what the covariates leave. `fit` calls this.
+
+        Parameters
+        ----------
+        source : Source
+            The rows in batches, sorted by group. `source.reduce(f)` makes one pass, and adds up
+            `f(batch)`.
+        job : Job
+            The number of `groups`, each one's `extent`, and the `threads` to use.
+
+        Returns
+        -------
+        FittedMoments
+            Functions of se alone.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> class Noted(eb.Constant):
+        ...     def fit_residuals(self, source, job):
+        ...         return super().fit_residuals(source, job).replace(notes=("Fitted by me",))
+        >>> eb.fit([1.0, 2.0, 6.0], 1.0, moments=Noted()).summary().tables[0].notes
+        ['Fitted by me']
+        """
         raise NotImplementedError
 
     def fit(self, source: Source[Batch], job: Job, schema: Schema) -> FittedMoments:

@@ -29,14 +29,33 @@ _FLOOR = 1e-130  # on s²; it only keeps the exponential from underflowing
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Spline(Moments):
-    """m and log s² as penalised cubic splines, under the likelihood Y ~ N(m, s² + se²).
+    """m and log s² as penalised cubic splines in log se.
 
-    The penalties are averaged over, so without evidence of dependence both are near constant.
-    A few outliers move neither, and s never reaches 0.
+    Parameters
+    ----------
+    on : array-like of shape (rows,) or str, optional
+        The column to condition on in place of log se. New rows must then supply it: values go by
+        the name "on", unless they carry one.
+    scale : {"spline", "constant"}, default="spline"
+        With "constant", only m varies.
 
-    on: the column to condition on in place of log se, as a name in `data` or as values. New rows
-        must then supply it: values go by the name "on", unless they carry one.
-    scale: "constant" smooths the mean alone.
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau: m is the prior's location and s its scale. Both
+    are fitted under estimate ~ N(m, s² + se²). The penalties are averaged over, so without evidence
+    of dependence both are near constant. A few outliers move neither, and s never reaches 0.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> m, s = eb.fit(estimate, se, moments=eb.Spline(scale="constant")).moments([0.5, 2.0])
+    >>> bool(m[0] < 0 < m[1])
+    True
     """
 
     on: Any = None

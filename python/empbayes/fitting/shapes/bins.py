@@ -21,9 +21,32 @@ MOST_BINS = 1000
 class WithinBins(Shape):
     """A separate G for each bin of se. Bins hold equal numbers of rows, as far as ties allow.
 
-    Args:
-        shape: The shape to fit in each bin, as a name or an options object.
-        bins: The number of bins in each group.
+    Parameters
+    ----------
+    shape : str or Shape, default="npmle"
+        The shape to fit in each bin.
+    bins : int, default=5
+        The number of bins in each group.
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau with tau ~ G. A shape sees z = (estimate − m) / s,
+    whose error has the sd nu = se / s.
+
+    References
+    ----------
+    Chen, "Empirical Bayes When Estimation Precision Predicts Parameters". Section 2.4.2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> len(eb.fit(estimate, se, shape=eb.WithinBins("gaussian", bins=3)).priors.within_bins())
+    3
     """
 
     shape: Shape | str = "npmle"

@@ -37,12 +37,37 @@ _Complex = NDArray[np.complex128]
 
 @dataclass(frozen=True, kw_only=True)
 class Deconvolution(FromNormal):
-    """G = κ · (the deconvolved density, clipped at 0 and renormalised) + (1 − κ) · the normal fit.
+    """G by Fourier deconvolution, blended with the normal fit.
 
-    Args:
-        bandwidth: b, in standard deviations of the estimates; at least 0.05. The default is
-            1 / √log n, or down to a quarter of that where the data show finer structure.
-        kappa: κ, above 0 and at most 1. The default is 1 − 1 / √n.
+    Parameters
+    ----------
+    bandwidth : float, optional
+        In standard deviations of the estimates; at least 0.05. For n rows the default is 1 / √log
+        n, or down to a quarter of that where the data show finer structure.
+    kappa : float, optional
+        κ, above 0 and at most 1; by default 1 − 1 / √n.
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau with tau ~ G. A shape sees z = (estimate − m) / s,
+    whose error has the sd nu = se / s. Here G = κ · (the deconvolved density, clipped at 0 and
+    renormalised) + (1 − κ) · the normal fit.
+
+    References
+    ----------
+    Law, Bühlmann and Ritov, "Distributional Robustness and Transfer Learning Through Empirical
+    Bayes". Section 5.2.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> round(eb.fit(estimate + 3, se, moments="none", shape=eb.Deconvolution()).prior.mean, 1)
+    3.0
     """
 
     bandwidth: float | None = None
@@ -57,7 +82,7 @@ class Deconvolution(FromNormal):
         if self.kappa is not None and self.kappa > 1:
             raise ValueError(f"kappa must be at most 1; got {self.kappa}")
 
-    def fit_from(self, normal: NormalFit, source: Source[Standardised], job: Job) -> FittedShape:
+    def _fit_from(self, normal: NormalFit, source: Source[Standardised], job: Job) -> FittedShape:
         if job.extent.rows.max() > _EXACT_ROWS:
             source = Source([compress(source, job)])
         step, transform, cutoff = self._transform(source, normal)

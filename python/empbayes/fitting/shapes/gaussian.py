@@ -21,9 +21,9 @@ class FromNormal(Shape):
     """A shape that starts from the normal fit, which a caller may have made already."""
 
     def fit(self, source: Source[Standardised], job: Job) -> FittedShape:
-        return self.fit_from(fit_normal(source), source, job)
+        return self._fit_from(fit_normal(source), source, job)
 
-    def fit_from(self, normal: NormalFit, source: Source[Standardised], job: Job) -> FittedShape:
+    def _fit_from(self, normal: NormalFit, source: Source[Standardised], job: Job) -> FittedShape:
         raise NotImplementedError
 
 
@@ -31,11 +31,26 @@ class FromNormal(Shape):
 class Gaussian(FromNormal):
     """G = N(μ, σ²), by maximum likelihood.
 
-    σ² is kept at or above ζ² = √(2 / Σ nu⁻⁴), its own standard error when the truth is 0, so that
-    the prior is never a point.
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau with tau ~ G. A shape sees z = (estimate − m) / s,
+    whose error has the sd nu = se / s. σ² is kept at or above √(2 / Σ nu⁻⁴), its own standard error
+    when the truth is 0, so that the prior is never a point.
+
+    References
+    ----------
+    Law, Bühlmann and Ritov, "Distributional Robustness and Transfer Learning Through Empirical
+    Bayes". Section 5.1.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> prior = eb.fit([-2.0, 0.0, 4.0, 6.0], 1.0, moments="none", shape=eb.Gaussian()).prior
+    >>> round(prior.mean, 6), round(prior.sd, 6)
+    (2.0, 3.0)
     """
 
-    def fit_from(self, normal: NormalFit, source: Source[Standardised], job: Job) -> FittedShape:
+    def _fit_from(self, normal: NormalFit, source: Source[Standardised], job: Job) -> FittedShape:
         sd = np.sqrt(normal.variance)[:, None]
         return FittedShape(Mixtures.from_rows(np.ones_like(sd), normal.mean[:, None], sd))
 

@@ -24,13 +24,30 @@ _Cells = tuple[Ints, Floats]  # sorted keys, and for each the sums of 1, r and r
 
 @dataclass(frozen=True, kw_only=True)
 class Kde(FromNormal):
-    """G is the mean of N(z, b²) over the rows: for errors that are small beside the effects.
+    """G as a kernel density estimate, for errors that are small beside the effects.
 
-    Above 128 rows, the kernels in each cell of width b are merged into one with their mean and
-    variance, which moves the density by about 0.1%.
+    Parameters
+    ----------
+    bandwidth : float, optional
+        b, in standard deviations of the estimates. For n rows the default is 0.9 n^(−1/5).
 
-    Args:
-        bandwidth: b, in standard deviations of the estimates. The default is 0.9 n^(−1/5).
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau with tau ~ G. A shape sees z = (estimate − m) / s,
+    whose error has the sd nu = se / s. Here G is the mean of N(z, b²) over the rows. Above 128
+    rows, the kernels in each cell of width b are merged into one with their mean and variance,
+    which moves the density by about 0.1%.
+
+    References
+    ----------
+    Law, Bühlmann and Ritov, "Distributional Robustness and Transfer Learning Through Empirical
+    Bayes". Section 5.2.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> eb.fit([-2.0, 0.0, 5.0], 0.1, moments="none", shape=eb.Kde()).prior.weights.round(2)
+    array([0.33, 0.33, 0.33])
     """
 
     bandwidth: float | None = None
@@ -39,7 +56,7 @@ class Kde(FromNormal):
         if self.bandwidth is not None:
             check_positive("bandwidth", self.bandwidth)
 
-    def fit_from(self, normal: NormalFit, source: Source[Standardised], job: Job) -> FittedShape:
+    def _fit_from(self, normal: NormalFit, source: Source[Standardised], job: Job) -> FittedShape:
         b = normal.reference_bandwidth if self.bandwidth is None else self.bandwidth * normal.spread
         exact = job.extent.rows <= _EXACT_ROWS
         even = np.where(exact, _EXACT_EVEN_CELLS, _EVEN_CELLS)

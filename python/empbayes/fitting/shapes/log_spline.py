@@ -31,15 +31,35 @@ _ROUNDED_TIP = 1e-6  # the penalty is √(‖a‖² + this²), which has a deriv
 
 @dataclass(frozen=True, kw_only=True)
 class LogSpline(Shape):
-    """Weights softmax(Qa) on a grid, where a maximises the log-likelihood less penalty × ‖a‖.
+    """G with a log density that is a penalised spline (Efron, 2016).
 
-    Q's columns are natural cubic splines, centred and of unit length.
+    Parameters
+    ----------
+    df : int, default=5
+        The number of columns of Q.
+    penalty : float, default=1.0
+        Efron's c₀. A larger one pulls the prior towards the uniform.
+    grid : array-like of shape (points,), optional
+        Increasing values of tau, which get point masses. The default is 50 points over the range of
+        the data, blurred into a density.
 
-    Args:
-        df: The number of columns of Q.
-        penalty: Efron's c₀. A larger one pulls the prior towards the uniform.
-        grid: Increasing values of tau, which get point masses. None takes 50 points over the
-            range of the data, and blurs them into a density.
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau with tau ~ G. A shape sees z = (estimate − m) / s,
+    whose error has the sd nu = se / s. Here G has the weights softmax(Qa) on the grid. The columns
+    of Q are natural cubic splines, centred and of unit length, and a maximises the log-likelihood
+    less penalty × ‖a‖.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> len(eb.fit(estimate, se, shape=eb.LogSpline(df=4)).prior.weights)
+    50
     """
 
     df: int = 5

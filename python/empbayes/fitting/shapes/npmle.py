@@ -20,12 +20,29 @@ from empbayes.fitting.shapes.passes import MAX_PASSES, Candidates, solve
 class Npmle(Shape):
     """The G of greatest likelihood, which is discrete: good for means, too sure for intervals.
 
-    Args:
-        grid: Where G may put mass, in standardised units. By default, anywhere.
-        smoothing: Mix normals of this sd instead of point masses.
-        tol: Stop once no G has a mean log-likelihood more than this much higher. By default
-            1e-6, or Chen's (2/n)·log(n/6.81) where that is positive and smaller.
-        max_passes: The most passes that check this on all the rows.
+    Parameters
+    ----------
+    grid : array-like of shape (nodes,), optional
+        Values of tau at which G may put mass; by default any.
+    smoothing : float, default=0.0
+        Mix normals of this sd in place of point masses.
+    tol : float, optional
+        Stop once no G has a mean log-likelihood more than this much higher. For n rows the default
+        is 1e-6, or (2 / n) log(n / 6.81) where that is positive and smaller.
+    max_passes : int, default=40
+        The most passes that check this on all the rows.
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau with tau ~ G. A shape sees z = (estimate − m) / s,
+    whose error has the sd nu = se / s.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> model = eb.fit([-5.0, -5.0, 5.0], 1.0, moments="none", shape=eb.Npmle(grid=[-5, 0, 5]))
+    >>> model.prior.locations
+    array([-5.,  5.])
     """
 
     grid: object = None
@@ -38,9 +55,9 @@ class Npmle(Shape):
         if self.tol is not None:
             check_positive("tol", self.tol)
         check_count("max_passes", self.max_passes)
-        self.nodes()
+        self._nodes()
 
-    def nodes(self) -> Floats | None:
+    def _nodes(self) -> Floats | None:
         if self.grid is None:
             return None
         if is_scalar(self.grid):
@@ -58,7 +75,7 @@ class Npmle(Shape):
 
     def fit(self, source: Source[Standardised], job: Job) -> FittedShape:
         candidates = None
-        if (nodes := self.nodes()) is not None:
+        if (nodes := self._nodes()) is not None:
             nodes = np.unique(nodes)
             offsets = len(nodes) * np.arange(job.groups + 1)
             candidates = Candidates(offsets, np.tile(nodes, job.groups))

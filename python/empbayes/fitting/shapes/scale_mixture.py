@@ -19,11 +19,24 @@ _MOST_SCALES = 200  # a ratio of 1e30; a wider range gets wider steps
 class ScaleMixture(Shape):
     """A G that peaks at 0 and is symmetric about it, for effects that are mostly small or zero.
 
-    The scales fall by √2 from 2·√max(z² − nu²) to min(nu)/10.
+    Parameters
+    ----------
+    null_penalty : float, default=9.0
+        This times log(weight at 0) is added to the total log-likelihood, so that the share of zeros
+        errs on the high side.
 
-    Args:
-        null_penalty: This times log(weight at 0) is added to the total log-likelihood, so that
-            the share of zeros errs on the high side.
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau with tau ~ G. A shape sees z = (estimate − m) / s,
+    whose error has the sd nu = se / s. Here G is a point mass and normals, all centred at 0, as in
+    Stephens's adaptive shrinkage. Their scales fall by √2 from 2 √max(z² − nu²) to min(nu) / 10.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> post = eb.shrink([0.1, -0.4, 0.3, 8.0], 1.0, moments="none", shape=eb.ScaleMixture())
+    >>> post.lfdr.round(1)
+    array([1., 1., 1., 0.])
     """
 
     null_penalty: float = 9.0

@@ -27,8 +27,26 @@ class SmoothNpmle(Shape):
 
     A faint, very wide component lets a new row far from all the data keep its own value.
 
-    Args:
-        zeros: Add a point mass at theta = 0 where the data call for one.
+    Parameters
+    ----------
+    zeros : bool, default=True
+        Add a point mass at theta = 0 where the data call for one.
+
+    Notes
+    -----
+    In the model of `shrink`, theta = m + s · tau with tau ~ G. A shape sees z = (estimate − m) / s,
+    whose error has the sd nu = se / s.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import empbayes as eb
+    >>> rng = np.random.default_rng(0)
+    >>> se = rng.uniform(0.5, 2.0, 1000)
+    >>> theta = rng.normal(np.log(se), 1.0)
+    >>> estimate = rng.normal(theta, se)
+    >>> eb.fit(estimate, se, shape=eb.SmoothNpmle(zeros=False)).prior.null_mass
+    0.0
     """
 
     zeros: bool = True
