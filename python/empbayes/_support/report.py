@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from numbers import Integral, Real
@@ -28,12 +28,16 @@ class TextTable:
 
     @staticmethod
     def of(
-        title: str, columns: Mapping[str, Any], notes: Sequence[str], numbered: str | None = None
+        title: str,
+        columns: Mapping[str, Any],
+        notes: Sequence[str],
+        numbered: str | None = None,
+        names: Callable[[str, int], Mapping[str, Any]] = lambda name, count: {name: range(count)},
     ) -> TextTable:
-        """With `numbered`, such as "row", the first few rows, counted in a column of that name."""
+        """With `numbered`, such as "row", the first few rows, after a column from `names`."""
         if numbered is not None:
             shown, more = preview(max(map(len, columns.values())), f"{numbered}s")
-            columns, notes = {numbered: range(shown), **columns}, [*more, *notes]
+            columns, notes = {**names(numbered, shown), **columns}, [*more, *notes]
         return TextTable(title, list(columns), list(zip(*columns.values(), strict=False)), notes)
 
     def __str__(self) -> str:

@@ -88,7 +88,9 @@ class Tabular(Result):
         >>> post.ranks().summary().title
         'Ranks (1 is the largest), with 95% intervals'
         """
-        return TextTable.of(self._title(), self._columns(), self._notes(), self._numbered)
+        return TextTable.of(
+            self._title(), self._columns(), self._notes(), self._numbered, self.origin.row_names
+        )
 
     def _report(self) -> TextTable:
         return self.summary()

@@ -76,6 +76,16 @@ def check_column(column: object, argument: str, names: list[Any]) -> None:
         raise ValueError(f"{argument}: data has no column {column!r}; it has {brief(names)}")
 
 
+def find_name(name: str, names: list[Any]) -> Any:
+    """The one of `names` that is `name`, or else is so but for letter case; None if none is."""
+    if name in names:
+        return name
+    alike = [each for each in names if isinstance(each, str) and each.casefold() == name.casefold()]
+    if len(alike) > 1:
+        raise ValueError(f"{name!r} could mean any of {brief(alike)}")
+    return alike[0] if alike else None
+
+
 def as_series(values: Any) -> Any:
     """A Narwhals series of a Polars or Arrow column, or None for anything else."""
     library = library_of(values)
@@ -134,19 +144,43 @@ class Origin:
     library: str | None = None
     index: Any = None
     data: Any = None  # kept so that later calls can name its columns; it is not pickled
+    units: Any = None  # the rows' `Units`, if they were made by group
 
-    def __reduce__(self) -> tuple[type[Origin], tuple[str | None, Any]]:
-        return Origin, (self.library, self.index)
+    def __reduce__(self) -> tuple[type[Origin], tuple[Any, ...]]:
+        return Origin, (self.library, self.index, None, self.units)
+
+    def table(self, data: Any) -> Any:
+        """Where a later call's names are looked up: its own `data`, or else the rows'."""
+        if data is None:
+            return self.data
+        return data if self.units is None else self.units.join(data)
+
+    def align(self, values: Any, name: str, data: Any = None) -> Any:
+        """An argument with a value for each row, in the rows' order if it is indexed by id."""
+        return values if self.units is None else self.units.align(values, name, data)
+
+    def row_names(self, heading: str, count: int) -> dict[str, Any]:
+        """The first column of a printed table: the ids of `count` rows, or else their numbers."""
+        if self.units is None:
+            return {heading: range(count)}
+        return {"group": list(map(str, self.units.labels[:count]))}
 
     def unindexed(self) -> Origin:
         """For a table whose rows are not the caller's."""
         return Origin(self.library)
 
     def frame(self, columns: Mapping[str, Any]) -> Any:
+        """With any ids first. In Polars and Arrow, which sort NaN as a number, NaN is null."""
         import narwhals as nw
 
         library: Any = self.library or _first_installed()
-        frame = nw.from_dict(dict(columns), backend=library).to_native()
+        ids = {} if self.units is None else self.units.columns
+        ids = {f"group_{name}" if name in columns else name: each for name, each in ids.items()}
+        built = nw.from_dict({**ids, **columns}, backend=library)
+        floats = [name for name, kind in built.schema.items() if kind.is_float()]
+        if floats and library != "pandas":
+            built = built.with_columns(built[name].fill_nan(None) for name in floats)
+        frame = built.to_native()
         if self.index is not None and len(self.index) == len(frame):
             frame.index = self.index
         return frame

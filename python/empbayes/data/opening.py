@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, cast
 
 from empbayes._support import hooks
 from empbayes.data.coding import Census, conform
 from empbayes.data.dataset import Dataset
 from empbayes.data.estimates import Estimates
-from empbayes.data.frames import column_names, is_streamed
+from empbayes.data.frames import PLAIN, Origin, column_names, find_name, is_streamed, library_of
 from empbayes.data.labels import split
 from empbayes.data.reading import read_rows
 from empbayes.data.request import NotNegative, make_request
@@ -24,10 +25,16 @@ def read_table(
 
     `columns` are the other arguments of `make_request`.
     """
-    if data is None and isinstance(estimate, Estimates):
-        data = _lent(estimate.origin.data, schema, columns)
+    origin = estimate.origin if isinstance(estimate, Estimates) else PLAIN
+    known = origin.table(data)
+    if origin.units is not None:
+        columns = {name: origin.align(each, name, known) for name, each in columns.items()}
+    library, data = library_of(data), _lent(known, schema, columns) if data is None else known
     request = make_request(estimate, se, data, schema=schema, **columns)
     table = read_rows(request, data)
+    if origin is not PLAIN:
+        library = library or origin.library or table.origin.library
+        table = replace(table, origin=Origin(library, table.origin.index, known, origin.units))
     if schema is not None:
         return conform(table, schema, strict=True)
     table.counts.check_fit()
@@ -37,16 +44,16 @@ def read_table(
 
 
 def _lent(frame: Any, schema: Schema | None, columns: Mapping[str, Any]) -> Any:
-    """The counts' frame, only if a column of it is wanted: with data, any text is a name."""
+    """The estimates' own frame, only if a column of it is wanted: with data, any text is a name."""
     if frame is None:
         return None
     wanted = [columns.get(name) for name in ("covariates", "by", "weights", "df")]
     wanted += (columns.get("auxiliary") or {}).values()
-    if schema is not None and columns.get("by") is None and schema.by:
-        wanted += split(schema.by)
-    if schema is not None and columns.get("covariates") is None:
-        wanted += [each.name for each in schema.covariates]
     names = column_names(frame)
+    if schema is not None and columns.get("by") is None and schema.by:
+        wanted += [find_name(name, names) for name in split(schema.by)]
+    if schema is not None and columns.get("covariates") is None:
+        wanted += [find_name(each.name, names) for each in schema.covariates]
     return frame if any(_names(each, names) for each in wanted) else None
 
 

@@ -96,8 +96,10 @@ def make_request(
             warn(estimate.caveat)
         origin = estimate.origin
         estimate, se, df = estimate.estimate, estimate.se, estimate.df if df is None else df
-        if origin.library is not None and np.ndim(estimate) == 1:
-            estimate = origin.frame({"estimate": estimate})["estimate"]
+        if origin.library == "pandas" and np.ndim(estimate) == 1:  # for the check of indexes
+            estimate = frames.Origin("pandas", origin.index).frame({"estimate": estimate})[
+                "estimate"
+            ]
     elif data is not None:
         estimate = "estimate" if estimate is None else estimate
         se = "se" if se is None else se
@@ -110,7 +112,7 @@ def make_request(
 
     request = Request(estimate=estimate, se=se, weights=weights, df=df, likelihood=likelihood)
     given: list[tuple[str, Any]] = []
-    named = False
+    named: list[bool] = []
     if covariates is not None:
         values = look_up(estimate, "estimate", data)
         given, named = _covariates(covariates, data, 1 if is_scalar(values) else len(values))
@@ -136,7 +138,7 @@ def make_request(
         if data is None or schema.by is None:
             raise ValueError("by is required: the model was fitted by group")
         whole = schema.by in frames.column_names(data)
-        request.by = (schema.by,) if whole else tuple(split(schema.by))
+        request.by = tuple(_in_data(n, data) for n in ([schema.by] if whole else split(schema.by)))
     return request
 
 
@@ -162,12 +164,12 @@ def _lists_columns(given: Any, data: Any) -> bool:
     )
 
 
-def _covariates(given: Any, data: Any, rows: int) -> tuple[list[tuple[str, Any]], bool]:
-    """Pairs (name, column), and whether the caller chose the names."""
+def _covariates(given: Any, data: Any, rows: int) -> tuple[list[tuple[str, Any]], list[bool]]:
+    """Pairs (name, column), and whether the caller chose each name."""
     if isinstance(given, Mapping) or frames.is_frame(given):
         names = frames.column_names(given)
         _check_names([str(name) for name in names])
-        return [(str(name), given[name]) for name in names], True
+        return [(str(name), given[name]) for name in names], [True] * len(names)
     given = _names_as_list(given, data)
     if isinstance(given, str) and data is None and rows > 1:
         raise ValueError(f"covariates is the name {given!r}, which needs data=")
@@ -191,7 +193,7 @@ def _covariates(given: Any, data: Any, rows: int) -> tuple[list[tuple[str, Any]]
     own = [None if data is None and is_scalar(column) else name_of(column) for column in columns]
     names = [name or f"x{position}" for position, name in enumerate(own)]
     _check_names(names)
-    return list(zip(names, columns, strict=True)), all(own)
+    return list(zip(names, columns, strict=True)), list(map(bool, own))
 
 
 def _check_names(names: list[str]) -> None:
@@ -249,24 +251,49 @@ def _auxiliary(name: str, column: Any) -> Wanted:
 
 
 def _for_scoring(
-    given: list[tuple[str, Any]], named: bool, data: Any, schema: Schema
+    given: list[tuple[str, Any]], named: list[bool], data: Any, schema: Schema
 ) -> tuple[Wanted, ...]:
     needed = list(dict.fromkeys(covariate.name for covariate in schema.covariates))
     if not needed:
         raise ValueError("covariates were given, but the model was fitted without any")
-    columns = dict(given)
-    if given and not (named and columns.keys() & set(needed)):
-        if len(given) not in (len(schema.predictors), len(needed)):
-            raise ValueError(
-                f"covariates has {len(given)} columns, but the model needs {brief(needed)}"
-            )
-        columns = dict(zip(needed, columns.values(), strict=False))
+    columns = _matched(given, named, needed, len(schema.predictors))
     lacking = [name for name in needed if name not in columns]
     if lacking and data is None:
         raise ValueError(f"the model needs the covariates {brief(lacking)}: pass them, or data=")
+    columns |= {name: _in_data(name, data) for name in lacking}
     return tuple(
-        Wanted(
-            each.name, columns.get(each.name, each.name), each.levels is not None, each.auxiliary
-        )
+        Wanted(each.name, columns[each.name], each.levels is not None, each.auxiliary)
         for each in schema.covariates
     )
+
+
+def _matched(
+    given: list[tuple[str, Any]], named: list[bool], needed: list[str], predictors: int
+) -> dict[str, Any]:
+    """The columns under the model's names: by name, or by position where a side has no name."""
+    own = [name for (name, _), chosen in zip(given, named, strict=True) if chosen]
+    free = [name for name in own if name not in needed]
+    source = {name: name if name in own else frames.find_name(name, free) for name in needed}
+    target = {found: name for name, found in source.items() if found is not None}
+    others = [at for at, (name, _) in enumerate(given) if name not in target]
+    if not others or (target and all(source[name] for name in needed[:predictors])):
+        return {target[name]: column for name, column in given if name in target}
+
+    for at, (name, _) in enumerate(given):
+        wanted = needed[at] if at < len(needed) else None
+        unnamed = not named[at] or name == str(at) or wanted in (f"x{at}", str(at))
+        if target[name] != wanted if name in target else not unnamed:
+            raise ValueError(
+                f"covariates has {name!r} in place {at}, but the model needs {brief(needed)}: "
+                "use those names, or pass arrays without names in that order"
+            )
+    if len(given) not in (predictors, len(needed)):
+        raise ValueError(
+            f"covariates has {len(given)} columns, but the model needs {brief(needed)}"
+        )
+    return {name: column for name, (_, column) in zip(needed, given, strict=False)}
+
+
+def _in_data(name: str, data: Any) -> Any:
+    """A name from the fit, as `data` spells it."""
+    return frames.find_name(name, frames.column_names(data)) or name

@@ -66,9 +66,9 @@ class Posterior(Scores[ModelT]):
         *,
         top: float | None = None,
         bottom: float | None = None,
-        above: float | None = None,
-        below: float | None = None,
-        outside: float | None = None,
+        above: ArrayLike | None = None,
+        below: ArrayLike | None = None,
+        outside: ArrayLike | None = None,
         fdr: float | None = None,
         probability: float | None = None,
         within: object = None,
@@ -82,9 +82,10 @@ class Posterior(Scores[ModelT]):
         top, bottom : int or float, optional
             Take the largest or the smallest posterior means. An integer is a count, and a float a
             share of the usable rows, or of the total `size`. Ties go to the earlier row.
-        above, below : float, optional
-            Take the means past this cut-off, with `top` or `bottom` as a cap if given.
-        outside : float, optional
+        above, below : float, array-like of shape (rows,) or str, optional
+            Take the means past this cut-off, with `top` or `bottom` as a cap if given. It is one
+            number, one for each row, or the name of a column of the data scored.
+        outside : float, array-like of shape (rows,) or str, optional
             Take the rows with |theta| past this, in either direction. It needs `fdr` or
             `probability`.
         fdr : float, optional
@@ -258,7 +259,7 @@ class Posterior(Scores[ModelT]):
             notes.append("The estimate and se are of arcsin(sqrt(p)); the mean and sd are of p.")
         columns = {name: getattr(head, name) for name in ("estimate", "se", "mean", "sd")}
         title = f"Posterior ({self.model.method})"
-        return TextTable.of(title, {"row": range(shown), **columns}, notes)
+        return TextTable.of(title, {**self.table.origin.row_names("row", shown), **columns}, notes)
 
 
 def check_outputs(outputs: str | Iterable[str] | None, others: Iterable[str] = ()) -> list[str]:

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats
 from empbayes._support.roots import first_nonpositive
+from empbayes.data.columns import is_scalar
+from empbayes.data.ranges import check_finite
 from empbayes.model.scores import Scores, subset
+from empbayes.model.sets import per_row
 from empbayes.model.strata import Strata, check_amount, check_cutoff
 
 _PAIRS = (["top", "above"], ["bottom", "below"])
@@ -16,7 +21,7 @@ _COUNT_TOLERANCE, _CUTOFF_TOLERANCE = 1e-3, 1e-4
 
 def select(
     post: Scores,
-    given: dict[str, float | None],
+    given: dict[str, Any],
     fdr: float | None,
     probability: float | None,
     within: object,
@@ -30,22 +35,23 @@ def select(
     _check_rules(rules, guarded)
     fdr, probability = _check_chance("fdr", fdr), _check_chance("probability", probability)
     amount = check_amount(rules[0], given[rules[0]]) if rules[0] in ("top", "bottom") else None
-    cutoff = None if rules[-1] in ("top", "bottom") else check_cutoff(rules[-1], given[rules[-1]])
+    cutoff = None if rules[-1] in ("top", "bottom") else _cutoffs(post, rules[-1], given[rules[-1]])
     if size is not None and not isinstance(amount, float):
         raise ValueError("size needs top or bottom as a share, such as top=0.25")
-    if outside is not None and outside < 0:
-        raise ValueError(f"outside must not be negative; got {outside!r}")
+    if outside is not None and cutoff is not None and (cutoff < 0).any():
+        raise ValueError(f"outside must not be negative; got {np.nanmin(cutoff):g}")
 
     # Selecting low values of theta is selecting high values of −theta.
     sign = -1.0 if rules[0] in ("bottom", "below") else 1.0
-    strata = Strata.of(post.table, ~np.isnan(post.mean), within, size, data)
+    present = ~np.isnan(post.mean if cutoff is None else post.mean + cutoff)
+    strata = Strata.of(post.table, present, within, size, data)
     merit = sign * post.mean[strata.rows]
     capacity = strata.capacity(1.0 if amount is None else amount)
 
     if not guarded:
-        chosen = np.ones(len(merit), bool) if amount is None else strata.largest(merit, capacity)
-        if cutoff is not None:
-            chosen &= merit > sign * cutoff
+        chosen = np.ones(len(merit), bool) if cutoff is None else merit > sign * cutoff[strata.rows]
+        if amount is not None:
+            chosen &= strata.largest(np.where(chosen, merit, -np.inf), capacity)
     else:
         if cutoff is None:
             wrong = _chance_outside_top(post, sign, strata, capacity)
@@ -59,6 +65,14 @@ def select(
     mask = np.zeros(len(post.mean), dtype=bool)
     mask[strata.rows] = chosen
     return mask
+
+
+def _cutoffs(post: Scores, name: str, given: object) -> Floats:
+    """One for each row, from a number, a column or a column's name."""
+    origin = post.table.origin
+    if is_scalar(given) and not (isinstance(given, str) and origin.data is not None):
+        return np.full(len(post), check_cutoff(name, given))
+    return np.broadcast_to(check_finite(per_row(given, name, len(post), origin), name), len(post))
 
 
 def _check_rules(rules: list[str], guarded: bool) -> None:

@@ -140,6 +140,7 @@ class Sets(Result):
 
 def per_row(values: object, name: str, rows: int, origin: Origin) -> Floats:
     """An argument that is one value, one per row, or a name in the rows' data."""
+    values = origin.align(values, name, origin.data)
     array = numbers(values, name, origin.data)
     if len(array) not in (1, rows):
         raise ValueError(f"{name} must be one value or one per row ({rows}); got {len(array)}")

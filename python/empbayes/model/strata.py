@@ -28,6 +28,7 @@ class Strata(Grouped):
         table: Table, present: Bools, within: object, size: object = None, data: object = None
     ) -> Strata:
         """Rows that are absent, or whose `within` is missing, are in no stratum."""
+        data = data if data is None else table.origin.table(data)
         given = (*group_columns(within, data), size)
         if data is not None and not any(isinstance(column, str) for column in given):
             raise ValueError("data is only used to look up a column named by within or size")
@@ -115,7 +116,7 @@ def _codes(table: Table, within: Any, data: object) -> Ints:
     named_by = data is None and isinstance(within, str) and within == table.schema.by
     if named_by and table.group is not None:
         return table.group.astype(np.int64)
-    source = table.origin.data if data is None else data
+    source = table.origin.table(data)
     listed = is_scalar(within) or len(within) != len(table)  # else it is a label for each row
     parts = [
         labels(aligned_column(table, "within", column, data), "within")
@@ -134,7 +135,8 @@ def _sizes(table: Table, size: object, data: object, rows: Ints) -> Floats:
 
 def aligned_column(table: Table, name: str, given: object, data: object = None) -> object:
     """The values that `given` is or names, checked to line up with the table's rows."""
-    values = look_up(given, name, table.origin.data if data is None else data)
+    data = table.origin.table(data)
+    values = look_up(table.origin.align(given, name, data), name, data)
     if is_scalar(values):
         raise ValueError(
             f"{name} must hold a value per row, or name a column of data=; got {given!r}"

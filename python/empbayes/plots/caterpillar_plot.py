@@ -58,6 +58,7 @@ def caterpillar(
         For a posterior; by default 0.95.
     labels : array-like of shape (rows,) or str, optional
         A name for each row, or the name of a column of the data. Up to 60 are shown.
+        Estimates made by group have their ids by default.
     rows : array-like of bool, of shape (rows,), optional
         A mask of the rows to draw, such as that of `post.select`.
     most : int, optional
@@ -86,6 +87,9 @@ def caterpillar(
         post = post.posterior
     kind = check_choice("kind", "interval" if kind is None else kind, _KINDS)
     level = 0.95 if level is None else level
+    units = post.table.origin.units
+    if labels is None and units is not None and check_count("most", most or 1) <= _MOST_NAMED:
+        labels = np.array(units.labels, dtype=object)
     most = (200 if labels is None else _MOST_NAMED) if most is None else check_count("most", most)
     if labels is not None and most > _MOST_NAMED:
         raise ValueError(f"most must be at most {_MOST_NAMED} with labels; got {most}")

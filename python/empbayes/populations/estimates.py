@@ -104,7 +104,11 @@ class GroupEstimates(Result, Estimates):
         chosen = np.arange(len(self)) == self.group.tolist().index(label)
         fields = ("estimate", "se", "df", "group", "rows")
         others, own = (
-            replace(self, **{name: getattr(self, name)[kept] for name in fields})
+            replace(
+                self,
+                origin=replace(self.origin, units=self.origin.units.subset(kept)),
+                **{name: getattr(self, name)[kept] for name in fields},
+            )
             for kept in (~chosen, chosen)
         )
         return others, own
@@ -127,7 +131,7 @@ class GroupEstimates(Result, Estimates):
         >>> list(found.to_frame().columns)
         ['group', 'rows', 'estimate', 'se', 'df']
         """
-        return self.origin.frame(self._columns())
+        return self.origin.unindexed().frame(self._columns())
 
     def _columns(self) -> dict[str, Any]:
         columns: dict[str, Any] = {"group": self.group.tolist(), "rows": self.rows}

@@ -194,7 +194,8 @@ class Transfer(Result):
             if rows.any():
                 notes.append(f"Classical interval where the region {why}: {rows.sum()}.")
         title = f"{100 * self.level:g}% regions ({self.model.method})"
-        return TextTable.of(title, self._columns(), notes, "target")
+        names = self._targets.table.origin.row_names
+        return TextTable.of(title, self._columns(), notes, "target", names)
 
     def _shaped(self, values: NDArray[Any]) -> Any:
         return values.item() if self._targets.single else read_only(values)

@@ -8,10 +8,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from empbayes._core import LARGEST_VALUE
 from empbayes._core.sorting import gather_columns
-from empbayes._support.arrays import Floats
+from empbayes._support.arrays import Floats, Ints
 from empbayes._support.faults import brief
 from empbayes.data import Grouped, Label, by_group, frames, offsets_of
 from empbayes.data.coding import MOST_LEVELS
@@ -19,6 +20,7 @@ from empbayes.data.columns import as_array, check_aligned, holds_labels, labels,
 from empbayes.data.labels import cross
 from empbayes.data.ranges import all_within, check_finite
 from empbayes.data.request import group_columns, name_of, named_columns
+from empbayes.data.units import GROUP, Units, first_rows, take
 
 INTERCEPT = "intercept"
 
@@ -41,10 +43,12 @@ def sort_rows(
     columns: list[tuple[str, Floats]], group: Any, data: Any, like: Any, threads: int
 ) -> GroupedRows:
     """`columns` are (argument, values), of one length; `like` is one as it was given."""
-    parts = {name: labels(each, name, data) for name, each in named_groups(group, data).items()}
+    keys = named_groups(group, data)
+    parts = {name: labels(each, name, data) for name, each in keys.items()}
     rows = len(columns[0][1])
     check_aligned({columns[-1][0]: range(rows), **{name: part[0] for name, part in parts.items()}})
     codes, found = cross(list(parts.values()))
+    units = Units(found, _ids(list(keys.values()), data, first_rows(codes, len(found))))
     order, complete = by_group(codes), codes >= 0
     values = gather_columns([given for _, given in columns], order, threads)
     for (name, given), line in zip(columns, values, strict=True):
@@ -55,8 +59,25 @@ def sort_rows(
     if not complete.all():
         values, codes = values.compress(complete[order], axis=1), codes[complete]
     offsets = offsets_of(np.bincount(codes, minlength=len(found)))
-    origin = frames.Origin(frames.library_of(data) or frames.library_of(like))
+    origin = frames.Origin(frames.library_of(data) or frames.library_of(like), units=units)
     return GroupedRows(offsets=offsets, values=values, labels=found, origin=origin)
+
+
+def _ids(keys: list[Any], data: Any, rows: Ints) -> dict[str, Any]:
+    """The group's columns by name, at one row of each group."""
+    names = [name_of(key) or GROUP for key in keys]
+    if len(set(names)) < len(names):
+        names = [f"{GROUP}{at}" for at in range(len(keys))]
+    taken = (take(look_up(key, "group", data), rows) for key in keys)
+    return {name: _id_array(each) for name, each in zip(names, taken, strict=True)}
+
+
+def _id_array(ids: Any) -> NDArray[Any]:
+    """No id is missing, so integers need not pass through floats."""
+    if isinstance(ids, list):
+        items = np.fromiter(ids, object, len(ids))
+        return np.array(ids) if set(map(type, ids)) in ({int}, {float}) else items
+    return np.asarray(ids)
 
 
 @dataclass(frozen=True)
