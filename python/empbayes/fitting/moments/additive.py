@@ -13,7 +13,8 @@ from empbayes.data import Batch, Job, Schema, Source, larger
 from empbayes.fitting.moments.base import FittedMoments, Moments
 from empbayes.fitting.moments.cells import SAME_SE, CellGrid, Cells
 from empbayes.fitting.moments.constant import weighted_mean
-from empbayes.fitting.moments.design import Columns, check_size, dropped_notes
+from empbayes.fitting.moments.design import Columns, check_size, dropped_notes, find_categories
+from empbayes.fitting.moments.indicators import Indicators
 from empbayes.fitting.moments.pieces import Pieces
 from empbayes.fitting.moments.products import Block
 from empbayes.fitting.moments.residuals import Regression
@@ -81,11 +82,11 @@ class Additive(Moments):
 
     def _basis(self, source: Source[Batch], job: Job, schema: Schema) -> _Basis:
         """A part for each covariate, in order, and then the one for se."""
-        levels = {j: len(c.levels) for j, c in enumerate(schema.covariates) if c.levels is not None}
+        parts: dict[int, Pieces | Indicators] = {**find_categories(source, job, schema.covariates)}
         inputs = [*range(len(schema.covariates)), *[LOG_SE] * self.use_se]
-        smooth = [j for j in inputs if j not in levels]
-        check_size(job.groups, sum(levels.values()) + (self.knots + 3) * len(smooth))
-        parts = {j: Pieces.levels(j, count, job.groups) for j, count in levels.items()}
+        smooth = [j for j in inputs if j not in parts]
+        width = sum(part.width for part in parts.values()) + (self.knots + 3) * len(smooth)
+        check_size(job.groups, width)
         if smooth:
             ends = source.reduce(partial(_ends, smooth), larger)
             grids = {j: CellGrid.over(job, -e[0], e[1]) for j, e in zip(smooth, ends, strict=True)}
@@ -105,7 +106,7 @@ class Additive(Moments):
 
 @dataclass(frozen=True)
 class _Basis(Columns):
-    parts: tuple[Pieces, ...]
+    parts: tuple[Pieces | Indicators, ...]
 
     @property
     def width(self) -> int:
@@ -116,8 +117,9 @@ class _Basis(Columns):
         return np.hstack([none, *(part.matrix(batch, block) for part in self.parts)])
 
     def terms(self, regression: Regression) -> tuple[Term, ...]:
-        own = (regression.coefficients[:, span] for span in self._spans())
-        return (Term.constant(regression.intercept), *map(Pieces.term, self.parts, own))
+        spans = zip(self.parts, self._spans(), strict=True)
+        own = (part.term(regression.coefficients[:, span]) for part, span in spans)
+        return (Term.constant(regression.intercept), *own)
 
     def used(self, regression: Regression) -> Bools:
         """(groups, parts): whether any of a part's columns was kept."""

@@ -182,8 +182,7 @@ def _spread(sums: Floats, error: Floats, p: Floats) -> Spread:
 
 
 def _categories(design: Design) -> list[slice]:
-    pairs = zip(design.covariates, design.spans, strict=True)
-    return [span for covariate, span in pairs if covariate.levels is not None]
+    return [design.spans[position] for position in design.categories]
 
 
 def _longest(steps: Floats) -> Floats:

@@ -5,17 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from empbayes._support.arrays import Bools, Floats
 from empbayes.data import Batch, Covariate, Job, Schema, Source
 from empbayes.fitting.moments.base import Slopes
+from empbayes.fitting.moments.indicators import Indicators
 from empbayes.fitting.moments.products import Block, blocks, gram
 from empbayes.model.terms import Term
 
 MOST_COLUMNS = 4000
 MOST_PRODUCTS = 200_000_000  # groups × columns²
+MOST_EFFECTS = 20_000_000  # groups × categories: the model holds a value for each
 _NAMES_IN_A_NOTE = 10
 
 
@@ -56,9 +60,10 @@ class Columns:
 
 @dataclass(frozen=True)
 class Design(Columns):
-    """A column for each number and for each level of a category but the first, centred by group."""
+    """A column for each number, and each category's `Indicators`, centred by group."""
 
     covariates: tuple[Covariate, ...]  # the schema's, less the auxiliary ones
+    categories: dict[int, Indicators]  # by position
     centre: Floats  # (groups, width)
 
     @staticmethod
@@ -68,11 +73,12 @@ class Design(Columns):
         schema: Schema,
         weigh: Callable[[Batch], Floats] | None = None,
     ) -> Design:
-        """Centre on the means under `weigh`: one pass, or none if there are no columns."""
+        """Centre on the means under `weigh`. It takes no pass if there are no columns."""
         covariates = schema.predictors
-        width = sum(_width(covariate) for covariate in covariates)
+        categories = find_categories(source, job, covariates)
+        width = len(covariates) + sum(each.width - 1 for each in categories.values())
         check_size(job.groups, width)
-        uncentred = Design(covariates, np.zeros((job.groups, width)))
+        uncentred = Design(covariates, categories, np.zeros((job.groups, width)))
         if width == 0:
             return uncentred
         sums = source.reduce(partial(uncentred._sums, weigh))
@@ -89,7 +95,8 @@ class Design(Columns):
     @cached_property
     def spans(self) -> tuple[slice, ...]:
         """Each covariate's columns."""
-        ends = np.cumsum([0, *map(_width, self.covariates)]).tolist()
+        parts = map(self.categories.get, range(len(self.covariates)))
+        ends = np.cumsum([0, *(1 if each is None else each.width for each in parts)]).tolist()
         return tuple(map(slice, ends[:-1], ends[1:]))
 
     def matrix(self, batch: Batch, block: Block) -> Floats:
@@ -98,41 +105,41 @@ class Design(Columns):
     def terms(self, coefficients: Floats) -> tuple[Term, ...]:
         """Terms that sum to `predict`; a dropped column's coefficient must be 0."""
         terms = []
-        zero = np.zeros((len(coefficients), 1))
-        for position, (covariate, span) in enumerate(zip(self.covariates, self.spans, strict=True)):
-            values, centre = np.hstack([zero, coefficients[:, span]]), self.centre[:, span]
-            if covariate.levels is None:
-                terms.append(Term.polynomial(position, centre[:, 0], values))
+        for position, span in enumerate(self.spans):
+            own, centre = coefficients[:, span], self.centre[:, span]
+            if position in self.categories:
+                mean = np.sum(own * centre, axis=1, keepdims=True)
+                terms.append(Term.levels(position, self.categories[position].by_level(own) - mean))
             else:
-                values -= np.sum(values[:, 1:] * centre, axis=1, keepdims=True)
-                terms.append(Term.levels(position, values))
+                terms.append(Term.polynomial(position, centre[:, 0], np.pad(own, ((0, 0), (1, 0)))))
         return tuple(terms)
 
     def slopes(self, coefficients: Floats, variances: Floats, kept: Bools) -> Slopes | None:
         """All three are (groups, width). None if there are no columns."""
-        if self.width == 0:
+        if not self.names:
             return None
-        errors = np.sqrt(np.maximum(variances, 0.0))
-        return Slopes(self.names, *np.where(kept, [coefficients, errors], np.nan))
+        values = map(self._by_name, (coefficients, np.sqrt(np.maximum(variances, 0.0))))
+        return Slopes(self.names, *np.where(self._by_name(kept), list(values), np.nan))
 
     def notes(self, kept: Bools) -> tuple[str, ...]:
         """The summary's line on dropped columns, if there are any."""
-        return dropped_notes(self.names, kept)
+        return dropped_notes(self.names, self._by_name(kept))
 
-    @cached_property
-    def _all_numbers(self) -> bool:
-        return all(covariate.levels is None for covariate in self.covariates)
+    def _by_name(self, values: NDArray[Any]) -> NDArray[Any]:
+        """From each group's own columns to one for each of `names`."""
+        parts = [values[:, span] for span in self.spans]
+        for position, category in self.categories.items():
+            parts[position] = category.by_level(parts[position])[:, 1:]
+        return np.hstack([values[:, :0], *parts])
 
     def _uncentred(self, batch: Batch, block: Block) -> Floats:
         values = batch.covariates[block.rows, : len(self.covariates)]
-        if self._all_numbers:
+        if not self.categories:
             return values
         matrix = np.empty((len(values), self.width))
-        for column, covariate, span in zip(values.T, self.covariates, self.spans, strict=True):
-            if covariate.levels is None:
-                matrix[:, span] = column[:, None]
-            else:
-                matrix[:, span] = column[:, None] == np.arange(1, len(covariate.levels))
+        for at, span in enumerate(self.spans):
+            category = self.categories.get(at)
+            matrix[:, span] = category.matrix(batch, block) if category else values[:, at, None]
         return matrix
 
     def _sums(self, weigh: Callable[[Batch], Floats] | None, batch: Batch) -> Floats:
@@ -146,6 +153,18 @@ class Design(Columns):
             weighted = self._uncentred(batch, block) * weights[block.rows, None]
             sums[block.members, 1:] += block.fold(np.add, weighted, 0.0)
         return sums
+
+
+def find_categories(
+    source: Source[Batch], job: Job, covariates: tuple[Covariate, ...]
+) -> dict[int, Indicators]:
+    levels = {at: len(c.levels) for at, c in enumerate(covariates) if c.levels is not None}
+    if job.groups * sum(levels.values()) > MOST_EFFECTS:
+        raise ValueError(
+            f"covariates have {sum(levels.values()):,} categories, and there are {job.groups:,} "
+            f"groups; the limit is {MOST_EFFECTS:,} for groups × categories"
+        )
+    return {at: Indicators.find(source, job.groups, at, count) for at, count in levels.items()}
 
 
 def check_size(groups: int, width: int) -> None:
@@ -168,10 +187,6 @@ def dropped_notes(names: tuple[str, ...], kept: Bools) -> tuple[str, ...]:
     if len(found) > _NAMES_IN_A_NOTE:
         listed.append(f"and {len(found) - _NAMES_IN_A_NOTE:,} more")
     return (f"Dropped as constant or collinear: {', '.join(listed)}",)
-
-
-def _width(covariate: Covariate) -> int:
-    return 1 if covariate.levels is None else max(len(covariate.levels) - 1, 0)
 
 
 def _names(covariate: Covariate) -> list[str]:

@@ -1,4 +1,4 @@
-"""Columns that are piecewise polynomials in one input: cubic B-splines, and a category's levels."""
+"""Columns that are piecewise polynomials in one input: cubic B-splines."""
 
 from __future__ import annotations
 
@@ -21,15 +21,6 @@ class Pieces:
     input: int
     breaks: Floats  # (groups, pieces + 1)
     coefficients: Floats  # (groups, pieces, degree + 1, functions)
-
-    @staticmethod
-    def levels(input: int, count: int, groups: int) -> Pieces:
-        indicators = np.eye(count)[:, None, 1:]
-        return Pieces(
-            input,
-            np.broadcast_to(np.arange(count + 1) - 0.5, (groups, count + 1)),
-            np.broadcast_to(indicators, (groups, *indicators.shape)),
-        )
 
     @staticmethod
     def cubic(input: int, breaks: Floats) -> Pieces:
