@@ -277,14 +277,17 @@ def test_a_killed_run_leaves_the_old_output(folder, how):
     eb.Model(eb.Prior([1], [0], 1)).save("model.json")
     pd.DataFrame({"estimate": np.arange(200_000.0), "se": 1.0}).to_parquet("in.parquet")
     (folder / "out.csv").write_text("old")
-    command = [*PROGRAM, "score", "model.json", *["in.parquet"] * 100, "-o", "out.csv"]
+    (folder / "rows").mkdir()
+    for at in range(100):
+        os.link("in.parquet", f"rows/{at}.parquet")
+    command = [*PROGRAM, "score", "model.json", "rows", "-o", "out.csv"]
     with subprocess.Popen(command, env={**os.environ, "TMPDIR": str(folder)}) as process:
         while not any(path.stat().st_size for path in folder.glob(".*.tmp")):
             with pytest.raises(subprocess.TimeoutExpired):
                 process.wait(0.02)
         process.send_signal(how)
     assert (folder / "out.csv").read_text() == "old"
-    assert how == signal.SIGKILL or len(os.listdir(folder)) == 3
+    assert how == signal.SIGKILL or len(os.listdir(folder)) == 4
 
 
 def test_reports_are_python_s(tracts, capsys):

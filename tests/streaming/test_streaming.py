@@ -305,3 +305,18 @@ def test_a_cluster_that_loses_a_worker_gives_the_fit_in_memory(frame, tmp_path):
     assert scored.index.equals(frame.index)
     expected = eb.shrink("estimate", "se", data=frame, **options)
     assert_same_posterior(scored.posterior_mean.to_numpy(), expected)
+
+
+def test_what_all_partitions_share_is_computed_once(frame, model, tmp_path):
+    def load(at):
+        with open(tmp_path / "loads", "a") as log:
+            print(at, file=log)
+        return frame[at * 125 : (at + 1) * 125]
+
+    rows = dd.from_map(load, range(24), meta=frame[:0])
+    centred = rows.estimate - rows.estimate.mean()
+    model.posterior(data=rows.assign(estimate=centred / centred.std())).write(tmp_path / "out.csv")
+    assert len((tmp_path / "loads").read_text().split()) <= 3 * 24
+    whole = frame.assign(estimate=(frame.estimate - frame.estimate.mean()) / frame.estimate.std())
+    found = pd.read_csv(tmp_path / "out.csv").posterior_mean
+    assert_allclose(found, model.posterior(data=whole).mean)

@@ -7,7 +7,7 @@ import warnings
 from types import ModuleType
 
 _EXTRAS = {
-    "cli": "duckdb pyarrow",
+    "cli": "pyarrow python-calamine pyreadstat",
     "plot": "matplotlib",
     "lasso": "scikit-learn",
     "dask": "'dask[dataframe,distributed]'",

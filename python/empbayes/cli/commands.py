@@ -20,6 +20,7 @@ from empbayes._support.progress import progress_bar
 from empbayes.cli.names import listed
 from empbayes.cli.output import Output
 from empbayes.cli.source import Input
+from empbayes.data.labels import folded
 from empbayes.data.parts import one_ahead
 from empbayes.fitting.spec import Spec
 from empbayes.model.model import Model
@@ -53,6 +54,7 @@ class _Run:
 
 
 def carry_out(options: Namespace) -> None:
+    pa.enable_signal_handlers(False)  # Arrow would catch Ctrl-C while it reads, and may lose it
     if check_threads(options.threads):
         pa.set_cpu_count(options.threads)
     if vars(options).get("level") is not None:
@@ -86,7 +88,7 @@ def _fit(run: _Run) -> None:
     data: object = run.input.parts
     if run.input.is_text:  # a fit takes many passes, and text is slow to read
         data = os.path.join(run.scratch, "columns.parquet")
-        with open(data, "wb") as file:
+        with writing.replacing(data) as file:
             writing.write_tables(_read(run, run.input.in_use), file, "parquet", kept=0)
     model = api.fit(data=data, progress=run.output.progress, **run.for_fit())
     saved = os.path.join(run.scratch, "model.json")
@@ -169,9 +171,10 @@ class _Results:
         selected = ["selected"] * bool(self._selection)
         outputs = check_outputs(outputs, [*RANK_COLUMNS, *selected])
         self._outputs = [name for name in outputs if name in OUTPUTS]
-        writing.check_new_columns(
-            [*map(OUTPUTS.__getitem__, self._outputs), *self._ranks, *selected], run.input.names
-        )
+        self._names = {OUTPUTS[name]: OUTPUTS[name] for name in self._outputs}
+        if run.options.lower is not None and {"lower", "upper"} & {*map(folded, run.input.names)}:
+            self._names |= {end: f"posterior_{end}" for end in {"lower", "upper"} & {*self._names}}
+        writing.check_new_columns([*self._names.values(), *self._ranks, *selected], run.input.names)
         self._level, self.rows, self.missing = _chosen(run.options, "level"), 0, 0
         if self._level and {"lower", "upper", "rank_lower", "rank_upper"}.isdisjoint(outputs):
             warn("--level has no effect, as --outputs names neither lower nor upper")
@@ -179,7 +182,8 @@ class _Results:
         self.compare_rows = not relative.isdisjoint([*outputs, *self._selection])
 
     def of(self, post: Posterior) -> dict[str, Any]:
-        columns: dict[str, Any] = dict(post.columns(self._outputs, **self._level))
+        found = post.columns(self._outputs, **self._level)
+        columns: dict[str, Any] = {self._names[name]: values for name, values in found.items()}
         if self._ranks:
             ranks = post.ranks(within=self._within, **self._level)
             columns |= {name: getattr(ranks, RANK_COLUMNS[name]) for name in self._ranks}

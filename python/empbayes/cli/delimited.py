@@ -1,121 +1,144 @@
-"""A delimited text file, split into fields by DuckDB. Every field stays text."""
+"""A delimited text file, split into fields a block of lines at a time. Every field stays text.
+
+Arrow's reader is fast, but passes over faulty quotes and knows no line numbers. So it gets only
+blocks in which each line is one well-formed row; any other goes through the `csv` module.
+"""
 
 from __future__ import annotations
 
 import csv
-import glob
-import os
-import re
-import tempfile
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice, tee
+from dataclasses import replace
+from itertools import chain, tee
+from typing import IO
 
 import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
-from empbayes._support.errors import require
 from empbayes.cli import layout
 from empbayes.cli.layout import TextOptions
+from empbayes.cli.numerals import Spelling, looks_numeric
+from empbayes.data.buffers import from_texts
 from empbayes.data.labels import folded
-from empbayes.streaming import arrow
 
-_LOCAL_ONLY = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-_NEVER = "\x1e\x15"  # as the text for null, it keeps empty fields as they are
-_BLOCK_CHARACTERS = 1 << 20
+BLOCK_CHARACTERS = 1 << 20
+_CHARACTERS_A_COLUMN = 1 << 11  # wide files get larger blocks, as each column of each has a cost
+_MOST_BLOCK_CHARACTERS = 1 << 26
+_AS_TEXT = "if quotes are part of the text, pass --no-quotes"
 
 
 class DelimitedFile:
     def __init__(
-        self, path: str, shown: str, anchors: dict[str, str], options: TextOptions, scratch: str
+        self, path: str, shown: str, anchors: dict[str, str], options: TextOptions
     ) -> None:
-        # DuckDB gets a name of ours, as it cannot open one that is not UTF-8.
-        self.shown, self._path = shown, os.path.join(tempfile.mkdtemp(dir=scratch), "rows")
+        self.shown, self._path, self._options = shown, path, options
         with self._named_in_errors():
             self.layout = layout.find_layout(path, anchors, options)
-            if self.layout.skip or self.layout.uneven or options.encoding:
-                self._copy(path, options.encoding)
-                return
-            os.symlink(os.path.abspath(path), self._path)
-            if layout.is_gzipped(path):  # DuckDB does not compare the checksum
-                with layout.open_text(path, None) as text:
-                    while text.read(_BLOCK_CHARACTERS):
-                        pass
+        self._dialect, self._width = self.layout.dialect, len(self.layout.names)
 
     @property
     def folded_names(self) -> list[str]:
         return list(map(folded, self.layout.names))
 
     def pieces(self) -> Iterator[pa.Table]:
-        duckdb = require("duckdb", "cli")
-        dialect = {
-            "auto_detect": False,
-            "hive_partitioning": False,
-            "header": True,
-            "columns": {f"c{at}": "VARCHAR" for at in range(len(self.layout.names))},
-            "sep": self.layout.delimiter,
-            "quotechar": '"',
-            "escapechar": '"',
-            "na_values": _NEVER,
-            "compression": "gzip" if layout.is_gzipped(self._path) else "none",
-            "max_line_size": layout.MOST_LINE_BYTES,
-        }
-        settings = {**_LOCAL_ONLY, "threads": 1, "temp_directory": ""}
-        with self._named_in_errors(), duckdb.connect(config=settings) as connection:
-            try:
-                connection.execute("SET enable_progress_bar = false")
-                rows = connection.read_csv(glob.escape(self._path), **dialect)
-                open_reader = getattr(rows, "to_arrow_reader", None) or rows.fetch_arrow_reader
-                for batch in open_reader(arrow.PIECE_ROWS // 4):
-                    yield pa.Table.from_batches([batch]).rename_columns(self.layout.names)
-            except (duckdb.Error, OSError, UnicodeError) as error:
-                raise ValueError(self._explain(str(error))) from None
+        size = max(BLOCK_CHARACTERS, self._width * _CHARACTERS_A_COLUMN)
+        with self._named_in_errors(), layout.open_text(self._path, self._options.encoding) as text:
+            done = self.layout.lines_above_rows
+            for _ in range(done):
+                text.readline()
+            while block := text.read(min(size, _MOST_BLOCK_CHARACTERS)) + layout.read_line(text):
+                piece, lines = self._split_plain(block), _count_lines(block)
+                if piece is None:
+                    piece, lines = self._split_by_record(block, text, done)
+                done += lines
+                if len(piece):
+                    yield piece
 
-    def _copy(self, path: str, encoding: str | None) -> None:
-        """From the header on, as UTF-8 with one line ending. Quoted fields keep their own."""
-        delimiter, done = self.layout.delimiter, 0
-        with (
-            open(self._path, "w", encoding="utf-8", newline="") as target,
-            layout.open_text(path, encoding) as text,
-        ):
-            ahead, lines = tee(islice(text, self.layout.skip, None))
-            records = layout.split_fields(ahead, delimiter)
+    def _split_plain(self, block: str) -> pa.Table | None:
+        """None unless each line is empty or one row."""
+        delimiter, quotes = self._dialect.delimiter, self._dialect.quotes
+        if self._dialect.padded or not delimiter.isascii():
+            return None
+        if quotes and '"' in block:
+            ends = rf"\x{ord(delimiter):02x}\r\n"
+            field = rf'(?:"(?:[^"\r\n]|"")*"|[^"{ends}][^{ends}]*)?'
+            pattern = f"^(?:{field}[{ends}])*{field}$"
+            if not pc.match_substring_regex(from_texts([block]), pattern)[0].as_py():
+                return None
+        data, keys = block.encode(), [str(at) for at in range(self._width)]
+        try:
+            piece = pyarrow.csv.read_csv(
+                pa.BufferReader(data),
+                pyarrow.csv.ReadOptions(
+                    use_threads=False, block_size=len(data) + 1, column_names=keys
+                ),
+                pyarrow.csv.ParseOptions(
+                    delimiter=delimiter,
+                    quote_char=quotes and '"',
+                    ignore_empty_lines=self._width > 1,
+                ),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, null_values=[], column_types=dict.fromkeys(keys, pa.string())
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        return piece.rename_columns(self.layout.names)
+
+    def _split_by_record(self, block: str, rest: IO[str], before: int) -> tuple[pa.Table, int]:
+        """The rows that start in `block`, the last of which may end in `rest`, and their lines."""
+        own = io.StringIO(block, newline="").readlines()
+        ahead, behind = tee(chain(own, iter(lambda: layout.read_line(rest), "")))
+        reader, rows, done = self._dialect.reader(ahead, strict=True), [], 0
+        while done < len(own):
+            place = f"line {before + done + 1}"
             try:
-                for _ in records:
-                    record = "".join(islice(lines, records.line_num - done)).rstrip("\r\n")
-                    blank = record.isspace() and delimiter not in record
-                    target.write("\n" if blank else record + "\n")
-                    done = records.line_num
+                record = next(reader)
             except csv.Error:
                 raise ValueError(
-                    f"line {self.layout.skip + done + 1} has a quote that is not closed, or is "
-                    f"longer than the limit of {layout.MOST_LINE_BYTES:,} bytes"
+                    f"{place} has a quote that is not closed at the end of its field: {_AS_TEXT}"
                 ) from None
+            lines = [next(behind) for _ in range(reader.line_num - done)]
+            done += len(lines)
+            if len(lines) > 1 and self._are_rows(lines[0], lines[-1]):
+                raise ValueError(
+                    f"{place} has a quote that is not closed until line {before + done}, which "
+                    f"makes one row of what look like {len(lines)}: {_AS_TEXT}"
+                )
+            if len(record) == self._width:
+                rows.append(record)
+            elif "".join(record).strip():
+                raise ValueError(f"{place} {self._wrong_width(len(record))}")
+            elif self._width == 1:
+                rows.append([""])
+        columns = list(zip(*rows, strict=True)) or [()] * self._width
+        return pa.Table.from_arrays(list(map(from_texts, columns)), self.layout.names), done
 
-    def _explain(self, report: str) -> str:
-        """DuckDB's report, without its advice on options that this command does not have."""
-        if re.search("unicode|utf-8", report, re.IGNORECASE):
-            return layout.wrong_encoding(None)
-        if "state machine" in report:
-            return "its quotes or line endings are uneven (--encoding utf-8 evens out line endings)"
-        line = re.search(r"CSV Error on Line: (\d+)", report)
-        if line is None:
-            return report.partition("\n")[0]
-        place = f"line {int(line[1]) + self.layout.skip}"
-        if "unterminated quote" in report:
-            return f"{place} has a quote that is not closed at the end of its field"
-        if "Maximum line size" in report:
-            return f"{place} is longer than the limit of {layout.MOST_LINE_BYTES:,} bytes"
-        found = re.search(r"Expected Number of Columns: (\d+) Found: (\d+)", report)
-        if found is None:
-            return f"{place} is not valid CSV"
-        if int(found[2]) < int(found[1]):
+    def _are_rows(self, *lines: str) -> bool:
+        """Whether each line is a whole row by itself, with numbers where they belong."""
+        values = []
+        for line in lines:
+            dialects = (self._dialect, replace(self._dialect, quotes=False))
+            splits = (next(each.records([line]), []) for each in dialects)
+            fields = next((each for each in splits if len(each) == self._width), None)
+            if fields is None:
+                return False
+            values += [fields[at].strip().lower() for at in self.layout.numeric]
+        missing = Spelling(".", self._options.missing).missing
+        return any(values) and all(looks_numeric(each) or each in missing for each in values)
+
+    def _wrong_width(self, found: int) -> str:
+        if found < self._width:
             return (
-                f"{place} has {found[2]} of the header's {found[1]} fields: complete it or, if it "
-                "is a note, remove it"
+                f"has {found} of the header's {self._width} fields: complete it or, if it is a "
+                "note, remove it"
             )
         return (
-            f"{place} has more fields than the header's {found[1]}: a field that "
-            f"holds {self.layout.delimiter!r} must be in quotes"
+            f"has more fields than the header's {self._width}: a field that holds "
+            f"{self._dialect.delimiter!r} must be in quotes"
         )
 
     @contextmanager
@@ -124,3 +147,7 @@ class DelimitedFile:
             yield
         except ValueError as error:
             raise ValueError(f"{self.shown}: {error}") from None
+
+
+def _count_lines(block: str) -> int:
+    return block.count("\n") + (block.count("\r") - block.count("\r\n") if "\r" in block else 0)

@@ -10,8 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from empbayes._support.faults import RowError
+from empbayes.data.buffers import from_texts
 
 _MISSING = ("", "na", "nan", "n/a", ".")
+SEPARATORS = {",": ",", ".": r"\.", "'": "['’]", " ": "[ \u00a0\u2009\u202f]"}  # of thousands
 _DECORATED = re.compile(r"[-+−(<>$€£\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[%)$€£\s]*")
 _THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+")
 
@@ -34,8 +36,8 @@ def check_points(texts: Iterable[str]) -> None:
     pointed = [text.strip() for text in texts if "." in text and looks_numeric(text)]
     if pointed and all(map(_THOUSANDS.fullmatch, pointed)):
         raise ValueError(
-            f"the point in {pointed[0]!r} could separate thousands: if it does, save the numbers "
-            "without it, and if not, pass --decimal ."
+            f"the point in {pointed[0]!r} could separate thousands: if it does, pass --thousands . "
+            "and if not, --decimal ."
         )
 
 
@@ -45,22 +47,32 @@ class Spelling:
 
     decimal: str
     further_missing: Sequence[str] = ()
+    thousands: str | None = None
 
     @property
     def missing(self) -> list[str]:
-        return [*_MISSING, *(text.strip().lower() for text in self.further_missing)]
+        """Among numbers."""
+        return [*_MISSING, *self._missing_labels]
+
+    @property
+    def _missing_labels(self) -> list[str]:
+        """`NA` may be North America or Namibia."""
+        return ["", *(text.strip().lower() for text in self.further_missing)]
 
     def labels(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        trimmed = pc.utf8_trim_whitespace(column)
-        absent = pc.is_in(pc.utf8_lower(trimmed), pa.array(self.missing))
-        return pc.if_else(absent, None, trimmed)
+        return _trimmed(column, self._missing_labels)
 
     def numbers(self, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
         if self.decimal == "." and not self.further_missing:
             clean = _cast(column)
             if clean is not None:
                 return clean
-        text = pc.replace_substring(self.labels(column), "−", "-")
+        text = pc.replace_substring(_trimmed(column, self.missing), "−", "-")
+        if self.thousands is not None:
+            mark = SEPARATORS[self.thousands]
+            grouped = rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{self.decimal}]\d*)?$"
+            joined = pc.replace_substring_regex(text, mark, "")
+            text = pc.if_else(pc.match_substring_regex(text, grouped), joined, text)
         if self.decimal == ",":
             # A point would separate thousands, and must not pass for the decimal mark.
             text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
@@ -75,10 +87,16 @@ class Spelling:
         other = "," if self.decimal == "." else "."
         if looks_numeric(value) and other in value:
             return (
-                f"must hold numbers with the decimal mark {self.decimal!r} and no separator of "
-                f"thousands (if {other!r} is the decimal mark, pass --decimal {other})"
+                f"must hold numbers with the decimal mark {self.decimal!r} (if {other!r} is the "
+                f"mark, pass --decimal {other} and if it separates thousands, --thousands {other})"
             )
-        return "must hold plain numbers (see --missing, and for a covariate --categorical)"
+        return "must hold plain numbers (see --missing, --thousands or --categorical)"
+
+
+def _trimmed(column: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
+    trimmed = pc.utf8_trim_whitespace(column)
+    absent = pc.is_in(pc.utf8_lower(trimmed), from_texts(missing))
+    return pc.if_else(absent, pa.nulls(1, pa.string())[0], trimmed)
 
 
 def _cast(text: pa.ChunkedArray) -> pa.ChunkedArray | None:

@@ -51,8 +51,9 @@ class Output:
     @contextmanager
     def file(self) -> Iterator[IO[bytes]]:
         if self.path is None:
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
+            with writing.naming_in_errors("standard output"):
+                yield sys.stdout.buffer
+                sys.stdout.buffer.flush()
         else:
             with writing.replacing(self.path) as file:
                 yield file
@@ -68,7 +69,8 @@ class Output:
     def report(self, result: Any) -> None:
         """The readable report on standard output or, given `-o`, its table there."""
         if not self.named:
-            print(result, flush=True)
+            with writing.naming_in_errors("standard output"):
+                print(result, flush=True)
             return
         table = writing.with_columns(result.to_frame(), {})
         self.tables((table for _ in range(1)), kept=table.num_columns)

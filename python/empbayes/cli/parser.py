@@ -57,7 +57,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
 def _make_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="empbayes",
-        description="Empirical Bayes on CSV and Parquet files of estimates and standard errors.",
+        description="Empirical Bayes on files of estimates and their uncertainty.",
         epilog=_examples([lines[0] for lines in _EXAMPLES.values()]),
     )
     parser.add_argument("--version", action="version", version=f"empbayes {VERSION}")
@@ -105,7 +105,8 @@ def _files(parser: Any) -> None:
         nargs="*",
         default=[],
         metavar="FILE",
-        help="CSV (gzipped too) or Parquet files, globs or a folder; standard input if - or none",
+        help="CSV (gzipped too), Parquet, Excel, Stata or SPSS files, globs or folders; "
+        "standard input if - or none",
     )
     parser.add_argument("-o", "--output", metavar="FILE", help="default: standard output")
     parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
@@ -113,15 +114,35 @@ def _files(parser: Any) -> None:
     add = parser.add_argument_group("reading text (by default, found from the file)").add_argument
     add("--delimiter", metavar="CHAR", help="one character, or 'tab'")
     add("--decimal", choices=[".", ","], metavar="CHAR", help="the decimal mark: . or ,")
+    add(
+        "--thousands", metavar="CHAR", help="the separator of thousands, or 'space' (default: none)"
+    )
     add("--skip", type=int, metavar="N", help="the number of lines above the header")
     add("--encoding", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--missing", action="append", metavar="TEXT", help="a further way to write a missing value")
+    add("--no-quotes", action="store_true", default=None, help='take every " as part of the text')
+    add("--totals", choices=["drop", "keep"], help="rows labelled as totals (default: an error)")
+    add("--sheet", metavar="NAME", help="of an Excel workbook (default: the first)")
 
 
 def _columns(parser: Any) -> None:
     parser.add_argument("--estimate", metavar="COL", help="default: estimate")
     parser.add_argument("--se", metavar="COL", help="or one number; default: se")
     parser.add_argument("--df", metavar="COL", help="degrees of freedom of se, or one number")
+    add = parser.add_argument_group("uncertainty in another form, in place of --se").add_argument
+    add("--variance", metavar="COL", help="the square of se, or one number")
+    add("--lower", metavar="COL", help="the lower limit of a confidence interval")
+    add("--upper", metavar="COL", help="its upper limit")
+    add("--margin", metavar="COL", help="the margin of error, or one number")
+    add("--t", metavar="COL", help="the t or z statistic")
+    add("--p", metavar="COL", help="the two-sided p-value")
+    add("--interval-level", type=float, metavar="L", help="of limits or margins (default: 0.95)")
+    add(
+        "--log",
+        action=argparse.BooleanOptionalAction,
+        help="the estimates are ratios: shrink their logs, and give ratios; --no-log takes what "
+        "look like ratios as they are",
+    )
 
 
 def _counts(parser: Any) -> None:
@@ -160,7 +181,7 @@ def _results(parser: Any) -> None:
         action="append",
         metavar="NAMES",
         help="from mean, sd, lower, upper (the default four), prob_positive, lfsr, lfdr, svalue, "
-        "log_marginal, rank, expected_rank, rank_lower and rank_upper",
+        "log_marginal, expected_loss, rank, expected_rank, rank_lower and rank_upper",
     )
     add("--level", type=float, help="of the interval (default: 0.95)")
     add("--format", choices=["csv", "tsv", "parquet"], help="default: by the output's name, or csv")

@@ -9,37 +9,34 @@ import tempfile
 from argparse import Namespace
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
 from empbayes._support.checks import check_count
+from empbayes._support.errors import warn
 from empbayes._support.faults import RowError, brief
-from empbayes.cli.counts import COMPUTED, CountedParts, computed_estimates
+from empbayes.cli import formats
+from empbayes.cli.computed import COMPUTED
 from empbayes.cli.delimited import DelimitedFile
 from empbayes.cli.layout import TextOptions
+from empbayes.cli.measures import Measures
 from empbayes.cli.messages import say
-from empbayes.cli.names import listed, matches, resolve
+from empbayes.cli.names import listed, resolve
+from empbayes.cli.numerals import SEPARATORS, looks_numeric
 from empbayes.cli.text import TextFiles, holds_numbers
 from empbayes.data import Schema
 from empbayes.data.labels import folded
-from empbayes.data.likelihoods import PROPORTIONS
 from empbayes.data.request import Wanted, make_request
-from empbayes.streaming.arrow import ArrowParts, ParquetFiles, check_same_columns, find_files
+from empbayes.streaming.arrow import ArrowParts, check_same_columns
+from empbayes.streaming.paths import File, find_files
+from empbayes.streaming.writing import naming_in_errors
 
-_TEXT_OPTIONS = ("delimiter", "decimal", "skip", "encoding", "missing")
-_COUNTS = ("successes", "trials")
-_ONE_COLUMN = ("on", "estimate", "se", "df", "weights", "size", "within")
-_FOREIGN = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"<stata_dta>": "a Stata file",
-    b"ARROW1": "a Feather file",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"\xfd7zXZ": "compressed with xz",
-    b"BZh91AY": "compressed with bzip2",
-}
+_TEXT_OPTIONS = (
+    *("delimiter", "decimal", "thousands", "skip", "encoding", "missing", "no_quotes", "totals"),
+)
+_FILES_SAMPLED_IN_FULL, _SHORT_SAMPLE_LINES = 10, 50  # samples stay in memory
+_ONE_COLUMN = ("on", "weights", "size", "within")
 
 
 class Input:
@@ -52,34 +49,35 @@ class Input:
         self, options: Namespace, scratch: str, schema: Schema | None = None, *, typed: bool = True
     ) -> None:
         self._options, self._scratch = options, scratch
-        self._measures = _measures(options, schema)
+        self._measures = Measures(options, schema)
         self.strata: dict[str, Any] = {}  # within= and size=
         self.on: str | None = None
-        self._counts: dict[str, list[str]] = {}
 
-        paths, self._shown = _paths(options.files, scratch)
-        kinds = set(map(_is_parquet, paths, self._shown))
-        if len(kinds) > 1:
-            raise ValueError("the input files must be all Parquet or all text")
+        found, self.files = _find(options.files, scratch)
+        paths = [file.path for file in found]
+        kinds = list(map(formats.format_of, paths, self.files))
+        if options.sheet is not None and formats.WORKBOOK not in kinds:
+            raise ValueError("--sheet is for Excel workbooks, and the input is not one")
         self._text = _text_options(options)
         self._files: list[DelimitedFile] = []
-        if kinds == {True}:
+        if formats.PARQUET in kinds:
+            from empbayes.streaming.parquet import ParquetFiles
+
+            if len(set(kinds)) > 1:
+                other = next(at for at, kind in enumerate(kinds) if kind != formats.PARQUET)
+                raise ValueError(f"{self.files[other]} is not Parquet, unlike other input files")
             for name in _TEXT_OPTIONS:
                 if getattr(options, name) is not None:
-                    raise ValueError(f"--{name} is for text files, and the input is Parquet")
-            self._stored = ParquetFiles(paths)
+                    option = name.replace("_", "-")
+                    raise ValueError(f"--{option} is for text files, and the input is Parquet")
+            self._stored = ParquetFiles(found)
             numbers, labels = self._assign(self._stored.names, schema)
         else:
-            self._open_text(paths)
+            self._open_text(paths, kinds)
             numbers, labels = self._assign(self._files[0].layout.names, schema)
             self._stored = TextFiles(self._files, self._text, numbers, labels, typed=typed)
-        shown = dict(zip(paths, self._shown, strict=True))
-        self.files = [shown.get(file, file) for file in self._stored.files]
-        self.parts, self.names = self._stored, self._stored.names
-        self.in_use = list(dict.fromkeys(numbers + labels))
-        if self._counts:
-            self.parts = CountedParts(self._stored, **self._counts, for_fit=schema is None)
-            self.in_use += COMPUTED
+        self.parts, self.names = self._measures.parts(self._stored), self._stored.names
+        self.in_use = [*dict.fromkeys(numbers + labels), *COMPUTED * self._measures.computed]
 
     @property
     def is_text(self) -> bool:
@@ -99,32 +97,34 @@ class Input:
         fault = f"{subject} {error.rule}; data row {row + 1} is {brief(error.value)}"
         return f"{self.files[at]}: {fault}"
 
-    def _open_text(self, paths: list[str]) -> None:
-        anchors = {
-            f"--{role}": listed([name])[0] if role in _COUNTS else name
-            for role, name in self._measures.items()
-            if role != "se" or _number(name) is None
-        }
-        for path, shown in zip(paths, self._shown, strict=True):
-            file = DelimitedFile(path, shown, anchors, self._text, self._scratch)
+    def _open_text(self, paths: list[str], kinds: list[str]) -> None:
+        for path, shown, kind in zip(paths, self.files, kinds, strict=True):
+            options = self._text
+            if len(self._files) >= _FILES_SAMPLED_IN_FULL:
+                options = replace(options, sample_lines=_SHORT_SAMPLE_LINES)
+            if kind != formats.TEXT:
+                path = formats.copy_as_csv(path, shown, kind, self._options.sheet, self._scratch)
+                options = replace(options, delimiter=",", encoding=None, quotes=True)
+            file = DelimitedFile(path, shown, self._measures.anchors, options)
             self._files.append(file)
-            if file.layout.skip and self._text.skip is None and not self._options.quiet:
-                say(f"{shown}: the header is on line {file.layout.skip + 1}")
+            if file.layout.title_lines and options.skip is None and not self._options.quiet:
+                say(f"{shown}: the header is on line {file.layout.title_lines + 1}")
+            if file.layout.labels:
+                warn(f"{shown}: skipped a row of labels, {brief(file.layout.labels)}")
             first = self._files[0]
             check_same_columns(shown, file.folded_names, first.shown, first.folded_names)
 
     def _assign(self, names: list[str], schema: Schema | None) -> tuple[list[str], list[str]]:
         """Makes the request, and gives the columns to read as numbers and those that are labels."""
-        given: dict[str, Any] = vars(self._options) | self._measures
-        for role in _COUNTS if "trials" in self._measures else ():
-            self._counts[role] = [resolve(n, f"--{role}", names) for n in listed([given[role]])]
-        columns = {role: _column(given.get(role), role, names) for role in _ONE_COLUMN}
+        given = vars(self._options)
+        columns = self._measures.arguments(names)
+        for role in _ONE_COLUMN:
+            wanted = given.get(role)
+            columns[role] = None if wanted is None else resolve(wanted, f"--{role}", names)
         self.on, within, size = (columns.pop(role) for role in ("on", "within", "size"))
         self.strata = {role: name for role, name in (("within", within), ("size", size)) if name}
         for role in ("by", "covariates", "categorical"):
             columns[role] = _columns(given.get(role), role, names, schema)
-        if self._counts:
-            columns["estimate"] = computed_estimates(len(self._counts["trials"]))
         header, on = dict.fromkeys([*names, *COMPUTED], ()), self.on and {self.on: self.on}
         request = make_request(**columns, data=header, auxiliary=on or None, schema=schema)
 
@@ -135,8 +135,8 @@ class Input:
             for each in request.covariates
         )
         self.request = request
-        numbers = [*chain(*self._counts.values()), request.estimate, request.se, request.df]
-        numbers, labels = [*numbers, request.weights, size], [within, *request.by]
+        numbers = [*self._measures.columns(names), request.df, request.weights, size]
+        labels = [within, *request.by]
         for each in request.covariates:
             (labels if self._holds_labels(each) else numbers).append(each.column)
         return [name for name in numbers if name in names], [name for name in labels if name]
@@ -145,14 +145,6 @@ class Input:
         if covariate.categorical is not None:
             return covariate.categorical
         return self.is_text and not holds_numbers(self._files, covariate.column, self._text)
-
-
-def _column(wanted: str | None, role: str, names: list[str]) -> Any:
-    """A column's name as the file spells it, or one number for every row."""
-    if wanted is None:
-        return None
-    number = _number(wanted) if role in ("se", "df") and not matches(wanted, names) else None
-    return resolve(wanted, f"--{role}", names) if number is None else number
 
 
 def _columns(given: list[str] | None, role: str, names: list[str], schema: Schema | None) -> Any:
@@ -167,58 +159,22 @@ def _columns(given: list[str] | None, role: str, names: list[str], schema: Schem
     return None if same else dict(zip(own, columns, strict=True))
 
 
-def _measures(options: Namespace, schema: Schema | None) -> dict[str, str]:
-    """The options that say where the estimates come from: their own columns, or counts."""
-    given = {
-        role: name
-        for role in ("estimate", "se", *_COUNTS)
-        if (name := vars(options).get(role)) is not None
-    }
-    arms = {len(listed([given[role]])) for role in _COUNTS if role in given}
-    if arms and (given.keys() != set(_COUNTS) or arms not in ({1}, {2})):
-        raise ValueError(
-            "--successes and --trials take the place of --estimate and --se, and both name one "
-            "column (a proportion) or two (a difference)"
-        )
-    if schema is not None and (schema.likelihood is PROPORTIONS) != (arms == {1}):
-        raise ValueError(
-            "the model was not fitted on proportions, so it cannot score them"
-            if arms == {1}
-            else "the model is for proportions: name one column each with --successes and --trials"
-        )
-    return given if arms else {"estimate": "estimate", "se": "se", **given}
-
-
-def _paths(patterns: list[str], scratch: str) -> tuple[list[str], list[str]]:
-    """Paths that can be read twice, and what to call them. A pipe is copied to a file."""
+def _find(patterns: list[str], scratch: str) -> tuple[list[File], list[str]]:
+    """Files that can be read twice, and what to call them. A pipe is copied to a file."""
     if "-" in (patterns or ["-"]) and (sys.stdin is None or (not patterns and sys.stdin.isatty())):
         raise ValueError("name a file, or pipe one in; see --help")
-    found = [
-        path
-        for each in patterns or ["-"]
-        for path in (["-"] if each == "-" else find_files([each]))
-    ]
-    paths = []
-    for path in found:
-        if path == "-" or not (os.path.isfile(path) or os.path.isdir(path)):
+    paths, shown = [], {}
+    for path in dict.fromkeys(patterns or ["-"]):
+        special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+        if path == "-" or special:
             descriptor, copy = tempfile.mkstemp(dir=scratch)
             pipe = nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb")  # noqa: SIM115
-            with pipe as reading, open(descriptor, "wb") as writing:
+            with naming_in_errors(copy), pipe as reading, open(descriptor, "wb") as writing:
                 shutil.copyfileobj(reading, writing)
-            path = copy
+            shown[copy], path = "standard input" if path == "-" else path, copy
         paths.append(path)
-    return paths, ["standard input" if path == "-" else path for path in found]
-
-
-def _is_parquet(path: str, shown: str) -> bool:
-    if os.path.isdir(path):
-        return True
-    with open(path, "rb") as file:
-        start = file.read(16)
-    for magic, kind in _FOREIGN.items():
-        if start.startswith(magic):
-            raise ValueError(f"{shown} is {kind}: save it as CSV, gzipped CSV or Parquet")
-    return start.startswith(b"PAR1\x15") or path.lower().endswith(".parquet")
+    found = find_files(paths)
+    return found, [shown.get(file.path, file.path) for file in found]
 
 
 def _text_options(options: Namespace) -> TextOptions:
@@ -231,12 +187,22 @@ def _text_options(options: Namespace) -> TextOptions:
         "text".encode(options.encoding or "utf-8")
     except LookupError:
         raise ValueError(f"--encoding {options.encoding!r} is not a known encoding") from None
-    missing = options.missing or ()
-    return TextOptions(delimiter, options.decimal, options.skip, options.encoding, missing)
-
-
-def _number(text: str) -> float | None:
-    try:
-        return float(text)
-    except ValueError:
-        return None
+    missing = [
+        each
+        for text in options.missing or ()
+        for each in ([text] if looks_numeric(text) else [text, *text.split(",")])
+    ]
+    thousands = " " if options.thousands == "space" else options.thousands
+    decimal = options.decimal or {",": ".", ".": ","}.get(thousands or "")
+    if thousands is not None and (thousands not in SEPARATORS or thousands == decimal):
+        raise ValueError("--thousands must be , . ' or space, and not the decimal mark")
+    return TextOptions(
+        delimiter=delimiter,
+        decimal=decimal,
+        thousands=thousands,
+        skip=options.skip,
+        encoding=options.encoding,
+        missing=missing,
+        quotes=not options.no_quotes,
+        totals=options.totals,
+    )

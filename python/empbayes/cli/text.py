@@ -12,6 +12,8 @@ from empbayes._support.faults import RowError
 from empbayes.cli.delimited import DelimitedFile
 from empbayes.cli.layout import TextOptions
 from empbayes.cli.numerals import Spelling, check_points, decimal_mark, looks_numeric
+from empbayes.cli.totals import Totals
+from empbayes.data.buffers import scalar
 from empbayes.data.labels import folded
 from empbayes.streaming.arrow import ArrowParts
 
@@ -38,32 +40,39 @@ class TextFiles(ArrowParts):
     ) -> None:
         """With `typed`, whole rows too hold `numbers` as numbers."""
         self._files, self._numbers, self._typed = files, numbers, typed
+        self._totals = options.totals
         self._in_use = list(dict.fromkeys([*numbers, *labels]))
         self.files = [file.shown for file in files]
         names = files[0].layout.names
         super().__init__(
             pa.schema((name, pa.float64() if name in numbers else pa.string()) for name in names)
         )
-        self._spelling = Spelling(options.decimal or _find_mark(files, numbers), options.missing)
+        mark = options.decimal or _find_mark(files, numbers)
+        self._spelling = Spelling(mark, options.missing, options.thousands)
 
     def pieces(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
         self.sizes = sizes = [0] * len(self._files)
+        searched = [at for at, name in enumerate(self.names) if name not in self._numbers]
+        before = 0
         for at, file in enumerate(self._files):
             order = _order(file.layout.names, self.names)
+            totals = Totals([] if self._totals == "keep" else searched, drop=self._totals == "drop")
             for raw in file.pieces():
                 piece = self._without_blank_rows(raw.select(order).rename_columns(self.names))
-                before = sum(sizes)
                 sizes[at] += len(piece)
                 try:
-                    yield self._written(piece) if columns is None else self._parsed(piece, columns)
+                    units = totals.without(piece)
+                    sizes[at] -= len(piece) - len(units)
+                    yield self._written(units) if columns is None else self._parsed(units, columns)
                 except RowError as error:
                     raise error.after(before) from None
+                before += len(units)
 
     def values(self, frame: pa.Table) -> pa.Table:
         return self._parsed(frame, self._in_use)
 
     def _parsed(self, piece: pa.Table, columns: Sequence[str]) -> pa.Table:
-        return pa.table({name: self._column(piece[name], name) for name in columns})
+        return pa.Table.from_arrays([self._column(piece[name], name) for name in columns], columns)
 
     def _column(self, column: pa.ChunkedArray, name: str) -> pa.ChunkedArray:
         if column.type == pa.float64():
@@ -81,16 +90,17 @@ class TextFiles(ArrowParts):
         """Spreadsheets save an empty row as `,,,`. With no other column it is a missing value."""
         if piece.num_columns == len(self._in_use):
             return piece
-        if not pc.any(pc.equal(piece[self._in_use[0]], "")).as_py():
+        empty = scalar("")
+        if not pc.any(pc.equal(piece[self._in_use[0]], empty)).as_py():
             return piece
-        return piece.filter(reduce(pc.or_, (pc.not_equal(column, "") for column in piece.columns)))
+        return piece.filter(reduce(pc.or_, (pc.not_equal(each, empty) for each in piece.columns)))
 
 
 def _find_mark(files: Sequence[DelimitedFile], numbers: Collection[str]) -> str:
     samples = [text for file in files for name in numbers for text in _sample(file, name)]
     mark, first = decimal_mark(samples), files[0].layout
     others = (text for record in first.sample for text in record if "," in text)
-    if mark == "." and (first.delimiter == ";" or decimal_mark(others) == ","):
+    if mark == "." and (first.dialect.delimiter == ";" or decimal_mark(others) == ","):
         check_points(samples)
     return mark
 

@@ -99,11 +99,21 @@ def as_series(values: Any) -> Any:
         if isinstance(values, pa.Array):
             values = pa.chunked_array([values])
         if isinstance(values, pa.ChunkedArray):
-            values = values.cast(without_views(values.type))
+            values = plain_values(values)
             if pa.types.is_dictionary(values.type):
                 values = values.cast(values.type.value_type)
     series = nw.from_native(values, series_only=True, pass_through=True)
     return series if isinstance(series, nw.Series) else None
+
+
+def plain_values(column: Any) -> Any:
+    """An Arrow column with plain text for string views and UUIDs."""
+    import pyarrow as pa
+
+    if getattr(column.type, "extension_name", None) == "arrow.uuid":
+        texts = pa.array([each and str(each) for each in column.to_pylist()], pa.string())
+        return texts if isinstance(column, pa.Array) else pa.chunked_array([texts])
+    return column.cast(without_views(column.type))
 
 
 def without_views(kind: Any) -> Any:
@@ -117,6 +127,14 @@ def without_views(kind: Any) -> Any:
 
 def to_numpy(values: Any) -> NDArray[Any]:
     """A frame's column as an array; numbers that are null become NaN."""
+    if (
+        library_of(values) == "pyarrow"
+        and hasattr(values, "null_count")
+        and values.type == "double"
+    ):
+        from empbayes.data.buffers import to_floats
+
+        return to_floats(values)
     series = as_series(values)
     if series is not None:
         import narwhals as nw
@@ -171,6 +189,10 @@ class Origin:
 
     def frame(self, columns: Mapping[str, Any]) -> Any:
         """With any ids first. In Polars and Arrow, which sort NaN as a number, NaN is null."""
+        if self.library == "pyarrow" and self.units is None:
+            from empbayes.data.buffers import table_of
+
+            return table_of(columns)
         import narwhals as nw
 
         library: Any = self.library or _first_installed()

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import copy
+from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import dask
 from dask.dataframe.utils import make_meta
+from dask.delayed import Delayed
+from dask.optimization import cull
 
 from empbayes._support.faults import RowError
 from empbayes.data.parts import Parts
@@ -32,8 +35,7 @@ class DaskParts(Parts):
                 "data holds a shuffle, as from a merge or set_index, so its rows come in another "
                 "order each time it is computed: pass data.persist(), or use to_frame()"
             )
-        for partition in frame.to_delayed():
-            yield partition.compute()
+        yield from _one_by_one(frame.to_delayed())
 
     def reduce(
         self, columns: Sequence[Any], summarise: Step, merge: Merge, advance: Advance
@@ -62,6 +64,27 @@ class DaskParts(Parts):
 
     def _select(self, columns: Sequence[Any] | None) -> Any:
         return self._frame if columns is None else self._frame[list(columns)]
+
+
+def _one_by_one(partitions: list[Any]) -> Generator[Any]:
+    """What the partitions all draw on, such as a column's mean, is computed only once."""
+    graph = dict(partitions[0].__dask_graph__())
+    keys = [partition.key for partition in partitions]
+    for held in dask.persist(*(Delayed(key, graph) for key in _broadcast(cull(graph, keys)[1]))):
+        graph.update(held.__dask_graph__())
+    for key in keys:
+        yield Delayed(key, cull(graph, [key])[0]).compute()
+
+
+def _broadcast(inputs: dict[Any, list[Any]]) -> list[Any]:
+    """The results in one piece that feed many partitions. A key is (collection, partition)."""
+    places = {key: key if isinstance(key, tuple) else (key,) for key in inputs}
+    pieces = Counter(place[0] for place in places.values())
+    fed = defaultdict(set)
+    for task, keys in inputs.items():
+        for key in keys:
+            fed[key].add(places[task][1:])
+    return [key for key in fed if pieces[places[key][0]] == 1 and len(fed[key]) > 2]
 
 
 def _is_shuffled(frame: Any) -> bool:

@@ -41,7 +41,9 @@ def _parts_of(data: Any) -> Parts:
 
         return DaskParts(data)
     require("pyarrow", "cli")
-    from empbayes.streaming.arrow import ArrowDataset, ParquetFiles, find_files
+    from empbayes.streaming.arrow import ArrowDataset
+    from empbayes.streaming.parquet import ParquetFiles
+    from empbayes.streaming.paths import find_files
 
     if isinstance(data, str | os.PathLike):
         data = [data]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import gzip
 import os
-import secrets
 import shutil
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -12,15 +12,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from typing import IO, Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from empbayes.data.frames import index_of, without_views
+from empbayes.data.buffers import from_numpy, from_texts, scalar
+from empbayes.data.frames import index_of, plain_values, without_views
 from empbayes.streaming.arrow import widest_schema
 
 _LINES_AT_ONCE = 1 << 15
+_OUT_OF_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FORMAT_OF_SUFFIX = {".parquet": "parquet", ".pq": "parquet", ".tsv": "tsv", ".tab": "tsv"}
 _OTHER_FORMATS = (
     *(".xlsx", ".xls", ".ods", ".json", ".jsonl", ".dta", ".sav", ".rds", ".feather", ".arrow"),
@@ -53,10 +53,21 @@ def check_new_columns(added: Iterable[str], existing: Collection[Any]) -> None:
 
 
 @contextmanager
+def naming_in_errors(path: str) -> Iterator[None]:
+    """The system's report of a full disk names no file, or only a temporary one."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _OUT_OF_ROOM:
+            raise
+        raise OSError(error.errno, os.strerror(error.errno), path) from None
+
+
+@contextmanager
 def replacing(path: str) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path` once it is complete; gzipped if the name says so."""
     check_writable(path)
-    with ExitStack() as stack:
+    with naming_in_errors(path), ExitStack() as stack:
         special = os.path.exists(path) and not os.path.isfile(path)  # a pipe or a device
         written = path if special else stack.enter_context(_renamed(os.path.realpath(path)))
         file: Any = stack.enter_context(open(written, "wb" if special else "xb"))
@@ -67,7 +78,7 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _renamed(path: str) -> Iterator[str]:
-    temporary = os.path.join(os.path.dirname(path), f".empbayes-{secrets.token_hex(6)}.tmp")
+    temporary = os.path.join(os.path.dirname(path), f".empbayes-{os.urandom(6).hex()}.tmp")
     try:
         yield temporary
         if os.path.exists(path):
@@ -84,11 +95,10 @@ def with_columns(frame: Any, columns: Mapping[str, Any]) -> pa.Table:
         # Left to itself, Arrow would keep row numbers only for partitions that have gaps.
         numbered = index.name is None and index.dtype.kind == "i"
         frame = pa.Table.from_pandas(frame, preserve_index=not numbered)
-    table = pa.table(frame).replace_schema_metadata()
+    table = (frame if isinstance(frame, pa.Table) else pa.table(frame)).replace_schema_metadata()
     check_new_columns(columns, table.column_names)
     for name, values in columns.items():
-        gaps = bool(np.isnan(values).any())  # quicker than Arrow's own search
-        table = table.append_column(name, pa.array(values, from_pandas=gaps))
+        table = table.append_column(name, from_numpy(values))
     return table
 
 
@@ -100,7 +110,9 @@ def write_tables(tables: Iterator[pa.Table], file: IO[bytes], kind: str, *, kept
         return
     delimiter = "\t" if kind == "tsv" else ","
     names = first.column_names
-    _write_lines(pa.record_batch([[name] for name in names], names=names), file, delimiter)
+    _write_lines(
+        pa.RecordBatch.from_arrays([from_texts([name]) for name in names], names), file, delimiter
+    )
     for table in chain([first], tables):
         for batch in table.to_batches(_LINES_AT_ONCE):
             _write_lines(batch, file, delimiter)
@@ -109,6 +121,8 @@ def write_tables(tables: Iterator[pa.Table], file: IO[bytes], kind: str, *, kept
 def _write_parquet(
     tables: Iterator[pa.Table], schema: pa.Schema, file: IO[bytes], kept: int
 ) -> None:
+    import pyarrow.parquet as pq
+
     for name, times in Counter(schema.names).items():
         if times > 1:
             raise ValueError(f"Parquet cannot hold two columns named {name!r}: write CSV")
@@ -155,19 +169,22 @@ def _write_lines(batch: pa.RecordBatch, file: IO[bytes], delimiter: str) -> None
         _fields(column, name, delimiter)
         for column, name in zip(batch.columns, batch.schema.names, strict=True)
     ]
-    fields[-1] = pc.binary_join_element_wise(fields[-1], "\n", "", null_handling="replace")
-    lines = pc.binary_join_element_wise(*fields, delimiter, null_handling="replace")
+    fields[-1] = pc.binary_join_element_wise(
+        fields[-1], scalar("\n"), scalar(""), null_handling="replace"
+    )
+    lines = pc.binary_join_element_wise(*fields, scalar(delimiter), null_handling="replace")
     file.write(lines.buffers()[2][: pc.sum(pc.binary_length(lines)).as_py()])
 
 
 def _fields(column: pa.Array, name: str, delimiter: str) -> pa.Array:
     try:
-        text = column.cast(without_views(column.type)).cast(pa.string())
+        text = plain_values(column).cast(pa.string())
     except pa.ArrowException:
         raise ValueError(f"CSV cannot hold column {name!r} ({column.type}): use Parquet") from None
     characters = text.buffers()[2]
     raw = b"" if characters is None else characters.to_pybytes()
     if not any(special.encode() in raw for special in (delimiter, '"', "\n", "\r")):
         return text
-    quoted = pc.binary_join_element_wise('"', pc.replace_substring(text, '"', '""'), '"', "")
+    quote, doubled = scalar('"'), pc.replace_substring(text, '"', '""')
+    quoted = pc.binary_join_element_wise(quote, doubled, quote, scalar(""))
     return pc.if_else(pc.match_substring_regex(text, f'[{delimiter}"\n\r]'), quoted, text)

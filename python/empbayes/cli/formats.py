@@ -1,0 +1,94 @@
+"""A file's format, by its first bytes. Excel, Stata and SPSS files are read as a CSV copy."""
+
+from __future__ import annotations
+
+import csv
+import datetime
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from itertools import chain
+from typing import Any
+
+from empbayes._support.errors import require, warn
+from empbayes._support.faults import brief
+from empbayes.streaming.writing import naming_in_errors
+
+TEXT, PARQUET, WORKBOOK = "text", "Parquet", "an Excel workbook"
+_STATA, _SPSS = "a Stata file", "an SPSS file"
+_READ = {
+    b"PAR1\x15": PARQUET,
+    b"PK\x03\x04": WORKBOOK,
+    b"\xd0\xcf\x11\xe0": WORKBOOK,
+    b"<stata_dta>": _STATA,
+    **{bytes([release, order, 1]): _STATA for release in range(104, 116) for order in (1, 2)},
+    b"$FL2": _SPSS,
+    b"$FL3": _SPSS,
+}
+_NOT_READ = {
+    b"ARROW1": "a Feather file",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
+    b"\xfd7zXZ": "compressed with xz",
+    b"BZh91AY": "compressed with bzip2",
+}
+
+
+def format_of(path: str, shown: str) -> str:
+    with open(path, "rb") as file:
+        start = file.read(16)
+    for magic, kind in _NOT_READ.items():
+        if start.startswith(magic):
+            raise ValueError(f"{shown} is {kind}: save it as CSV, gzipped CSV or Parquet")
+    by_name = PARQUET if path.lower().endswith(".parquet") else TEXT
+    return next((kind for magic, kind in _READ.items() if start.startswith(magic)), by_name)
+
+
+def copy_as_csv(path: str, shown: str, kind: str, sheet: str | None, scratch: str) -> str:
+    descriptor, copy = tempfile.mkstemp(dir=scratch)
+    with naming_in_errors(copy), open(descriptor, "w", encoding="utf-8", newline="") as file:
+        rows = _sheet(path, shown, sheet) if kind == WORKBOOK else _records(path, shown, kind)
+        csv.writer(file).writerows(map(_written, row) for row in rows)
+    return copy
+
+
+def _sheet(path: str, shown: str, wanted: str | None) -> Iterable[Sequence[Any]]:
+    calamine = require("python_calamine", "cli")
+    try:
+        with open(path, "rb") as file:
+            book = calamine.CalamineWorkbook.from_filelike(file)
+        names = book.sheet_names
+        if wanted is not None and wanted not in names:
+            raise ValueError(f"{shown} has no sheet {wanted!r}; it has {brief(names)}")
+        shown_sheets = (
+            each.name
+            for each in book.sheets_metadata
+            if each.visible == calamine.SheetVisibleEnum.Visible
+            and each.typ == calamine.SheetTypeEnum.WorkSheet
+        )
+        name = wanted or next(shown_sheets, names[0])
+        if wanted is None and len(names) > 1:
+            warn(f"{shown}: read the sheet {name!r} of {brief(names)}; --sheet chooses")
+        return list(book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+    except calamine.CalamineError as error:
+        raise ValueError(f"cannot read {shown} as {WORKBOOK} (unpack a zip): {error}") from None
+
+
+def _records(path: str, shown: str, kind: str) -> Iterable[Sequence[Any]]:
+    """A code that has a label is read as its label, as Stata exports it."""
+    readstat = require("pyreadstat", "cli")
+    read: Callable[..., Any] = readstat.read_dta if kind == _STATA else readstat.read_sav
+    try:
+        columns, about = read(path, output_format="dict")
+    except (readstat.ReadstatError, readstat.PyreadstatError) as error:
+        raise ValueError(f"cannot read {shown} as {kind}: {error}") from None
+    for name, labels in about.variable_value_labels.items():
+        columns[name] = [labels.get(value, value) for value in columns[name]]
+    return chain([list(columns)], zip(*columns.values(), strict=True))
+
+
+def _written(value: Any) -> Any:
+    """These formats keep whole numbers as floats, and may keep dates as times."""
+    if isinstance(value, float):
+        return "" if value != value else repr(float(value)).removesuffix(".0")
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    return value
