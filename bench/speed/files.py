@@ -63,6 +63,7 @@ def figures():
     with tempfile.TemporaryDirectory() as folder:
         yield from large_file(folder)
         yield from text_files(folder)
+        yield from odd_shapes(folder)
 
 
 def large_file(folder):
@@ -104,7 +105,22 @@ def text_files(folder):
             verb, *options = name.split()
             command = [*COMMAND, verb, *arguments, "in.csv", *options, "-q", "-o", "out.csv"]
             seconds, _ = measure(folder, *command)
-            yield Figure(f"`empbayes {name}`, {n:,} CSV rows", seconds, "DuckDB's copy", copy)
+            title, target = f"`empbayes {name}`, {n:,} CSV rows", 1.8 if n == 3000 else None
+            yield Figure(title, seconds, "DuckDB's copy", copy, target)
     bare, _ = measure(folder, "-c", "pass", repeats=5)
     seconds, _ = measure(folder, *COMMAND, "--help", repeats=5)
     yield Figure("`empbayes --help`", seconds, "starting Python", bare)
+
+
+def odd_shapes(folder):
+    Path(folder, "many").mkdir()
+    for at in range(1000):
+        pyarrow.csv.write_csv(rows(20, seed=at), f"{folder}/many/{at}.csv")
+    wide = rows(200)
+    others = {f"x{at}": wide["se"].cast(pa.int64(), safe=False) for at in range(20_000)}
+    pyarrow.csv.write_csv(pa.table(wide.to_pydict() | others), f"{folder}/wide.csv")
+    for name, source in [("1,000 CSV files", "many/*.csv"), ("20,000 CSV columns", "wide.csv")]:
+        seconds, megabytes = measure(folder, *COMMAND, "shrink", source, "-q", "-o", "out.csv")
+        bare, _ = measure(folder, *COMMAND, "shrink", "many/0.csv", "-q", "-o", "out.csv")
+        yield Figure(f"`empbayes shrink`, {name}", seconds, "one small file", bare)
+        yield Figure("its memory", megabytes, "limit", 1000, at_most=1, unit="MB")

@@ -187,7 +187,7 @@ def test_quoted_line_breaks_pass_through(folder, title):
 
 
 def test_one_column_of_decimal_commas():
-    assert shrink("estimate\n1,5\n2,5\n", "--se", "1e-9", "--decimal", ",") == 0
+    assert shrink("estimate\n1,5\n\n2,5\n\n", "--se", "1e-9", "--decimal", ",") == 0
     assert_allclose(pd.read_csv("out.csv").posterior_mean, [1.5, 2.5])
 
 

@@ -206,13 +206,16 @@ def test_a_workbook(capsys):
         book.active.append([*row, datetime.date(2020, 1, 31)])
     book.create_sheet("Later").append(["estimate", "se"])
     book["Later"].append([1 / 3, 1])
+    book["Later"].append(["#DIV/0!", 1])
     book.save("in")
     found = shrunk(None)
     assert "read the sheet 'Sheet'" in capsys.readouterr().err
     assert list(found.id) == ["01001", "7", 'a, "b"', "d"]
     assert set(found.day) == {"2020-01-31"}
     assert_means(found)
-    assert float(shrunk(None, "--sheet", "Later").estimate[0]) == 1 / 3
+    assert attempt(None, "--sheet", "Later") == 2
+    assert "data row 2 is '#DIV/0!'" in capsys.readouterr().err
+    assert float(shrunk(None, "--sheet", "Later", "--missing=#DIV/0!").estimate[0]) == 1 / 3
     assert attempt(None, "--sheet", "None") == 2
     assert "has no sheet 'None'" in capsys.readouterr().err
 

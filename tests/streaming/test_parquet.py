@@ -77,7 +77,7 @@ def test_globs_keep_the_partition_columns(passed, names):
 
 @pytest.mark.parametrize("nested", [False, True])
 def test_distant_int96_dates_are_unchanged(passed, nested):
-    dates = [datetime.datetime(9999, 12, 31), None, datetime.datetime(1, 1, 1, 0, 0, 0, 5)]
+    dates = [datetime.datetime(9999, 12, 31, 0, 0, 0, 5), None, datetime.datetime(1, 1, 1)]
     dates = [[{"end": each}] for each in dates] if nested else dates
     put("in.pq", dates, use_deprecated_int96_timestamps=True, store_schema=False)
     assert passed("in.pq")["x"].to_pylist() == dates

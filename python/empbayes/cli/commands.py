@@ -7,7 +7,9 @@ import shutil
 import tempfile
 from argparse import Namespace
 from collections.abc import Generator, Mapping
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Any
 
 import pyarrow as pa
@@ -85,17 +87,25 @@ def _shrink(run: _Run) -> None:
 
 
 def _fit(run: _Run) -> None:
-    data: object = run.input.parts
-    if run.input.is_text:  # a fit takes many passes, and text is slow to read
-        data = os.path.join(run.scratch, "columns.parquet")
-        with writing.replacing(data) as file:
-            writing.write_tables(_read(run, run.input.in_use), file, "parquet", kept=0)
+    data = _parsed_once(run) if run.input.is_text else run.input.parts
     model = api.fit(data=data, progress=run.output.progress, **run.for_fit())
     saved = os.path.join(run.scratch, "model.json")
     model.save(saved)
     with open(saved, "rb") as text, run.output.file() as file:
         shutil.copyfileobj(text, file)
     run.output.summary(model.summary)
+
+
+def _parsed_once(run: _Run) -> pa.Table | str:
+    """A fit takes many passes, and text is slow to read. Past one part, it goes to Parquet."""
+    with closing(_read(run, run.input.in_use)) as tables:
+        first = list(islice(tables, 2))
+        if len(first) == 1:
+            return first[0]
+        path = os.path.join(run.scratch, "columns.parquet")
+        with writing.replacing(path) as file:
+            writing.write_tables(chain(first, tables), file, "parquet", kept=0)
+    return path
 
 
 def _score(run: _Run, model: Model) -> None:

@@ -78,7 +78,6 @@ class DelimitedFile:
                 pyarrow.csv.ParseOptions(
                     delimiter=delimiter,
                     quote_char=quotes and '"',
-                    ignore_empty_lines=self._width > 1,
                 ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False, null_values=[], column_types=dict.fromkeys(keys, pa.string())
@@ -112,8 +111,6 @@ class DelimitedFile:
                 rows.append(record)
             elif "".join(record).strip():
                 raise ValueError(f"{place} {self._wrong_width(len(record))}")
-            elif self._width == 1:
-                rows.append([""])
         columns = list(zip(*rows, strict=True)) or [()] * self._width
         return pa.Table.from_arrays(list(map(from_texts, columns)), self.layout.names), done
 

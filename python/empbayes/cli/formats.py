@@ -67,7 +67,8 @@ def _sheet(path: str, shown: str, wanted: str | None) -> Iterable[Sequence[Any]]
         name = wanted or next(shown_sheets, names[0])
         if wanted is None and len(names) > 1:
             warn(f"{shown}: read the sheet {name!r} of {brief(names)}; --sheet chooses")
-        return list(book.get_sheet_by_name(name).to_python(skip_empty_area=False))
+        rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False, preserve_errors=True)
+        return ([c.value if isinstance(c, calamine.CellError) else c for c in row] for row in rows)
     except calamine.CalamineError as error:
         raise ValueError(f"cannot read {shown} as {WORKBOOK} (unpack a zip): {error}") from None
 

@@ -14,6 +14,7 @@ from empbayes.data.parts import Parts
 
 PART_BYTES = 8 << 20
 PIECE_ROWS = 1 << 16
+_MOST_PIECES = 128  # Ctrl-C waits for the part being read, and each small file takes a while
 
 
 class ArrowParts(Parts):
@@ -33,7 +34,7 @@ class ArrowParts(Parts):
         for piece in self.pieces(columns):
             held.append(piece)
             size += piece.get_total_buffer_size()
-            if size >= PART_BYTES:
+            if size >= PART_BYTES or len(held) == _MOST_PIECES:
                 yield pa.concat_tables(held)
                 held, size, any_given = [], 0, True
         if held:

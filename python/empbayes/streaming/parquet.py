@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
@@ -73,8 +74,12 @@ class ParquetFiles(ArrowParts):
                 for name in columns:
                     times = (_times(piece[name].combine_chunks()) for piece in pieces)
                     for nanos, micros in zip(*times, strict=True):
-                        fine |= bool((nanos != micros * 1000).any())  # both wrap alike
-                        distant |= {name} if (nanos // 1000 != micros).any() else set()
+                        inexact, off = nanos != micros * 1000, micros - nanos // 1000
+                        if _by_arrow(file):
+                            # Before 1970 it wrote a negative time of day, which "us" misreads.
+                            off[inexact & (np.abs(off - 2**64 // 1000) <= 1)] = 0
+                        fine |= bool(inexact.any())
+                        distant |= {name} if off.any() else set()
         if fine:
             self._losses |= dict.fromkeys(distant, "distant dates beside times in nanoseconds")
         return "us" if distant and not fine else "ns"
@@ -106,13 +111,17 @@ def _lossy_types(file: pq.ParquetFile) -> dict[str, str]:
     """Arrow has no type for these."""
     losses = {}
     # Arrow itself used to mark every time of day as UTC.
-    by_arrow = (file.metadata.created_by or "").startswith("parquet-cpp")
+    by_arrow = _by_arrow(file)
     for name, leaf in _leaves(file):
         if leaf.converted_type == "INTERVAL":
             losses[name] = "the type INTERVAL"
         elif leaf.logical_type.type == "TIME" and not by_arrow and _is_zoned(leaf):
             losses[name] = "times of day with a time zone"
     return losses
+
+
+def _by_arrow(file: pq.ParquetFile) -> bool:
+    return bool((file.metadata.created_by or "").startswith("parquet-cpp"))
 
 
 def _is_zoned(leaf: pq.ColumnSchema) -> bool:
