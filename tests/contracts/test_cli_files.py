@@ -207,6 +207,7 @@ def test_a_workbook(capsys):
     book.create_sheet("Later").append(["estimate", "se"])
     book["Later"].append([1 / 3, 1])
     book["Later"].append(["#DIV/0!", 1])
+    book.create_sheet("Cover", 0).append(["Each estimate is yearly"])
     book.save("in")
     found = shrunk(None)
     assert "read the sheet 'Sheet'" in capsys.readouterr().err

@@ -11,6 +11,8 @@ from typing import Any
 
 from empbayes._support.errors import require, warn
 from empbayes._support.faults import brief
+from empbayes.cli.layout import MOST_TITLE_LINES
+from empbayes.cli.names import matches
 from empbayes.streaming.writing import naming_in_errors
 
 TEXT, PARQUET, WORKBOOK = "text", "Parquet", "an Excel workbook"
@@ -42,15 +44,20 @@ def format_of(path: str, shown: str) -> str:
     return next((kind for magic, kind in _READ.items() if start.startswith(magic)), by_name)
 
 
-def copy_as_csv(path: str, shown: str, kind: str, sheet: str | None, scratch: str) -> str:
+def copy_as_csv(
+    path: str, shown: str, kind: str, sheet: str | None, anchor: str, scratch: str
+) -> str:
+    """Without `sheet`, a workbook's first that has the column `anchor`."""
     descriptor, copy = tempfile.mkstemp(dir=scratch)
     with naming_in_errors(copy), open(descriptor, "w", encoding="utf-8", newline="") as file:
-        rows = _sheet(path, shown, sheet) if kind == WORKBOOK else _records(path, shown, kind)
+        rows = (
+            _sheet(path, shown, sheet, anchor) if kind == WORKBOOK else _records(path, shown, kind)
+        )
         csv.writer(file).writerows(map(_written, row) for row in rows)
     return copy
 
 
-def _sheet(path: str, shown: str, wanted: str | None) -> Iterable[Sequence[Any]]:
+def _sheet(path: str, shown: str, wanted: str | None, anchor: str) -> Iterable[Sequence[Any]]:
     calamine = require("python_calamine", "cli")
     try:
         with open(path, "rb") as file:
@@ -58,19 +65,25 @@ def _sheet(path: str, shown: str, wanted: str | None) -> Iterable[Sequence[Any]]
         names = book.sheet_names
         if wanted is not None and wanted not in names:
             raise ValueError(f"{shown} has no sheet {wanted!r}; it has {brief(names)}")
-        shown_sheets = (
+        visible = (
             each.name
             for each in book.sheets_metadata
             if each.visible == calamine.SheetVisibleEnum.Visible
             and each.typ == calamine.SheetTypeEnum.WorkSheet
         )
-        name = wanted or next(shown_sheets, names[0])
+        tables = (name for name in visible if _has_cell(book.get_sheet_by_name(name), anchor))
+        name = wanted or next(tables, names[0])
         if wanted is None and len(names) > 1:
             warn(f"{shown}: read the sheet {name!r} of {brief(names)}; --sheet chooses")
         rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False, preserve_errors=True)
         return ([c.value if isinstance(c, calamine.CellError) else c for c in row] for row in rows)
     except calamine.CalamineError as error:
         raise ValueError(f"cannot read {shown} as {WORKBOOK} (unpack a zip): {error}") from None
+
+
+def _has_cell(sheet: Any, text: str) -> bool:
+    rows = sheet.to_python(nrows=MOST_TITLE_LINES)
+    return bool(matches(text, [cell for row in rows for cell in row if isinstance(cell, str)]))
 
 
 def _records(path: str, shown: str, kind: str) -> Iterable[Sequence[Any]]:

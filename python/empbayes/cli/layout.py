@@ -19,7 +19,7 @@ from empbayes.cli.numerals import Spelling, looks_numeric
 _DELIMITERS = ",;\t| "
 _HEAD_CHARACTERS = 1 << 18
 _FURTHER_HEAD_LINES = 10  # so that a wide file has a sample too
-_MOST_TITLE_LINES = 1000
+MOST_TITLE_LINES = 1000
 MOST_LINE_LENGTH = 2_000_000
 ROW_NAMES = "row.names"  # as R calls them
 
@@ -107,7 +107,7 @@ def find_layout(path: str, anchors: dict[str, str], options: TextOptions) -> Lay
     if not filled:
         raise ValueError("it is empty" + (" after --skip" if options.skip else ""))
 
-    starts = filled[: _MOST_TITLE_LINES if options.skip is None else 1]
+    starts = filled[: MOST_TITLE_LINES if options.skip is None else 1]
     delimiters = options.delimiter or (";" if options.decimal == "," else "") + _DELIMITERS
     best: tuple[tuple[int, bool, int], list[str]] = (-1, False, 0), []
     for delimiter in delimiters:
@@ -141,7 +141,7 @@ def _head(path: str, options: TextOptions) -> list[str]:
             further += size > _HEAD_CHARACTERS
             if (
                 further > _FURTHER_HEAD_LINES
-                or len(lines) > _MOST_TITLE_LINES + options.sample_lines
+                or len(lines) > MOST_TITLE_LINES + options.sample_lines
             ):
                 break
     return lines

@@ -122,7 +122,7 @@ def _files(parser: Any) -> None:
     add("--missing", action="append", metavar="TEXT", help="a further way to write a missing value")
     add("--no-quotes", action="store_true", default=None, help='take every " as part of the text')
     add("--totals", choices=["drop", "keep"], help="rows labelled as totals (default: an error)")
-    add("--sheet", metavar="NAME", help="of an Excel workbook (default: the first)")
+    add("--sheet", metavar="NAME", help="of an Excel workbook (default: the first that fits)")
 
 
 def _columns(parser: Any) -> None:

@@ -98,14 +98,16 @@ class Input:
         return f"{self.files[at]}: {fault}"
 
     def _open_text(self, paths: list[str], kinds: list[str]) -> None:
+        anchors, sheet = self._measures.anchors, self._options.sheet
+        anchor = next(iter(anchors.values()))
         for path, shown, kind in zip(paths, self.files, kinds, strict=True):
             options = self._text
             if len(self._files) >= _FILES_SAMPLED_IN_FULL:
                 options = replace(options, sample_lines=_SHORT_SAMPLE_LINES)
             if kind != formats.TEXT:
-                path = formats.copy_as_csv(path, shown, kind, self._options.sheet, self._scratch)
+                path = formats.copy_as_csv(path, shown, kind, sheet, anchor, self._scratch)
                 options = replace(options, delimiter=",", encoding=None, quotes=True)
-            file = DelimitedFile(path, shown, self._measures.anchors, options)
+            file = DelimitedFile(path, shown, anchors, options)
             self._files.append(file)
             if file.layout.title_lines and options.skip is None and not self._options.quiet:
                 say(f"{shown}: the header is on line {file.layout.title_lines + 1}")
