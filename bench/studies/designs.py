@@ -15,7 +15,7 @@ from scipy import optimize, stats
 
 from bench.data import ATLAS, read
 
-SIZES = (20, 200, 2_000, 10_000)
+SIZES = (8, 20, 50, 200, 500, 2_000, 10_000)
 SHAPES = ("normal", "skewed", "weibull", "t3", "bimodal", "sparse")
 DEPENDENCES = ("none", "mean", "both")
 SE_SOURCES = ("simulated", "atlas", "chetty-hendren")
@@ -70,6 +70,7 @@ class Design:
     dependence: str
     se_source: str
     signal: float  # s at a typical se, over the median se
+    centre: float  # of the prior, in sd of a typical estimate; 0 where it is sparse
     mean_form: str
     scale_form: str
     report: bool
@@ -77,7 +78,8 @@ class Design:
     def __str__(self):
         forms = {"none": [], "mean": [self.mean_form], "both": [self.mean_form, self.scale_form]}
         dependence = "+".join(forms[self.dependence]) or "none"
-        return f"n={self.n} {self.shape} {dependence} {self.se_source} signal={self.signal:g}"
+        level = f"signal={self.signal:g} centre={self.centre:g}"
+        return f"n={self.n} {self.shape} {dependence} {self.se_source} {level}"
 
     def draw(self, seed):
         rng = np.random.default_rng([seed, self.report, zlib.crc32(str(self).encode())])
@@ -101,7 +103,7 @@ class Design:
                 flat,
                 0.5 * np.arcsinh(m - np.median(m)) if self.dependence == "mean" else log_s,
             )
-        return self.signal * m, self.signal * np.exp(log_s)
+        return self.centre * np.hypot(self.signal, 1) + self.signal * m, self.signal * np.exp(log_s)
 
 
 @cache
@@ -153,7 +155,7 @@ def standardised(weights, locations, scales):
     return Mixture(weights, centred / sd, scales / sd)
 
 
-def cross(signals, means, scales, report):
+def cross(signals, centres, means, scales, report):
     """Every size, shape, dependence and source, with signals and forms taken in turn."""
     factors = (SIZES, SHAPES, DEPENDENCES, SE_SOURCES)
     return [
@@ -163,6 +165,7 @@ def cross(signals, means, scales, report):
             dependence,
             source,
             signals[(j + j // 3 + k + h) % 3],
+            0 if shape == "sparse" else centres[(i + j + 2 * k + h) % 3],
             means[(j + h) % 3],
             scales[(i + j + h) % 2],
             report,
@@ -173,7 +176,13 @@ def cross(signals, means, scales, report):
     ]
 
 
-TUNING = cross((0.5, 1.0, 2.0), ("linear", "hinge", "saturating"), ("rising", "hump"), False)
+TUNING = cross(
+    (0.5, 1.1, 2.8), (0, 0.8, 5), ("linear", "hinge", "saturating"), ("rising", "hump"), False
+)
 REPORT = cross(
-    (0.6, 1.2, 1.8), ("falling", "bend", "proportional"), ("levelling", "shrinking"), True
+    (0.5, 1.25, 3.3),
+    (0, -1, 8),
+    ("falling", "bend", "proportional"),
+    ("levelling", "shrinking"),
+    True,
 )

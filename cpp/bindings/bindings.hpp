@@ -53,6 +53,7 @@ Array<T> read_only(Array<T> array) {
 }
 
 void register_definition(py::module_ module);
+void register_fit(py::module_ module);
 void register_least_squares(py::module_ module);
 void register_local_linear(py::module_ module);
 void register_model(py::module_ module);
@@ -60,6 +61,5 @@ void register_noise(py::module_ module);
 void register_rows(py::module_ module);
 void register_solver(py::module_ module);
 void register_sorting(py::module_ module);
-void register_spline(py::module_ module);
 
 }  // namespace empbayes::bindings

@@ -21,6 +21,21 @@ py::tuple moments_at(const Moments& moments, const Doubles& se, const Doubles& c
   return py::make_tuple(m, s);
 }
 
+SeLink link_of(const Parameters& all, std::int64_t group) {
+  const bool known = group >= 0 && std::cmp_less(group, all.se_links.size());
+  return known ? all.se_links[group] : SeLink{};
+}
+
+// Each prior's share of its null mass that is only near 0, and the scale of that part.
+py::tuple near_null(const Parameters& parameters) {
+  std::vector<double> shares, scales;
+  for (const Prior& prior : parameters.priors) {
+    shares.push_back(prior.near_null_share);
+    scales.push_back(prior.near_null_scale);
+  }
+  return py::make_tuple(to_array(shares), to_array(scales));
+}
+
 // The arrays' shapes stand for `pieces` and `order`.
 void register_term(py::module_& module) {
   const auto groups = [](const Term& term) { return term.breaks.size() / (term.pieces + 1); };
@@ -58,6 +73,8 @@ void register_parameters(py::module_& module) {
       .field("index", &Moments::index)
       .field("lower", &Moments::lower)
       .field("upper", &Moments::upper)
+      .field("zero_odds", &Moments::zero_odds)
+      .field("bias", &Moments::bias)
       .python_class()
       .def("at", &moments_at);
   Record<Mixtures>(module, "Mixtures")
@@ -72,6 +89,7 @@ void register_parameters(py::module_& module) {
       .field("trend", &NoisePrior::trend)
       .field("centre", &NoisePrior::centre)
       .field("spread", &NoisePrior::spread);
+  const py::class_<SeLink> link(module, "SeLink");
   Record<Parameters>(module, "Parameters")
       .field("arcsine", &Parameters::arcsine)
       .field("noise", &Parameters::noise)
@@ -80,7 +98,16 @@ void register_parameters(py::module_& module) {
           "priors", [](const Parameters& all, py::handle) { return py::cast(flatten(all.priors)); },
           [](Parameters& all, py::handle given) { all.priors = split(given.cast<Mixtures&>()); })
       .field("bin_breaks", &Parameters::bin_breaks)
+      .field("se_links", &Parameters::se_links)
       .python_class()
+      .def("se_factor", py::vectorize([](const Parameters* all, std::int64_t group, double value) {
+             return std::exp(link_of(*all, group).h(value));
+           }))
+      .def("effective_se",
+           py::vectorize([](const Parameters* all, std::int64_t group, double estimate, double se) {
+             return link_of(*all, group).apply(estimate, se).effective;
+           }))
+      .def_property_readonly("near_null", &near_null)
       .def_property_readonly("groups", &Parameters::groups)
       .def_property_readonly(
           "bins", [](const Parameters& all) { return all.groups() > 0 ? all.bins() : 0; });
@@ -103,7 +130,9 @@ void register_description(py::module_& module) {
       .field("log_likelihood", &FitRecord::log_likelihood)
       .field("gap", &FitRecord::gap)
       .field("converged", &FitRecord::converged)
-      .field("notes", &FitRecord::notes);
+      .field("notes", &FitRecord::notes)
+      .field("se_from_estimate", &FitRecord::se_from_estimate)
+      .field("shortfall", &FitRecord::shortfall);
   Record<Description>(module, "Description")
       .field("method", &Description::method)
       .field("covariates", &Description::covariates)

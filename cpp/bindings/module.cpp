@@ -16,6 +16,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("set_active_isa", &kernels::set_active_isa);
 
   register_definition(module.def_submodule("definition"));
+  register_fit(module.def_submodule("fit"));
   register_least_squares(module.def_submodule("least_squares"));
   register_local_linear(module.def_submodule("local_linear"));
   register_model(module.def_submodule("model"));
@@ -23,5 +24,4 @@ PYBIND11_MODULE(_core, module) {
   register_rows(module.def_submodule("rows"));
   register_solver(module.def_submodule("solver"));
   register_sorting(module.def_submodule("sorting"));
-  register_spline(module.def_submodule("spline"));
 }

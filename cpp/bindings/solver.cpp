@@ -1,7 +1,6 @@
 #include "bindings.hpp"
 #include "empbayes/npmle.hpp"
 #include "npmle/groups.hpp"
-#include "npmle/smoothing.hpp"
 #include "pickle.hpp"
 
 namespace empbayes::bindings {
@@ -88,21 +87,6 @@ py::tuple points(const GroupSums& sums) {
                         to_array(all.log_null));
 }
 
-Doubles smoothings(const GroupSums& sums, int threads) {
-  constexpr std::size_t kFields = 7;
-  Doubles table({sums.groups.size(), kFields});
-  double* cells = table.mutable_data();
-  const WithoutGil released;
-  parallel_for(sums.groups.size(), threads, [&](std::size_t g) {
-    const Smoothing chosen = choose_smoothing(sums.groups[g].cells);
-    std::ranges::copy(std::array{chosen.scale, chosen.with_null ? 1.0 : 0.0, chosen.near_null_share,
-                                 chosen.near_null_location, chosen.near_null_scale,
-                                 chosen.typical_nu, chosen.doubt},
-                      cells + g * kFields);
-  });
-  return table;
-}
-
 GroupSums run_pass(const GroupPass& pass, const Indexes& offsets, const Doubles& z,
                    const Doubles& nu, const MaybeDoubles& weights, const MaybeDoubles& log_null,
                    int threads) {
@@ -120,7 +104,6 @@ void register_solver(py::module_ module) {
   py::class_<GroupSums>(module, "Sums")
       .def("merge", &GroupSums::merge)
       .def("points", &points)
-      .def("choose_smoothing", &smoothings)
       .def(pickle_fields<GroupSums>());
   py::class_<GroupPass>(module, "Pass").def("run", &run_pass).def(pickle_fields<GroupPass>());
   py::class_<GroupSolver>(module, "Solver")

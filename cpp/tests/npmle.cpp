@@ -10,7 +10,6 @@
 #include "kernels/isa.hpp"
 #include "npmle/interior_point.hpp"
 #include "npmle/pyramid.hpp"
-#include "npmle/smoothing.hpp"
 
 namespace {
 
@@ -109,15 +108,6 @@ BOOST_AUTO_TEST_CASE(threads_do_not_change_a_bit) {
   const solver::Points rows = draw(45000);
   const NpmleFit one = npmle(rows.z, rows.nu, {.threads = 1});
   BOOST_TEST(one.prior.weights == npmle(rows.z, rows.nu, {.threads = 3}).prior.weights);
-}
-
-BOOST_AUTO_TEST_CASE(smoothing_finds_the_scale_and_the_zeros) {
-  for (const double zeros : {0.0, 0.8}) {
-    const solver::Cells cells = solver::compress(draw(2000, zeros).rows(), {.with_null = true}, 1);
-    const solver::Smoothing chosen = solver::choose_smoothing(cells);
-    BOOST_TEST(chosen.with_null == (zeros > 0));
-    BOOST_TEST(chosen.scale == 2.0, boost::test_tools::tolerance(0.25));
-  }
 }
 
 BOOST_AUTO_TEST_CASE(bad_rows_are_refused) {

@@ -28,6 +28,7 @@ def shrink(
     shape: object = None,
     symmetric: bool = False,
     bounds: tuple[float | None, float | None] | None = None,
+    se_from_estimate: bool | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Posterior[Model]:
@@ -69,6 +70,9 @@ def shrink(
         Make the prior symmetric about 0.
     bounds : (float or None, float or None), optional
         The range of theta. m is held within it.
+    se_from_estimate : bool, optional
+        Whether each se was computed from its own estimate, as for percent lifts and Wald errors.
+        By default the fit decides. Only the default method can allow for it.
     threads : int, optional
         By default every core. Results do not depend on it.
     progress : bool, optional
@@ -137,6 +141,7 @@ def fit(
     shape: object = None,
     symmetric: bool = False,
     bounds: tuple[float | None, float | None] | None = None,
+    se_from_estimate: bool | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Model:
@@ -178,6 +183,9 @@ def fit(
         Make the prior symmetric about 0.
     bounds : (float or None, float or None), optional
         The range of theta. m is held within it.
+    se_from_estimate : bool, optional
+        Whether each se was computed from its own estimate, as for percent lifts and Wald errors.
+        By default the fit decides. Only the default method can allow for it.
     threads : int, optional
         By default every core. Results do not depend on it.
     progress : bool, optional

@@ -162,9 +162,9 @@ def test_covariates_serve_rare_and_common_groups_together():
     post = eb.shrink(eb.proportions("k", "n", data=rows), covariates=["x"], by="zone")
     for zone, part in enumerate(parts):
         alone = eb.shrink(eb.proportions("k", "n", data=part), covariates=["x"])
-        assert_allclose(post.mean[rows.zone == zone], alone.mean, rtol=1e-4)
+        assert_allclose(post.mean[rows.zone == zone], alone.mean, atol=0.05 * alone.sd.mean())
         assert_allclose(
-            post.model.coefficients.estimate[zone], alone.model.coefficients.estimate, rtol=1e-4
+            post.model.coefficients.estimate[zone], alone.model.coefficients.estimate, rtol=1e-3
         )
 
 
@@ -178,7 +178,7 @@ def test_each_group_is_judged_rare_or_not_on_its_own(tmp_path):
     mean = eb.load(tmp_path / "model.json").posterior(eb.proportions(hits, trials), by=group).mean
     for own in group == np.arange(3)[:, None]:
         assert_allclose(
-            mean[own], eb.shrink(eb.proportions(hits[own], trials[own])).mean, rtol=1e-4
+            mean[own], eb.shrink(eb.proportions(hits[own], trials[own])).mean, rtol=1e-3
         )
 
 

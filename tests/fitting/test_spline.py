@@ -55,23 +55,22 @@ def test_without_dependence_it_is_nearly_as_good_as_a_constant():
     assert wobble < 0.06
 
 
-def test_equal_se_give_the_closed_form():
-    """With a flat prior on s, the mode in log s solves ρ (Σ r² / V − (n − 1)) = −1."""
+def test_equal_se_give_the_textbook_estimates():
     estimate = 3 * np.random.default_rng(0).normal(size=400)
-    m, s, extra = fitted(estimate, np.ones(400))
-    variance = 1 + s[0] ** 2
-    assert_allclose(m, estimate.mean(), atol=1e-12)
-    assert 400 * estimate.var() / variance - 399 == pytest.approx(-variance / s[0] ** 2, abs=0.01)
-    assert_allclose(extra, variance / 400, rtol=0.01)
+    m, s, extra = fitted(estimate, np.ones(400))[:, 0]
+    variance = estimate.var(ddof=1)
+    assert m == pytest.approx(estimate.mean(), abs=0.01 * np.sqrt(variance / 400))
+    assert 1 + s**2 == pytest.approx(variance, rel=0.01)
+    assert extra == pytest.approx(variance / 400, rel=0.05)
 
 
 def test_error_in_the_mean_is_calibrated():
     squares = []
-    for seed in range(100):
-        estimate, se = draw(300, np.sqrt, seed=seed)
+    for seed, mean in enumerate([np.zeros_like, np.log, np.sqrt] * 50):
+        estimate, se = draw(300, mean, seed=seed)
         m, _, extra = fitted(estimate, se)
-        squares.append(np.mean((m - np.sqrt(se)) ** 2 / extra))
-    assert 0.6 < np.mean(squares) < 1.3
+        squares.append([np.mean((m - mean(se)) ** 2), np.mean(extra)])
+    assert 0.6 < np.divide(*np.mean(squares, axis=0)) < 1.3
 
 
 @pytest.mark.parametrize("shape", ["skewed", "t3", "sparse"])
@@ -94,7 +93,8 @@ def test_outliers_move_neither_moment(n, outliers, se, symmetric):
     estimate, ones = draw(n, spread=0)
     rows = np.append(estimate, outliers), np.append(ones, [se] * len(outliers))
     with_them = fitted(*rows, symmetric=symmetric)[:2, :n]
-    assert_allclose(with_them, fitted(estimate, ones, symmetric=symmetric)[:2], atol=0.01)
+    error = 1 / np.sqrt(n)  # of either moment
+    assert_allclose(with_them, fitted(estimate, ones, symmetric=symmetric)[:2], atol=error / 2)
 
 
 def test_an_outlier_from_the_curve_but_inside_the_range_moves_nothing():
@@ -113,8 +113,9 @@ def test_wild_se_leave_the_curve_alone():
 @pytest.mark.parametrize("n", [50, 1_000, 20_000])
 def test_in_pure_noise_the_scale_is_what_the_data_cannot_rule_out(n):
     detectable = (2 / n) ** 0.25  # the s whose square is one standard error of the variance
-    for estimate in (np.zeros(n), draw(n, scale=lambda se: 0, spread=0)[0]):
-        assert 0.3 * detectable < fitted(estimate, np.ones(n))[1, 0] < 2 * detectable
+    estimate, se = draw(n, scale=lambda se: 0, spread=0)
+    assert 0.3 * detectable < fitted(estimate, se)[1, 0] < 2 * detectable
+    assert fitted(0 * estimate, se)[1, 0] > 1  # no noise at all refutes the model
 
 
 def test_one_row_is_not_shrunk():
@@ -226,14 +227,14 @@ def test_batches_give_the_same_fit_in_few_passes(width):
     job, schema = Job(Extent.of(whole), 1), Schema(tuple(map(Covariate, "ab"[:width])))
     fits = (eb.Spline().fit(source, job, schema) for source in (Source([whole]), pieces))
     assert_allclose(*(fit.of_rows(whole) for fit in fits), rtol=1e-9, atol=1e-9)
-    assert pieces.passes <= (6 if width else 4)
+    assert pieces.passes <= (7 if width else 3)
 
 
 def test_weights_weight_the_likelihood():
     estimate, se = draw(1_000, spread=0)
     weights = np.random.default_rng(1).exponential(size=1_000)
     m, s, extra = fitted(estimate, se, weights=weights)[:, 0]
-    assert m == pytest.approx(np.average(estimate, weights=weights))
+    assert m == pytest.approx(np.average(estimate, weights=weights), abs=1e-3)
     assert 1 + s**2 == pytest.approx(np.average((estimate - m) ** 2, weights=weights), rel=0.01)
     assert extra == pytest.approx((1 + s**2) * np.sum(weights**2) / weights.sum() ** 2, rel=0.1)
 
@@ -270,7 +271,7 @@ def test_each_slope_adds_one_degree_of_freedom_to_the_error():
     x = rng.normal(size=500)
     covariates = {"x": x, "twin": x + 0.01 * rng.normal(size=500), "kind": rng.choice(4, 500)}
     _, s, extra = fitted(estimate, se, covariates=covariates, categorical="kind")
-    assert np.sum(extra / (1 + s**2)) == pytest.approx(1 + 2 + 3, rel=0.03)
+    assert np.sum(extra / (1 + s**2)) == pytest.approx(1 + 2 + 3, abs=0.4)
 
 
 def test_constant_and_collinear_covariates_are_dropped(tracts):

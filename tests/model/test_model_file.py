@@ -24,7 +24,13 @@ def path(tmp_path):
     return tmp_path / os.fsdecode("modèle.json".encode())  # in any locale
 
 
-def test_the_kept_file_scores_as_its_numbers_say_and_is_written_back_unchanged(path):
+def holds(new, old):
+    if not isinstance(old, dict):
+        return new == old
+    return all(holds(new[key], value) for key, value in old.items())
+
+
+def test_the_kept_file_scores_as_its_numbers_say_and_is_written_back_whole(path):
     model = eb.load(KEPT)
     m, s = model.moments([0.1, np.e**0.5], covariates={"x": [2, 20], "kind": 2.5}, by=17)
     assert (*m, *s) == pytest.approx((1, 5, 1, 1))  # se is held at its range, and m at its bound
@@ -33,7 +39,7 @@ def test_the_kept_file_scores_as_its_numbers_say_and_is_written_back_unchanged(p
         [0.5 + 1.5**2 / 4, 0.5 + 2**2 / 4]
     )  # the index is held at 2
     model.save(path)
-    assert path.read_text(encoding="utf-8") == TEXT
+    assert holds(json.loads(path.read_bytes()), json.loads(TEXT) | {"version": 2})
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -100,7 +106,7 @@ def test_a_model_whose_labels_no_file_holds_still_scores_and_pickles(label, path
         (TEXT, "[" * 100_000, "nests"),
         (TEXT, "[" + "[]," * 1_000_001 + "0]", "over a million"),
         (TEXT[-200:], "", "truncated"),
-        ('"version":1', '"version":2,"new":0', "version 2.*newer"),
+        ('"version":1', '"version":3,"new":0', "version 3.*newer"),
         ('"by":"zone"', '"by":"zone","by":"zone"', "repeats a key"),
         ('"by":"zone"', '"by":"zone","code":"x"', 'unknown key "code"'),
         ('"by":"zone",', "", 'must have the key "by"'),
@@ -191,4 +197,4 @@ def test_saving_keeps_a_link_and_the_permissions(path):
     eb.load(KEPT).save(link)
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
-    assert path.read_text(encoding="utf-8") == TEXT
+    assert eb.load(path).method == "example"

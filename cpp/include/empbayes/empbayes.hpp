@@ -1,6 +1,7 @@
 // The whole public interface. It needs only the standard library.
 #pragma once
 
+#include "empbayes/fit.hpp"
 #include "empbayes/limits.hpp"
 #include "empbayes/model.hpp"
 #include "empbayes/npmle.hpp"

@@ -12,6 +12,9 @@ struct Prior {
   std::vector<double> scales;
   // The chance that theta is exactly 0, whatever m and s are. The mixture shares the rest.
   double null_mass = 0.0;
+  // This share of null_mass is not exactly 0 but N(0, (s * near_null_scale)^2).
+  double near_null_share = 0.0;
+  double near_null_scale = 0.0;
 };
 
 }  // namespace empbayes

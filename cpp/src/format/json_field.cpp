@@ -116,11 +116,12 @@ bool JsonField::is_text() const { return json_at(value_).is_string(); }
 
 bool JsonField::has(std::string_view key) const { return json_at(value_).contains(key); }
 
-void JsonField::require_keys(std::initializer_list<std::string_view> keys) const {
+void JsonField::require_keys(std::initializer_list<std::string_view> keys,
+                             std::initializer_list<std::string_view> optional) const {
   if (!json_at(value_).is_object()) refuse("be an object");
   for (const std::string_view key : keys) (*this)[key];
   for (const auto& item : json_at(value_).items()) {
-    if (std::find(keys.begin(), keys.end(), item.key()) == keys.end()) {
+    if (std::ranges::count(keys, item.key()) + std::ranges::count(optional, item.key()) == 0) {
       refuse("not have the unknown key \"" + excerpt(item.key()) + '"');
     }
   }

@@ -23,8 +23,9 @@ class JsonField {
   bool is_null() const;
   bool is_text() const;
   bool has(std::string_view key) const;
-  // Refuses anything but an object with exactly these keys.
-  void require_keys(std::initializer_list<std::string_view> keys) const;
+  // Refuses anything but an object with these keys, and no others but the optional ones.
+  void require_keys(std::initializer_list<std::string_view> keys,
+                    std::initializer_list<std::string_view> optional = {}) const;
   JsonField operator[](std::string_view key) const;
 
   bool flag() const;

@@ -9,9 +9,10 @@ void check_version(const JsonField& file) {
   require(file.has("format") && file["format"].text() == "empbayes-model",
           "it is not a model file: it lacks \"format\": \"empbayes-model\"");
   const std::size_t version = file["version"].count();
-  if (version == kFormatVersion) return;
+  if (version >= 1 && version <= kFormatVersion) return;
   throw std::invalid_argument("its format is version " + std::to_string(version) +
-                              ", and this library reads version " + std::to_string(kFormatVersion) +
+                              ", and this library reads versions 1 to " +
+                              std::to_string(kFormatVersion) +
                               (version > kFormatVersion ? ": it needs a newer empbayes" : ""));
 }
 
@@ -44,8 +45,15 @@ Term read_term(const JsonField& field) {
           field["extrapolate"].flag(), field["breaks"].numbers(), field["coefficients"].numbers()};
 }
 
+// Version 1 lacks the optional keys, and an absent one is empty.
+template <class T, class Read>
+std::vector<T> optional_list(const JsonField& field, std::string_view key, Read read) {
+  return field.has(key) ? field[key].list<T>(read) : std::vector<T>{};
+}
+
 Moments read_moments(const JsonField& field) {
-  field.require_keys({"index", "mean", "variance", "extra", "floor", "link", "lower", "upper"});
+  field.require_keys({"index", "mean", "variance", "extra", "floor", "link", "lower", "upper"},
+                     {"zero_odds", "bias"});
   return {field["mean"].list<Term>(read_term),
           field["variance"].list<Term>(read_term),
           field["extra"].list<Term>(read_term),
@@ -53,7 +61,9 @@ Moments read_moments(const JsonField& field) {
           read_choice(field["link"], "identity", "exp"),
           field["lower"].number(),
           field["upper"].number(),
-          field["index"].list<Term>(read_term)};
+          field["index"].list<Term>(read_term),
+          optional_list<Term>(field, "zero_odds", read_term),
+          optional_list<Term>(field, "bias", read_term)};
 }
 
 std::vector<double> read_column(const JsonField& field, std::size_t size) {
@@ -65,7 +75,8 @@ std::vector<double> read_column(const JsonField& field, std::size_t size) {
 }
 
 std::vector<Prior> read_priors(const JsonField& field) {
-  field.require_keys({"sizes", "weights", "locations", "scales", "null_mass"});
+  field.require_keys({"sizes", "weights", "locations", "scales", "null_mass"},
+                     {"near_null_share", "near_null_scale"});
   const auto sizes = field["sizes"].list<std::size_t>(&JsonField::count);
   if (sizes.size() > kMostPriors) field["sizes"].refuse("have at most a million values");
   const std::vector<double> weights = field["weights"].numbers();
@@ -85,6 +96,14 @@ std::vector<Prior> read_priors(const JsonField& field) {
   if (priors.size() != sizes.size() || first != weights.size()) {
     field["sizes"].refuse("add up to the number of weights, " + std::to_string(weights.size()));
   }
+  if (field.has("near_null_share") || field.has("near_null_scale")) {
+    const auto shares = read_column(field["near_null_share"], priors.size());
+    const auto near_scales = read_column(field["near_null_scale"], priors.size());
+    for (std::size_t k = 0; k < priors.size(); ++k) {
+      priors[k].near_null_share = shares[k];
+      priors[k].near_null_scale = near_scales[k];
+    }
+  }
   return priors;
 }
 
@@ -103,10 +122,24 @@ std::vector<NoisePrior> read_noise(const JsonField& field, std::size_t groups) {
   return noise;
 }
 
+std::vector<SeLink> read_links(const JsonField& file, std::size_t groups) {
+  if (!file.has("se_links") || file["se_links"].is_null()) return {};
+  const JsonField field = file["se_links"];
+  field.require_keys({"low", "high", "lower_pole", "upper_pole", "lower_power", "upper_power",
+                      "centre", "variance"});
+  std::vector<SeLink> links(groups);
+  for (const auto& [name, member] : kSeLinkFields) {
+    const std::vector<double> values = read_column(field[name], groups);
+    for (std::size_t g = 0; g < groups; ++g) links[g].*member = values[g];
+  }
+  return links;
+}
+
 std::optional<FitRecord> read_fit(const JsonField& field) {
   if (field.is_null()) return std::nullopt;
   field.require_keys({"total", "missing", "exact", "uninformative", "rows", "slope_names", "slopes",
-                      "slope_errors", "log_likelihood", "gap", "converged", "notes"});
+                      "slope_errors", "log_likelihood", "gap", "converged", "notes"},
+                     {"se_from_estimate", "shortfall"});
   return FitRecord{field["total"].count(),
                    field["missing"].count(),
                    field["exact"].count(),
@@ -118,7 +151,9 @@ std::optional<FitRecord> read_fit(const JsonField& field) {
                    field["log_likelihood"].numbers(),
                    field["gap"].numbers(),
                    field["converged"].list<bool>(&JsonField::flag),
-                   field["notes"].list<std::string>(&JsonField::text)};
+                   field["notes"].list<std::string>(&JsonField::text),
+                   optional_list<double>(field, "se_from_estimate", &JsonField::number),
+                   optional_list<double>(field, "shortfall", &JsonField::number)};
 }
 
 Description read_description(const JsonField& file) {
@@ -132,6 +167,7 @@ Parameters read_parameters(const JsonField& file) {
   parameters.arcsine = read_choice(file["transform"], "identity", "arcsine");
   parameters.moments = read_moments(file["moments"]);
   parameters.noise = read_noise(file["noise"], parameters.groups());
+  parameters.se_links = read_links(file, parameters.groups());
   parameters.priors = read_priors(file["priors"]);
   parameters.bin_breaks = file["bin_breaks"].numbers();
   return parameters;
@@ -144,7 +180,8 @@ Definition parse_model(std::string_view text) {
   const JsonField file = JsonField::parse(text);
   check_version(file);
   file.require_keys({"format", "version", "method", "transform", "covariates", "by", "groups",
-                     "noise", "moments", "priors", "bin_breaks", "fit"});
+                     "noise", "moments", "priors", "bin_breaks", "fit"},
+                    {"se_links"});
   Definition model{read_description(file), read_parameters(file)};
   model.count_labels();
   validate(model.parameters);

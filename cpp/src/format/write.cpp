@@ -77,6 +77,8 @@ Text moments(const Moments& value) {
                  {"mean", list(value.mean, term)},
                  {"variance", list(value.variance, term)},
                  {"extra", list(value.extra, term)},
+                 {"zero_odds", list(value.zero_odds, term)},
+                 {"bias", list(value.bias, term)},
                  {"floor", numbers(value.floor)},
                  {"link", json_string(value.log_variance ? "exp" : "identity")},
                  {"lower", number(value.lower)},
@@ -86,12 +88,15 @@ Text moments(const Moments& value) {
 
 Text priors(const std::vector<Prior>& values) {
   const Mixtures all = flatten(values);
-  return object({{"sizes", list(values, [](const Prior& p) { return count(p.weights.size()); })},
-                 {"weights", numbers(all.weights)},
-                 {"locations", numbers(all.locations)},
-                 {"scales", numbers(all.scales)},
-                 {"null_mass", numbers(all.null_mass)}},
-                "\n    ");
+  return object(
+      {{"sizes", list(values, [](const Prior& p) { return count(p.weights.size()); })},
+       {"weights", numbers(all.weights)},
+       {"locations", numbers(all.locations)},
+       {"scales", numbers(all.scales)},
+       {"null_mass", numbers(all.null_mass)},
+       {"near_null_share", list(values, [](const Prior& p) { return number(p.near_null_share); })},
+       {"near_null_scale", list(values, [](const Prior& p) { return number(p.near_null_scale); })}},
+      "\n    ");
 }
 
 Text noise(const std::vector<NoisePrior>& values) {
@@ -106,6 +111,16 @@ Text noise(const std::vector<NoisePrior>& values) {
                  {"spread", column(&NoisePrior::spread)}});
 }
 
+Text links(const std::vector<SeLink>& values) {
+  if (values.empty()) return "null";
+  Text text;
+  for (const auto& field : kSeLinkFields) {
+    text.append(text.empty() ? "{" : ",").append(json_string(field.first)).append(":");
+    text += list(values, [&](const SeLink& link) { return number(link.*field.second); });
+  }
+  return text + '}';
+}
+
 Text fit(const FitRecord& value) {
   return object({{"total", count(value.total)},
                  {"missing", count(value.missing)},
@@ -118,6 +133,8 @@ Text fit(const FitRecord& value) {
                  {"log_likelihood", numbers(value.log_likelihood)},
                  {"gap", numbers(value.gap)},
                  {"converged", list(value.converged, flag)},
+                 {"se_from_estimate", numbers(value.se_from_estimate)},
+                 {"shortfall", numbers(value.shortfall)},
                  {"notes", list(value.notes, json_string)}},
                 "\n    ");
 }
@@ -134,6 +151,7 @@ std::string format_model(const Description& description, const Parameters& param
                       {"by", description.by ? json_string(*description.by) : "null"},
                       {"groups", labels(description.groups)},
                       {"noise", noise(parameters.noise)},
+                      {"se_links", links(parameters.se_links)},
                       {"moments", moments(parameters.moments)},
                       {"priors", priors(parameters.priors)},
                       {"bin_breaks", numbers(parameters.bin_breaks)},

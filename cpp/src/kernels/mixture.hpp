@@ -16,6 +16,7 @@ struct Family {
   const double* log_weight;  // includes the factor 1 - null_mass
   std::size_t count;
   double top_log_weight;
+  bool near_null = false;  // it stands at theta = 0 whatever m is, and takes no extra variance
 };
 
 // A family up to this size is summed whole. In a larger one a row visits only the atoms near it.
@@ -34,6 +35,7 @@ struct Mixture {
   std::size_t count;
   bool has_null;
   double log_null;
+  double zero_share;  // the null mass and the family near it
 };
 
 // Rows that share a prior; the fields are those of Block.
@@ -44,6 +46,7 @@ struct PriorRows {
   const double* m;
   const double* s;
   const double* extra;
+  const double* zero_odds = nullptr;
 };
 
 }  // namespace empbayes::kernels

@@ -35,6 +35,9 @@ void validate(const FitRecord& fit, const Parameters& parameters) {
   const std::size_t certified = fit.gap.empty() ? 0 : parameters.priors.size();
   require_size("gap", fit.gap.size(), certified);
   require_size("log_likelihood", fit.log_likelihood.size(), certified);
+  const std::size_t judged = fit.shortfall.empty() ? 0 : parameters.groups();
+  require_size("shortfall", fit.shortfall.size(), judged);
+  require_size("se_from_estimate", fit.se_from_estimate.size(), judged);
   require_size("converged", fit.converged.size(), certified);
 }
 

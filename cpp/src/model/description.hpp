@@ -32,6 +32,9 @@ struct FitRecord {
   std::vector<double> gap;
   std::vector<bool> converged;
   std::vector<std::string> notes;
+  // Per fitted group, from the default method alone.
+  std::vector<double> se_from_estimate;  // the chance that se was computed from the estimate
+  std::vector<double> shortfall;         // from 0 to 1: how much less they vary than their se allow
 };
 
 struct Description {

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::size_t kMostPieces = std::size_t{1} << 24U;
 constexpr std::size_t kHighestOrder = 16;
+constexpr double kLargestOdds = 15.0, kLargestBias = 100.0;
 
 void validate(const Term& term, std::size_t groups) {
   require(term.input >= kIndex, "a term's input must be -2, -1 or a covariate's position");
@@ -30,8 +31,9 @@ void validate(const Term& term, std::size_t groups) {
   }
 }
 
-std::array<const std::vector<Term>*, 4> sums_of(const Moments& moments) {
-  return {&moments.mean, &moments.variance, &moments.extra, &moments.index};
+std::array<const std::vector<Term>*, 6> sums_of(const Moments& moments) {
+  return {&moments.mean,  &moments.variance,  &moments.extra,
+          &moments.index, &moments.zero_odds, &moments.bias};
 }
 
 bool is_constant(const Term& term) { return term.pieces == 1 && term.order == 1; }
@@ -84,6 +86,7 @@ void add_polynomials(const Term& term, const Places& places, std::size_t size, d
 
 void add_term(const Term& term, const Places& places, std::size_t size, double* sum) {
   if (term.order == 2) return add_polynomials<2>(term, places, size, sum);
+  if (term.order == 3) return add_polynomials<3>(term, places, size, sum);
   if (term.order == 4) return add_polynomials<4>(term, places, size, sum);
   add_polynomials<0>(term, places, size, sum);
 }
@@ -116,7 +119,7 @@ std::size_t columns_needed(const Moments& moments) {
 
 MomentsEvaluator::MomentsEvaluator(const Moments& moments) : moments_(moments) {
   plan_steps();
-  const auto constant = [](const Step& step) { return is_constant(*step.term); };
+  const auto constant = [](const Step& step) { return is_constant(*step.term) && step.sum < 4; };
   if (std::all_of(steps_.begin(), steps_.end(), constant)) tabulate_constants();
 }
 
@@ -145,30 +148,30 @@ void MomentsEvaluator::plan_steps() {
 void MomentsEvaluator::tabulate_constants() {
   constants_.resize(moments_.floor.size());
   for (std::int32_t group = 0; group < static_cast<std::int32_t>(constants_.size()); ++group) {
-    auto& [m, s, extra] = constants_[group];
-    sum_terms({.size = 1, .group = &group}, &m, &s, &extra);
+    MomentOutputs found;
+    sum_terms({.size = 1, .group = &group}, found);
+    constants_[group] = {found.m[0], found.s[0], found.extra[0]};
   }
 }
 
-void MomentsEvaluator::evaluate(const MomentInputs& rows, double* m, double* s,
-                                double* extra) const {
-  if (constants_.empty()) return sum_terms(rows, m, s, extra);
+void MomentsEvaluator::evaluate(const MomentInputs& rows, MomentOutputs& to) const {
+  if (constants_.empty()) return sum_terms(rows, to);
   for (std::size_t i = 0; i < rows.size; ++i) {
     const auto& constant = constants_[rows.group[i]];
-    m[i] = constant[0];
-    s[i] = constant[1];
-    extra[i] = constant[2];
+    to.m[i] = constant[0];
+    to.s[i] = constant[1];
+    to.extra[i] = constant[2];
   }
 }
 
-void MomentsEvaluator::sum_terms(const MomentInputs& rows, double* m, double* s,
-                                 double* extra) const {
+void MomentsEvaluator::sum_terms(const MomentInputs& rows, MomentOutputs& to) const {
+  auto& [m, s, extra, zero_odds, bias] = to;
   const auto& kernels = kernels::row_kernels();
   double log_se[kBlockRows];
   if (needs_log_se_) kernels.log_se(rows.se, rows.size, log_se);
 
   double index[kBlockRows];
-  const std::array sums = {m, s, extra, &index[0]};
+  const std::array<double*, 6> sums = {m, s, extra, index, zero_odds, bias};
   for (double* sum : sums) std::fill_n(sum, rows.size, 0.0);
   Places places;
   for (const auto& [term, sum, reuses_pieces] : steps_) {
@@ -188,6 +191,8 @@ void MomentsEvaluator::sum_terms(const MomentInputs& rows, double* m, double* s,
   hold_within(lower, upper, rows.size, m);
   hold_within(-kLargestDouble, kLargestDouble, rows.size, s);
   hold_within(0.0, kLargestValue * kLargestValue, rows.size, extra);
+  if (!moments_.zero_odds.empty()) hold_within(-kLargestOdds, kLargestOdds, rows.size, zero_odds);
+  if (!moments_.bias.empty()) hold_within(-kLargestBias, kLargestBias, rows.size, bias);
   double floor[kBlockRows];
   for (std::size_t i = 0; i < rows.size; ++i) floor[i] = moments_.floor[rows.group[i]];
   kernels.scale(s, floor, moments_.log_variance, rows.size);
@@ -205,7 +210,6 @@ void evaluate_sorted(const Moments& moments, const SortedInputs& rows, std::span
   const MomentsEvaluator evaluator(moments);
   for_each_block(rows.se.size(), kCheapTask, threads, [&](std::size_t first, std::size_t size) {
     std::int32_t group[kBlockRows];
-    double extra[kBlockRows];
     auto row = static_cast<std::int64_t>(first);
     auto next = std::upper_bound(starts.begin(), starts.end(), row);
     for (std::size_t i = 0; i < size; ++i, ++row) {
@@ -213,8 +217,10 @@ void evaluate_sorted(const Moments& moments, const SortedInputs& rows, std::span
       group[i] = static_cast<std::int32_t>(next - starts.begin() - 1);
     }
     const double* covariates = rows.covariates.data() + first * rows.columns;
-    evaluator.evaluate({size, rows.se.data() + first, covariates, rows.columns, group},
-                       m.data() + first, s.data() + first, extra);
+    MomentOutputs found;
+    evaluator.evaluate({size, rows.se.data() + first, covariates, rows.columns, group}, found);
+    std::copy_n(found.m, size, m.data() + first);
+    std::copy_n(found.s, size, s.data() + first);
   });
 }
 

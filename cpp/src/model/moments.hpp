@@ -8,6 +8,8 @@
 #include <span>
 #include <vector>
 
+#include "posterior/engine.hpp"
+
 namespace empbayes {
 
 inline constexpr int kLogSe = -1, kIndex = -2;
@@ -34,6 +36,8 @@ struct Moments {
   double lower = -std::numeric_limits<double>::infinity();
   double upper = std::numeric_limits<double>::infinity();
   std::vector<Term> index;
+  std::vector<Term> zero_odds;  // their sum is added to the log odds of the prior's null_mass
+  std::vector<Term> bias;       // their sum times se is taken off the estimate
 };
 
 // Throws std::invalid_argument unless the terms are well formed.
@@ -50,24 +54,29 @@ struct MomentInputs {
   const std::int32_t* group = nullptr;
 };
 
+struct MomentOutputs {
+  double m[kBlockRows], s[kBlockRows], extra[kBlockRows];
+  double zero_odds[kBlockRows], bias[kBlockRows];  // set only where the moments have such terms
+};
+
 class MomentsEvaluator {
  public:
   // `moments` must be valid, and outlive this.
   explicit MomentsEvaluator(const Moments& moments);
 
   // Allocates nothing. The results are always finite.
-  void evaluate(const MomentInputs& rows, double* m, double* s, double* extra) const;
+  void evaluate(const MomentInputs& rows, MomentOutputs& to) const;
 
  private:
   struct Step {
     const Term* term;
-    std::size_t sum;     // 0: mean, 1: variance, 2: extra, 3: index
+    std::size_t sum;     // 0: mean, 1: variance, 2: extra, 3: index, 4: zero_odds, 5: bias
     bool reuses_pieces;  // the step before has found this term's pieces too
   };
 
   void plan_steps();
   void tabulate_constants();
-  void sum_terms(const MomentInputs& rows, double* m, double* s, double* extra) const;
+  void sum_terms(const MomentInputs& rows, MomentOutputs& to) const;
 
   const Moments& moments_;
   std::vector<Step> steps_;

@@ -17,6 +17,10 @@ void validate(const Prior& prior) {
   require_within("a prior's locations", prior.locations, -kLargestLocation, kLargestLocation);
   require_within("a prior's scales", prior.scales, 0.0, kLargestLocation);
   require_within("a prior's null_mass", {&prior.null_mass, 1}, 0.0, 1.0);
+  require_within("a prior's near_null_share", {&prior.near_null_share, 1}, 0.0, 1.0);
+  require_within("a prior's near_null_scale", {&prior.near_null_scale, 1},
+                 prior.near_null_share > 0 ? 1 / kLargestLocation : 0.0, kLargestLocation);
+  require(prior.near_null_share == 0 || prior.null_mass < 1, "a prior near 0 needs other mass too");
   if (prior.weights.empty()) return require(prior.null_mass == 0, "a flat prior has no null_mass");
   const double total = std::accumulate(prior.weights.begin(), prior.weights.end(), 0.0);
   if (std::abs(total - 1) > 1e-6) {
@@ -30,6 +34,17 @@ void validate(const NoisePrior& noise) {
   require_within("the noise's trend", {&noise.trend, 1}, -10.0, 10.0);
   require_within("the noise's centre and spread", std::array{noise.centre, noise.spread},
                  -kLargestDouble, kLargestDouble);
+}
+
+void validate(const SeLink& link) {
+  require_within("an se link's values",
+                 std::array{link.low, link.high, link.lower_pole, link.upper_pole, link.centre,
+                            link.lower_power, link.upper_power},
+                 -kLargestLocation, kLargestLocation);
+  require_within("an se link's variance", {&link.variance, 1}, 0.0, kLargestDouble);
+  require(link.lower_pole < link.low && link.low <= link.centre && link.centre <= link.high &&
+              link.high < link.upper_pole,
+          "an se link's range must hold its centre, and lie between its poles");
 }
 
 void validate_bins(const Parameters& parameters) {
@@ -64,6 +79,10 @@ void validate(const Parameters& parameters) {
     require_size("the noise", parameters.noise.size(), parameters.groups());
   }
   for (const NoisePrior& noise : parameters.noise) validate(noise);
+  if (!parameters.se_links.empty()) {
+    require_size("the se links", parameters.se_links.size(), parameters.groups());
+  }
+  for (const SeLink& link : parameters.se_links) validate(link);
   for (const Prior& prior : parameters.priors) validate(prior);
   validate_bins(parameters);
 }

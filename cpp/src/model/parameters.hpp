@@ -6,6 +6,7 @@
 
 #include "empbayes/prior.hpp"
 #include "likelihood/noise.hpp"
+#include "likelihood/se_link.hpp"
 #include "model/moments.hpp"
 
 namespace empbayes {
@@ -16,6 +17,7 @@ struct Parameters {
   // 0 for a model without groups. Groups past the fitted ones had no usable row and do not shrink.
   std::size_t group_labels = 0;
   std::vector<NoisePrior> noise;  // one per fitted group; empty if the fit had no df
+  std::vector<SeLink> se_links;   // likewise; empty if no group's se comes from its estimate
   Moments moments;
   std::vector<Prior> priors;       // (fitted groups, bins)
   std::vector<double> bin_breaks;  // (fitted groups, bins - 1) in log se; each starts a bin

@@ -7,7 +7,8 @@ namespace empbayes {
 
 struct RowPosterior::Access {
   static Block block(const RowPosterior& row) {
-    return {1, &row.estimate_, &row.se_, &row.m_, &row.s_, &row.extra_, &row.prior_};
+    return {1,       &row.estimate_, &row.se_,    &row.m_,
+            &row.s_, &row.extra_,    &row.prior_, &row.zero_odds_};
   }
 
   static double evaluate(const RowPosterior& row, Summary summary, double argument) {
@@ -37,6 +38,7 @@ RowPosterior::RowPosterior(std::shared_ptr<const RowPreparer> preparer, const Ro
   m_ = *block.m;
   s_ = *block.s;
   extra_ = *block.extra;
+  if (block.zero_odds != nullptr) zero_odds_ = *block.zero_odds;
   prior_ = *block.prior;
   preparer_->engine().moments(block, &mean_, &sd_, nullptr);
 }

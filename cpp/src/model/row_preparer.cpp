@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "empbayes/limits.hpp"
 #include "kernels/rows.hpp"
 #include "support/require.hpp"
 
@@ -68,7 +69,7 @@ double RowPreparer::moments_se(const Rows& rows, std::size_t row) const {
 bool RowPreparer::all_ordinary(const Rows& rows, std::size_t first, std::size_t size) const {
   const RowRule fitted{
       .rows = rows, .levels = parameters_.levels, .group_labels = parameters_.groups()};
-  return rows.df.empty() && fitted.all_usable(first, size);
+  return rows.df.empty() && parameters_.se_links.empty() && fitted.all_usable(first, size);
 }
 
 void RowPreparer::clean(const Rows& rows, std::size_t first, std::size_t size,
@@ -83,6 +84,7 @@ void RowPreparer::clean(const Rows& rows, std::size_t first, std::size_t size,
     room.se[i] = room.moderated_se[i] = usable ? moments_se(rows, row) : 1.0;
     const std::int32_t group = rows.group.empty() ? 0 : rows.group[row];
     room.group[i] = is_fitted(group) ? group : 0;
+    room.prior[i] = is_fitted(group) ? group : flat_prior_;
   }
 }
 
@@ -97,41 +99,66 @@ void RowPreparer::pick_bins(const MomentInputs& rows, std::int32_t* prior) const
   }
 }
 
+void RowPreparer::apply_links(std::size_t size, Workspace& room) const {
+  for (std::size_t i = 0; i < size; ++i) {
+    if (room.status[i] != Status::kOk || room.prior[i] == flat_prior_) continue;
+    const auto errors = parameters_.se_links[room.group[i]].apply(room.estimate[i], room.se[i]);
+    room.moderated_se[i] = errors.at_centre;
+    room.se[i] = errors.effective;
+  }
+}
+
+void RowPreparer::remove_bias(Block& block, Workspace& room) const {
+  for (std::size_t i = 0; i < block.size; ++i) {
+    const double se = block.se[i] <= kLargestValue ? block.se[i] : 0.0;
+    room.estimate[i] = block.estimate[i] - room.bias[i] * se;
+  }
+  block.estimate = room.estimate;
+}
+
+// The rows that are missing, have no fitted group, or have t errors.
+void RowPreparer::settle(const Rows& rows, std::size_t first, std::size_t size,
+                         Workspace& room) const {
+  for (std::size_t i = 0; i < size; ++i) {
+    const std::size_t row = first + i;
+    if (room.status[i] != Status::kOk) {
+      room.m[i] = room.s[i] = room.extra[i] = kNaN;
+    } else if (!rows.group.empty() && !is_fitted(rows.group[row])) {
+      room.prior[i] = flat_prior_;
+      room.m[i] = room.extra[i] = room.zero_odds[i] = room.bias[i] = 0.0;
+      room.s[i] = 1.0;
+    } else if (!rows.df.empty() && std::isfinite(rows.df[row]) &&
+               !parameters_.priors[room.prior[i]].weights.empty()) {
+      room.se[i] = within_limits(effective_se(noise_of(rows, row), room.estimate[i],
+                                              within_limits(rows.se[row]), rows.df[row]));
+    }
+  }
+}
+
 Block RowPreparer::prepare(const Rows& rows, std::size_t first, std::size_t size,
                            Workspace& room) const {
   const std::size_t columns = parameters_.levels.size();
   MomentInputs inputs{size, &rows.se[first], rows.covariates.data() + first * columns, columns,
                       rows.group.empty() ? kOneGroup : &rows.group[first]};
+  Block block{size, &rows.estimate[first], inputs.se, room.m, room.s, room.extra, inputs.group};
   room.unusable = 0;
   const bool ordinary = all_ordinary(rows, first, size);
   if (!ordinary) {
     clean(rows, first, size, room);
+    if (!parameters_.se_links.empty()) apply_links(size, room);
     inputs.se = room.moderated_se;
     inputs.group = room.group;
+    block = {size, room.estimate, room.se, room.m, room.s, room.extra, room.prior};
   }
-  moments_.evaluate(inputs, room.m, room.s, room.extra);
-  const std::int32_t* prior = inputs.group;
+  moments_.evaluate(inputs, room);
   if (!parameters_.bin_breaks.empty()) {
     pick_bins(inputs, room.prior);
-    prior = room.prior;
+    block.prior = room.prior;
   }
-  if (ordinary) return {size, &rows.estimate[first], inputs.se, room.m, room.s, room.extra, prior};
-
-  for (std::size_t i = 0; i < size; ++i) {
-    const std::size_t row = first + i;
-    room.prior[i] = prior[i];
-    if (room.status[i] != Status::kOk) {
-      room.m[i] = room.s[i] = room.extra[i] = kNaN;
-    } else if (!rows.group.empty() && !is_fitted(rows.group[row])) {
-      room.prior[i] = flat_prior_;
-      room.m[i] = room.extra[i] = 0.0;
-      room.s[i] = 1.0;
-    } else if (!rows.df.empty() && !parameters_.priors[prior[i]].weights.empty()) {
-      room.se[i] = within_limits(effective_se(noise_of(rows, row), room.estimate[i],
-                                              within_limits(rows.se[row]), rows.df[row]));
-    }
-  }
-  return {size, room.estimate, room.se, room.m, room.s, room.extra, room.prior};
+  if (!ordinary) settle(rows, first, size, room);
+  if (!parameters_.moments.zero_odds.empty()) block.zero_odds = room.zero_odds;
+  if (!parameters_.moments.bias.empty()) remove_bias(block, room);
+  return block;
 }
 
 }  // namespace empbayes

@@ -14,13 +14,10 @@
 namespace empbayes {
 
 // Room for one block, on the caller's stack.
-struct Workspace {
+struct Workspace : MomentOutputs {
   double estimate[kBlockRows];
   double se[kBlockRows];
   double moderated_se[kBlockRows];
-  double m[kBlockRows];
-  double s[kBlockRows];
-  double extra[kBlockRows];
   std::int32_t group[kBlockRows];
   std::int32_t prior[kBlockRows];
   Status status[kBlockRows];
@@ -54,6 +51,9 @@ class RowPreparer {
   const NoisePrior& noise_of(const Rows& rows, std::size_t row) const;
   bool all_ordinary(const Rows& rows, std::size_t first, std::size_t size) const;
   void clean(const Rows& rows, std::size_t first, std::size_t size, Workspace& room) const;
+  void apply_links(std::size_t size, Workspace& room) const;
+  void remove_bias(Block& block, Workspace& room) const;
+  void settle(const Rows& rows, std::size_t first, std::size_t size, Workspace& room) const;
   void pick_bins(const MomentInputs& rows, std::int32_t* prior) const;
 
   Parameters parameters_;

@@ -18,7 +18,10 @@ class ArrangedPrior {
   bool flat() const { return families_.empty() && null_mass_ == 0.0; }
   const kernels::Mixture& mixture() const { return mixture_; }
   const std::vector<kernels::Family>& families() const { return families_; }
-  double null_mass() const { return null_mass_; }
+  double null_mass() const { return null_mass_; }            // exactly at 0
+  double zero_share() const { return mixture_.zero_share; }  // at 0 or near it
+  // The same prior, with `shift` added to the log odds of that share.
+  Prior with_zero_odds(double shift) const;
 
  private:
   std::vector<double> locations_;

@@ -27,6 +27,7 @@ struct Block {
   const double* s = nullptr;
   const double* extra = nullptr;
   const std::int32_t* prior = nullptr;
+  const double* zero_odds = nullptr;  // added to the log odds of null_mass; null for none
 };
 
 // Each call works on one block, on the calling thread, and is safe beside any other. Arguments and

@@ -30,8 +30,13 @@ void Expander::start(const ArrangedPrior& prior, const kernels::PriorRows& rows)
 const kernels::FamilyUpdate* Expander::updates_of(std::size_t row) {
   if (row < updated_.first || row >= updated_.end) {
     updated_ = {row, std::min(row + kUpdateRows, rows_.size)};
-    const kernels::PriorRows some{updated_.end - row, rows_.estimate + row, rows_.se + row,
-                                  rows_.m + row,      rows_.s + row,        rows_.extra + row};
+    const kernels::PriorRows some{updated_.end - row,
+                                  rows_.estimate + row,
+                                  rows_.se + row,
+                                  rows_.m + row,
+                                  rows_.s + row,
+                                  rows_.extra + row,
+                                  rows_.zero_odds == nullptr ? nullptr : rows_.zero_odds + row};
     kernels::posterior_terms().update(prior_->mixture(), some, updates_.data());
   }
   return updates_.data() + (row - updated_.first) * spans_.size();

@@ -23,6 +23,7 @@ class Group {
     m_[size_] = block.m[row];
     s_[size_] = block.s[row];
     extra_[size_] = block.extra[row];
+    zero_odds_[size_] = block.zero_odds == nullptr ? 0.0 : block.zero_odds[row];
     ++size_;
   }
 
@@ -32,7 +33,8 @@ class Group {
   std::size_t position(std::size_t index) const { return position_[index]; }
 
   kernels::PriorRows rows() const {
-    return {size_, estimate_.data(), se_.data(), m_.data(), s_.data(), extra_.data()};
+    return {size_,     estimate_.data(), se_.data(),       m_.data(),
+            s_.data(), extra_.data(),    zero_odds_.data()};
   }
 
   // Takes the group's own values from those of the block.
@@ -49,7 +51,7 @@ class Group {
  private:
   std::size_t size_ = 0;
   std::array<std::uint16_t, kBlockRows> position_;
-  std::array<double, kBlockRows> estimate_, se_, m_, s_, extra_;
+  std::array<double, kBlockRows> estimate_, se_, m_, s_, extra_, zero_odds_;
 };
 
 // Sets each output that is not null to NaN, which is what a missing row keeps.

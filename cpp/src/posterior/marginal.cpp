@@ -91,11 +91,12 @@ SettingRows::SettingRows(const Setting& setting, std::span<const double> estimat
 std::vector<Term> marginal_terms(const ArrangedPrior& prior, const Setting& setting) {
   std::vector<Term> terms;
   for (const kernels::Family& family : prior.families()) {
-    const double sd = std::sqrt(setting.s * setting.s * family.variance + setting.extra +
-                                setting.se * setting.se);
+    const double m = family.near_null ? 0.0 : setting.m;
+    const double extra = family.near_null ? 0.0 : setting.extra;
+    const double sd =
+        std::sqrt(setting.s * setting.s * family.variance + extra + setting.se * setting.se);
     for (std::size_t k = 0; k < family.count; ++k) {
-      terms.push_back(
-          {std::exp(family.log_weight[k]), setting.m + setting.s * family.location[k], sd});
+      terms.push_back({std::exp(family.log_weight[k]), m + setting.s * family.location[k], sd});
     }
   }
   if (prior.null_mass() > 0.0) terms.push_back({prior.null_mass(), 0.0, setting.se});
@@ -144,8 +145,13 @@ std::vector<Stretch> cover(const std::vector<Term>& terms, double lost) {
 
 Prior coarsen(const ArrangedPrior& prior, const Setting& setting) {
   Prior coarse;
-  coarse.null_mass = prior.null_mass();
+  coarse.null_mass = prior.zero_share();
   for (const kernels::Family& family : prior.families()) {
+    if (family.near_null) {
+      coarse.near_null_share = 1.0 - prior.null_mass() / prior.zero_share();
+      coarse.near_null_scale = std::sqrt(family.variance);
+      continue;
+    }
     const double width =
         kBinWidth * std::sqrt(family.variance + setting.extra / (setting.s * setting.s));
     for (std::size_t first = 0, end = 0; first < family.count; first = end) {

@@ -53,7 +53,8 @@ void Engine::moments(const Block& rows, double* mean, double* sd, double* log_ma
   if (!shared || static_cast<std::size_t>(index) >= priors.size()) {
     return mixed_moments(priors, rows, mean, sd, log_marginal);
   }
-  moments_under(priors[index], {rows.size, rows.estimate, rows.se, rows.m, rows.s, rows.extra},
+  moments_under(priors[index],
+                {rows.size, rows.estimate, rows.se, rows.m, rows.s, rows.extra, rows.zero_odds},
                 mean, sd, log_marginal);
 }
 

@@ -12,6 +12,12 @@ namespace {
 
 using namespace posterior;
 
+constexpr double kOddsStep = 0.25;  // it moves a region's level by under 0.003
+
+long odds_step(const Block& rows, std::size_t row) {
+  return rows.zero_odds == nullptr ? 0 : std::lround(rows.zero_odds[row] / kOddsStep);
+}
+
 Setting setting_of(const Block& rows, std::size_t row) {
   return {rows.se[row], rows.m[row], rows.s[row], rows.extra[row]};
 }
@@ -19,11 +25,8 @@ Setting setting_of(const Block& rows, std::size_t row) {
 // Calls visit(row, posterior, its prior's rule, setting) for each row that is not missing.
 template <class State, class Visit>
 void for_each_setting(State& state, const Block& rows, double depth, const Visit& visit) {
-  RegionRule* rule = nullptr;
-  std::int32_t prior = -1;
   for_each_posterior(state.priors, rows, depth, [&](std::size_t row, Expansion& post) {
-    if (rows.prior[row] != prior) rule = &state.rule(prior = rows.prior[row]);
-    visit(row, post, *rule, setting_of(rows, row));
+    visit(row, post, state.rule(rows, row), setting_of(rows, row));
   });
 }
 
@@ -40,17 +43,38 @@ double level_holding(const Expansion& post, const RegionRule& rule, const Settin
 
 }  // namespace
 
+struct Engine::State::Rule {
+  Rule(const ArrangedPrior& usual, long step)
+      : shifted(step == 0 ? Prior{} : usual.with_zero_odds(step * kOddsStep)),
+        rule(step == 0 ? usual : shifted) {}
+  ArrangedPrior shifted;
+  RegionRule rule;
+};
+
+RegionRule& Engine::State::rule(const Block& rows, std::size_t row) {
+  const long step = odds_step(rows, row);
+  const std::scoped_lock lock(mutex_);
+  std::shared_ptr<Rule>& found = rules_[{rows.prior[row], step}];
+  if (!found) found = std::make_shared<Rule>(priors[rows.prior[row]], step);
+  return found->rule;
+}
+
 Sets Engine::region(const Block& rows, double level) const {
   Pieces pieces(rows.size);
   HpdFinder hpd(level);
   Landscape landscape;
-  RegionRule* rule = nullptr;
+  RegionRule* rules[kBlockRows];
   double log_thresholds[kBlockRows];  // NaN where the region is the highest density set
   const auto quickly = [&](std::size_t prior, const Group& group, kernels::Ends* ends) {
-    rule = &state_->rule(prior);
+    RegionRule* rule = nullptr;
     double own[kBlockRows];
     for (std::size_t index = 0; index < group.size(); ++index) {
-      const Setting setting = setting_of(rows, group.position(index));
+      const std::size_t row = group.position(index);
+      if (index == 0 || odds_step(rows, row) != odds_step(rows, group.position(index - 1))) {
+        rule = &state_->rule(rows, row);
+      }
+      rules[row] = rule;
+      const Setting setting = setting_of(rows, row);
       own[index] = rule->is_hpd(setting) ? std::numeric_limits<double>::quiet_NaN()
                                          : rule->log_threshold(setting, level);
     }
@@ -59,6 +83,7 @@ Sets Engine::region(const Block& rows, double level) const {
   };
   const auto otherwise = [&](std::size_t row, Expansion& post) {
     const Setting setting = setting_of(rows, row);
+    const RegionRule* rule = rules[row];
     const double log_threshold = log_thresholds[row];
     if (std::isnan(log_threshold)) return hpd.find(row, post, pieces);
     if (rule->is_discrete(setting)) return pieces.set(row, post, {}, std::exp(log_threshold));

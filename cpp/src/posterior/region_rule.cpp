@@ -49,9 +49,9 @@ RegionRule::RegionRule(const ArrangedPrior& prior) : prior_(prior) {
   const auto& families = prior.families();
   std::vector<double> masses;
   for (const kernels::Family& family : families) {
-    masses.push_back(family_mass(family));
+    masses.push_back(family.near_null ? 0.0 : family_mass(family));
     if (family.variance > 0.0) {
-      smooth_mass_ += masses.back();
+      smooth_mass_ += family_mass(family);
     } else {
       sharp_count_ = family.count;
     }
@@ -61,7 +61,7 @@ RegionRule::RegionRule(const ArrangedPrior& prior) : prior_(prior) {
   const double heaviest = *std::max_element(masses.begin(), masses.end());
   Expansion bulk;
   for (std::size_t index = 0; index < families.size(); ++index) {
-    if (masses[index] < kBulkShare * heaviest) continue;
+    if (masses[index] <= kBulkShare * heaviest) continue;
     const kernels::Family& family = families[index];
     for (std::size_t k = 0; k < family.count; ++k) {
       bulk.terms.push_back(
@@ -78,7 +78,7 @@ bool RegionRule::is_hpd(const Setting& setting) const {
   const auto& families = prior_.families();
   if (families.empty() || setting.se < kSmallestSe || setting.se > kLargestValue) return true;
   const bool rigid = setting.s * setting.s * variance_ == 0.0;
-  if (prior_.null_mass() > 0.0) return rigid && setting.extra == 0.0;
+  if (prior_.zero_share() > 0.0) return rigid && setting.extra == 0.0;
   return rigid || (families.size() == 1 && families[0].count == 1);
 }
 
@@ -108,7 +108,7 @@ double RegionRule::typical_sd(const Setting& setting) const {
 }
 
 bool RegionRule::has_offset(const Setting& setting) const {
-  return prior_.null_mass() > 0.0 && setting.m != 0.0;
+  return prior_.zero_share() > 0.0 && setting.m != 0.0;
 }
 
 // Beyond the limits the tabulated value no longer changes.
@@ -119,7 +119,7 @@ ThresholdTable::Place RegionRule::place_of(const Setting& setting) const {
     place[1] =
         std::clamp(std::log(setting.extra / (setting.s * setting.s * variance_)), -55.0, 55.0);
   }
-  if (prior_.null_mass() > 0.0) {
+  if (prior_.zero_share() > 0.0) {
     place[2] =
         kZeroOffset + std::clamp(std::asinh((setting.m + setting.s * centre_) / unit), -18.5, 18.5);
   }
@@ -129,7 +129,7 @@ ThresholdTable::Place RegionRule::place_of(const Setting& setting) const {
 Setting RegionRule::setting_at(const ThresholdTable::Place& place, bool extra, bool offset) const {
   const double odds = extra ? std::exp(place[1]) : 0.0;
   const double s = 1.0 / std::sqrt((1.0 + odds) * variance_);
-  const bool at_zero = prior_.null_mass() > 0.0 && !offset;
+  const bool at_zero = prior_.zero_share() > 0.0 && !offset;
   return {std::exp(place[0]), at_zero ? 0.0 : std::sinh(place[2] - kZeroOffset) - s * centre_, s,
           odds / (1.0 + odds)};
 }

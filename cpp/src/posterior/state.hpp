@@ -1,7 +1,9 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
+#include <utility>
 #include <vector>
 
 #include "posterior/arranged_prior.hpp"
@@ -13,17 +15,14 @@ namespace empbayes {
 struct Engine::State {
   std::vector<posterior::ArrangedPrior> priors;
 
-  // Made on first use.
-  posterior::RegionRule& rule(std::size_t prior) {
-    const std::scoped_lock lock(mutex_);
-    rules_.resize(priors.size());
-    if (!rules_[prior]) rules_[prior] = std::make_unique<posterior::RegionRule>(priors[prior]);
-    return *rules_[prior];
-  }
+  // Made on first use, for the row's prior with its log odds of zeros rounded to a quarter.
+  posterior::RegionRule& rule(const Block& rows, std::size_t row);
 
  private:
+  struct Rule;
+
   std::mutex mutex_;
-  std::vector<std::unique_ptr<posterior::RegionRule>> rules_;
+  std::map<std::pair<std::size_t, long>, std::shared_ptr<Rule>> rules_;
 };
 
 }  // namespace empbayes

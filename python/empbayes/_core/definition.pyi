@@ -29,6 +29,8 @@ class Moments(Record):
     index: list[Term]
     lower: float
     upper: float
+    zero_odds: list[Term]
+    bias: list[Term]
     def at(
         self, se: Floats, covariates: Floats, offsets: Ints, threads: int, /
     ) -> tuple[Floats, Floats]: ...
@@ -43,13 +45,19 @@ class Mixtures(Record):
 class NoisePrior(Record):
     df: float
 
+class SeLink: ...
+
 class Parameters(Record):
+    se_links: list[SeLink]
+    near_null: tuple[Floats, Floats]
     arcsine: bool
     noise: list[NoisePrior]
     moments: Moments
     priors: Mixtures
     groups: int
     bins: int
+    def se_factor(self, group: Any, value: Floats, /) -> Floats: ...
+    def effective_se(self, group: Any, estimate: Floats, se: Floats, /) -> Floats: ...
 
 class Covariate(Record):
     name: str
@@ -69,6 +77,8 @@ class FitRecord(Record):
     gap: Floats
     converged: Bools
     notes: list[str]
+    se_from_estimate: Floats
+    shortfall: Floats
 
 class Description(Record):
     method: str

@@ -10,6 +10,7 @@ import numpy as np
 from empbayes._support.checks import check_threads
 from empbayes._support.results import Tabular
 from empbayes.assess.dependence import Test, dependence_tests, dependence_tests_with_df
+from empbayes.assess.error_model import ErrorModel
 from empbayes.assess.fit_tests import fit_test, overstated_test
 from empbayes.assess.refitting import Refitter
 from empbayes.assess.residuals import Residuals
@@ -50,6 +51,10 @@ class Diagnosis(Tabular):
         The spread of neighbours in se over their se, where it is most clearly low.
     spread_band : (float, float)
         The range of se in which that is.
+    se_from_estimate : bool
+        Whether se moves with its own estimate. The tests then use what is left of se.
+    findings : tuple of str
+        What the default method found wrong with the standard errors, as its summary says.
 
     Examples
     --------
@@ -74,6 +79,8 @@ class Diagnosis(Tabular):
     predictive_coverage: float  # the share of estimates inside the model's 90% range
     spread_ratio: float  # neighbours' spread over their se, where it is most clearly low
     spread_band: tuple[float, float]  # the range of se in which that is
+    se_from_estimate: bool = False
+    findings: tuple[str, ...] = ()
 
     @property
     def p_value(self) -> float:
@@ -100,7 +107,7 @@ class Diagnosis(Tabular):
         return {"test": np.array(list(tests)), **dict(zip(Test._fields, values, strict=True))}
 
     def _notes(self) -> list[str]:
-        advice = [self._on_dependence()]
+        advice = [*self.findings, self._on_dependence()]
         if self.rows < _FEW_ROWS:
             advice.append(f"With {self.rows} rows, these tests can find very little.")
         if self.fit.p_value < _SIGNIFICANT:
@@ -109,17 +116,15 @@ class Diagnosis(Tabular):
                 "many rows that can be too little to matter: its 90% ranges hold "
                 f"{self.predictive_coverage:.1%} of them. Compare other methods with validate."
             )
-        else:
+        elif not self.findings:
             advice.append(f"There is no sign that the model ({self.method}) misfits.")
         if self.overstated.p_value < _SIGNIFICANT:
             low, high = self.spread_band
             advice.append(
                 f"Standard errors from {low:.3g} to {high:.3g} are too large to be true: those "
                 f"estimates vary only {self.spread_ratio:.2f} times as much as their noise alone "
-                "should. Check how se was computed: one that moves with the estimate, as "
-                "sqrt(p(1 - p)/n) does, misleads the default and validate alike, so pass counts "
-                "to proportions or differences. As it stands these rows are shrunk too far, "
-                "and validate may report a negative squared error."
+                "should. Check how se was computed. Methods other than the default shrink these "
+                "rows too far, and validate rewards them for it."
             )
         if self.dependence.df:
             advice.append(_NEW_ROWS)
@@ -157,6 +162,7 @@ def diagnose(
     shape: object = None,
     symmetric: bool = False,
     bounds: tuple[float | None, float | None] | None = None,
+    se_from_estimate: bool | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Diagnosis:
@@ -184,6 +190,9 @@ def diagnose(
         Make the prior symmetric about 0.
     bounds : (float or None, float or None), optional
         The range of theta. The prior's location is held within it.
+    se_from_estimate : bool, optional
+        Whether each se was computed from its own estimate, as for percent lifts and Wald errors.
+        By default the fit decides. Only the default method can allow for it.
     threads : int, optional
         By default every core. Results do not depend on it.
     progress : bool, optional
@@ -211,19 +220,21 @@ def diagnose(
     >>> found.p_value < 0.001
     True
     """
-    refitter, random = Refitter.read(locals()), generator(rng)
+    arguments = dict(locals())
+    refitter, random = Refitter.read(arguments), generator(rng)
     if isinstance(refitter.spec.shape, Flat):
         raise ValueError("method 'naive' has no model to diagnose; choose another")
     table = refitter.table
     threads = check_threads(threads)
     post = refitter.shrink(table.estimate, table.se, threads, progress)
-    residuals = Residuals.of(table, random)
+    errors = ErrorModel(arguments, threads)
+    residuals = Residuals.of(errors.central(table), random)
     dependence, mean, scale = (
         dependence_tests(residuals)
         if table.df is None
         else dependence_tests_with_df(table, table.df, random)
     )
-    fit, coverage = fit_test(post, residuals, random)
+    fit, coverage = fit_test(post, residuals, errors, random)
     overstated, ratio, band = overstated_test(residuals)
     return Diagnosis(
         origin=table.origin.unindexed(),
@@ -237,4 +248,6 @@ def diagnose(
         predictive_coverage=float(coverage),
         spread_ratio=ratio,
         spread_band=band,
+        findings=tuple(filter(None, (errors.link, errors.shortfall))),
+        se_from_estimate=bool(errors.link),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from empbayes.assess.dependence import Test
+from empbayes.assess.error_model import ErrorModel
 from empbayes.assess.residuals import Residuals
 from empbayes.data import Grouped
 from empbayes.model.scores import Scores, subset
@@ -16,7 +17,9 @@ _RUN = 5
 _MOST_BANDS, _RUNS_IN_A_BAND = 10, 20
 
 
-def fit_test(post: Scores, residuals: Residuals, random: np.random.Generator) -> tuple[Test, float]:
+def fit_test(
+    post: Scores, residuals: Residuals, errors: ErrorModel, random: np.random.Generator
+) -> tuple[Test, float]:
     """The test, and the share of estimates inside their 90% predictive range.
 
     If the model is right, an estimate's rank among 19 drawn from the model is uniform, at any se.
@@ -31,7 +34,8 @@ def fit_test(post: Scores, residuals: Residuals, random: np.random.Generator) ->
         theta = subset(post, rows[run]).sample_prior(len(_CLASS_OF_RANK) - 1, rng=random)
         size = theta.shape
         error = random.normal(size=size) if df is None else random.standard_t(df[run, None], size)
-        rank[run] = np.sum(theta + se[run, None] * error < observed[run, None], axis=1)
+        noise = se[run, None] * errors.factor(theta, rows[run]) * error
+        rank[run] = np.sum(theta + noise < observed[run, None], axis=1)
 
     shares = np.bincount(_CLASS_OF_RANK) / len(_CLASS_OF_RANK)
     edges = np.quantile(se, [1 / 3, 2 / 3] if len(rows) >= _ROWS_FOR_THIRDS else [1])

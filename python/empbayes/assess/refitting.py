@@ -38,7 +38,8 @@ class Refitter:
     def read(arguments: Mapping[str, Any]) -> Refitter:
         spec = Spec.of(arguments)
         table = read_table(**spec.columns(arguments))
-        adapted = spec.adapted(table.schema, Dataset(table).source)
+        dataset = Dataset(table)
+        adapted = spec.adapted(dataset, dataset.source)
         return Refitter(arguments.get("name", spec.name), table, adapted)
 
     def shrink(
@@ -61,7 +62,7 @@ def refitters(arguments: Mapping[str, Any], usual: Sequence[str]) -> list[Refitt
     if not entries:
         raise ValueError("methods is empty")
     shared = {name: value for name, value in arguments.items() if name not in PARTS}
-    compared = [Refitter.read(shared | entry) for entry in entries]
+    compared = [Refitter.read(_shared_with(entry, shared) | entry) for entry in entries]
     names = [refitter.name for refitter in compared]
     for name in names:
         if names.count(name) > 1:
@@ -70,6 +71,11 @@ def refitters(arguments: Mapping[str, Any], usual: Sequence[str]) -> list[Refitt
                 "methods={'plain': 'close', 'adjusted': {'covariates': ['x']}}"
             )
     return compared
+
+
+def _shared_with(entry: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
+    """What is known of se holds for all the methods, but not all can use it."""
+    return shared if Spec.of(entry).is_averaged else shared | {"se_from_estimate": None}
 
 
 def _entries(methods: object) -> list[dict[str, Any]]:

@@ -81,6 +81,7 @@ def calibrated_simulation(
     shape: object = None,
     symmetric: bool = False,
     bounds: tuple[float | None, float | None] | None = None,
+    se_from_estimate: bool | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Simulation:
@@ -123,6 +124,9 @@ def calibrated_simulation(
         Make the prior symmetric about 0.
     bounds : (float or None, float or None), optional
         The range of theta. The prior's location is held within it.
+    se_from_estimate : bool, optional
+        Whether each se was computed from its own estimate, as for percent lifts and Wald errors.
+        By default the fit decides. Only the default method can allow for it.
     threads : int, optional
         By default every core. Results do not depend on it.
     progress : bool, optional

@@ -9,6 +9,7 @@ import numpy as np
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_count, check_positive, check_threads
 from empbayes.assess.comparison import Comparison
+from empbayes.assess.error_model import ErrorModel
 from empbayes.assess.objectives import objective
 from empbayes.assess.refitting import MOST_DRAWS, refitters, run_draws
 from empbayes.model.sampling import Seed
@@ -34,6 +35,8 @@ class Validation(Comparison):
         Of the errors in `losses`, on `df` degrees of freedom.
     omega : float
         The test share over the training share.
+    refuted : bool
+        Whether the estimates contradict their standard errors, so that the losses cannot rank.
 
     Examples
     --------
@@ -49,8 +52,14 @@ class Validation(Comparison):
     """
 
     omega: float
+    refuted: bool = False
 
     _name = "Coupled bootstrap"
+
+    def _verdict(self) -> list[str]:
+        if not self.refuted:
+            return super()._verdict()
+        return ["These losses trust se, so here they favour shrinking too far. Keep the default."]
 
 
 def validate(
@@ -76,6 +85,7 @@ def validate(
     shape: object = None,
     symmetric: bool = False,
     bounds: tuple[float | None, float | None] | None = None,
+    se_from_estimate: bool | None = None,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Validation:
@@ -118,6 +128,9 @@ def validate(
         Make the prior symmetric about 0.
     bounds : (float or None, float or None), optional
         The range of theta. The prior's location is held within it.
+    se_from_estimate : bool, optional
+        Whether each se was computed from its own estimate, as for percent lifts and Wald errors.
+        By default the fit decides. Only the default method can allow for it.
     threads : int, optional
         By default every core. Results do not depend on it.
     progress : bool, optional
@@ -137,7 +150,8 @@ def validate(
 
     Each method is fitted to the first as `shrink` would fit it, and judged on the second. The
     result is unbiased for the loss at the standard errors se · √(1 + omega), provided that the
-    estimates are independent and normal with the stated se.
+    estimates are independent and normal with the stated se. Where se was computed from the
+    estimate, it is computed afresh from each training copy.
 
     References
     ----------
@@ -167,14 +181,17 @@ def validate(
 
     # A row that no method can fit is left as it is.
     noisy = np.logical_or.reduce([refitter.table.usable for refitter in compared])
-    scale = np.where(noisy, table.se, 0.0)
-    training_se = np.where(noisy, scale * np.sqrt(1 + omega), table.se)
+    errors = ErrorModel(arguments, threads)
+    scale = np.where(noisy, errors.noise(table), 0.0)
+    central_se = errors.central(table).se * np.sqrt(1 + omega)
     test_variance = (1 + 1 / omega) * scale[rows] ** 2
 
     def split(random: np.random.Generator) -> Floats:
         shift = np.zeros(len(scale))
         shift[noisy] = scale[noisy] * random.standard_normal(np.count_nonzero(noisy))
         training = table.estimate + np.sqrt(omega) * shift
+        # An se that was computed from the whole estimate would leak the test copy.
+        training_se = np.where(noisy, central_se * errors.factor(training), table.se)
         test = (table.estimate - shift / np.sqrt(omega))[rows]
         means = (refitter.shrink(training, training_se).mean[rows] for refitter in compared)
         return np.stack([goal.tally(mean, test, test_variance) for mean in means])
@@ -194,7 +211,11 @@ def validate(
         covariance=deviations @ deviations.T / (len(rows) * (len(rows) - 1)),
         df=len(rows) - 1,
         omega=omega,
-        notes=_notes(len(rows), omega, loss == "mse" and losses.min() < 0, table.df is not None),
+        refuted=bool(errors.shortfall),
+        notes=(
+            *filter(None, (errors.link, errors.shortfall)),
+            *_notes(len(rows), omega, loss == "mse" and losses.min() < 0, table.df is not None),
+        ),
     )
 
 
@@ -203,8 +224,7 @@ def _notes(rows: int, omega: float, negative: bool, estimated_se: bool) -> tuple
     if negative:
         notes.append(
             "A squared error cannot be negative, but its unbiased estimate can: by chance, or "
-            "because the standard errors are overstated (diagnose tests this). Overstated errors "
-            "also favour methods that shrink more."
+            "because the standard errors are overstated (diagnose tests this)."
         )
     if estimated_se:
         notes.append("The split treats estimated standard errors as exact; small df biases it.")

@@ -24,6 +24,7 @@ class Dataset:
     """Validated rows in memory. A subclass may read them anew on each pass."""
 
     progress_unit = "passes"
+    is_whole_table = True  # whether `table` holds just the rows that `source` gives
 
     def __init__(self, table: Table, progress: bool | None = None) -> None:
         self.table, self.progress = table, progress

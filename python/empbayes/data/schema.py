@@ -13,6 +13,13 @@ class Covariate:
     levels: tuple[Label, ...] | None = None  # a category's labels, in the order of their codes
     auxiliary: bool = False  # asked for by the moments estimator; it gets no slope of its own
 
+    @property
+    def column_names(self) -> list[str]:
+        """In a regression: a category has a column for each level but its first."""
+        if self.levels is None:
+            return [self.name]
+        return [f"{self.name}[{level}]" for level in self.levels[1:]]
+
 
 @dataclass(frozen=True)
 class Schema:

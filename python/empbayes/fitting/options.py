@@ -15,11 +15,17 @@ from empbayes.fitting.moments.base import Moments
 class Options(NamedTuple):
     symmetric: bool = False
     bounds: tuple[float, float] | None = None
+    se_from_estimate: bool | None = None
 
     @staticmethod
     def of(arguments: Mapping[str, Any]) -> Options:
         given = Options(**{name: arguments[name] for name in Options._fields if name in arguments})
-        return Options(check_flag("symmetric", given.symmetric), check_bounds(given.bounds))
+        linked = given.se_from_estimate
+        return Options(
+            check_flag("symmetric", given.symmetric),
+            check_bounds(given.bounds),
+            None if linked is None else check_flag("se_from_estimate", linked),
+        )
 
     def adapted(self, schema: Schema, moments: Moments) -> Options:
         """On the scale that is fitted. Refuses what would move a symmetric prior's mean from 0."""

@@ -13,11 +13,15 @@ from typing import Any
 import numpy as np
 
 from empbayes._core.definition import FitRecord, NoisePrior
+from empbayes._core.fit import Settings
 from empbayes.data import Batch, Dataset, Extent, Job, Source, Standardised
 from empbayes.data.batches import Rows
+from empbayes.fitting.default import fit_source, fit_table
 from empbayes.fitting.moments.base import FittedMoments, Moments
+from empbayes.fitting.moments.spline import Spline
 from empbayes.fitting.options import Options
 from empbayes.fitting.shapes.base import FittedShape, Shape
+from empbayes.fitting.shapes.smooth_npmle import SmoothNpmle
 from empbayes.model.model import Model, assemble
 
 
@@ -30,13 +34,16 @@ def fit_model(
     options: Options,
     threads: int,
 ) -> Model:
-    job, for_shape, noise = Job(source.reduce(Extent.of), threads), source, []
-    if dataset.has_df:
-        from empbayes.fitting.noise import fit_noise, split_errors
-
-        errors, source = fit_noise(source, job)
-        for_shape = split_errors(errors, for_shape)
-        noise = [NoisePrior(*group) for group in zip(*errors, strict=True)]
+    if isinstance(moments, Spline) and isinstance(shape, SmoothNpmle):
+        settings = moments._settings(
+            dataset.schema,
+            zeros=shape.zeros,
+            symmetric=options.symmetric,
+            se_from_estimate=options.se_from_estimate,
+        )
+        return _fit_together(dataset, source, name, settings, options, threads)
+    job = Job(source.reduce(Extent.of), threads)
+    noise, source, for_shape = _fit_noise(dataset, source, job)
     if options.symmetric:
         source = source.map_to_copies(partial(_mirrored, ("estimate",)))
     if dataset.has_df or options.symmetric:
@@ -63,6 +70,44 @@ def fit_model(
         priors=prior.mixtures.symmetrised() if options.symmetric else prior.mixtures,
         bin_breaks=() if prior.breaks is None else prior.breaks,
     )
+
+
+def _fit_together(
+    dataset: Dataset,
+    source: Source[Batch],
+    name: str,
+    settings: Settings,
+    options: Options,
+    threads: int,
+) -> Model:
+    """The default's moments and shape."""
+    noise: list[NoisePrior] = []
+    if dataset.is_whole_table and not (dataset.has_df or options.symmetric):
+        parameters, record = fit_table(settings, dataset.table, threads)
+    else:
+        job = Job(source.reduce(Extent.of), threads)
+        noise, _, rows = _fit_noise(dataset, source, job)
+        if options.symmetric:
+            rows = rows.map_to_copies(partial(_mirrored, ("estimate",)))
+        parameters, record = fit_source(settings, rows, job)
+        record = record.replace(**vars(dataset.counts), rows=job.extent.rows)
+    if options.bounds is not None:
+        bounded = parameters.moments.replace(lower=options.bounds[0], upper=options.bounds[1])
+        parameters = parameters.replace(moments=bounded)
+    return assemble(name, dataset.schema, record, None, parameters, noise=noise)
+
+
+def _fit_noise(
+    dataset: Dataset, source: Source[Batch], job: Job
+) -> tuple[list[NoisePrior], Source[Batch], Source[Batch]]:
+    """With df: the true errors' prior, the rows with moderated se, and their copies at each."""
+    if not dataset.has_df:
+        return [], source, source
+    from empbayes.fitting.noise import fit_noise, split_errors
+
+    errors, moderated = fit_noise(source, job)
+    noise = [NoisePrior(*group) for group in zip(*errors, strict=True)]
+    return noise, moderated, split_errors(errors, source)
 
 
 def standardise(moments: FittedMoments, threads: int, batch: Batch) -> Standardised:

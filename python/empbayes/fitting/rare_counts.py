@@ -13,7 +13,7 @@ from empbayes.data import Batch, Job, Schema, Source, Standardised
 from empbayes.data.counts import counts_of
 from empbayes.fitting.moments.base import FittedMoments, Moments, Slopes
 from empbayes.fitting.moments.binomial import Binomial
-from empbayes.fitting.shapes.base import Certificate, FittedShape, Shape
+from empbayes.fitting.shapes.base import FittedShape, Shape
 from empbayes.fitting.shapes.fixed import Flat
 from empbayes.fitting.shapes.passes import Candidates, solve
 from empbayes.model.mixtures import Mixtures
@@ -102,9 +102,5 @@ class _RareShape(Shape):
 
 def _either(first: Bools, one: FittedShape, other: FittedShape) -> FittedShape:
     """Each group's mixture from `one` where `first`, and else from `other`."""
-    assert one.certificate is not None
-    assert other.certificate is not None
     numbers = np.arange(len(first)) + len(first) * ~first
-    reports = zip(one.certificate, other.certificate, strict=True)
-    certificate = Certificate(*(np.where(first, *pair) for pair in reports))
-    return FittedShape(one.mixtures.followed_by(other.mixtures).take(numbers), certificate)
+    return FittedShape(one.mixtures.followed_by(other.mixtures).take(numbers))

@@ -6,14 +6,16 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from empbayes._support.checks import check_choice
-from empbayes.data import Batch, Dataset, Schema, Source
+from empbayes.data import Batch, Dataset, Source
 from empbayes.data.likelihoods import PROPORTIONS, Likelihood
 from empbayes.fitting.methods import DEFAULT, METHODS, moments_of, name_of
 from empbayes.fitting.moments.base import Moments
+from empbayes.fitting.moments.spline import Spline
 from empbayes.fitting.options import Options
 from empbayes.fitting.pipeline import fit_model
 from empbayes.fitting.shapes.base import Shape
 from empbayes.fitting.shapes.names import shape_of
+from empbayes.fitting.shapes.smooth_npmle import SmoothNpmle
 from empbayes.model.model import Model
 
 # The arguments of `shrink` by their part; `Options` has the rest.
@@ -45,28 +47,43 @@ class Spec(NamedTuple):
         parts = zip((self.moments, self.shape), METHODS[DEFAULT], strict=True)
         return all(name_of(part) == name and _has_usual_options(part) for part, name in parts)
 
+    @property
+    def is_averaged(self) -> bool:
+        """Whether the parts are the default method's, with any options."""
+        return isinstance(self.moments, Spline) and isinstance(self.shape, SmoothNpmle)
+
     def columns(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments with which `open_dataset` or `read_table` reads the rows for this fit."""
         given = {name: arguments.get(name) for name in ("estimate", "se", "data", *COLUMNS)}
         return {**given, "auxiliary": self.moments.columns}
 
-    def adapted(self, schema: Schema, source: Source[Batch]) -> Spec:
+    def adapted(self, dataset: Dataset, source: Source[Batch]) -> Spec:
         """With all that the rows decide settled, so that refits to noisy copies of them keep it."""
         if self.likelihood is not None:
             return self
-        moments, shape = self.moments, self.shape
+        schema, moments, shape = dataset.schema, self.moments, self.shape
         options = self.options.adapted(schema, moments)
         if schema.likelihood is PROPORTIONS:
             from empbayes.fitting.rare_counts import parts_for_proportions
 
             moments, shape = parts_for_proportions(moments, shape, self.is_default, source)
+        conflicts = {
+            "a method other than the default": not self.is_averaged,
+            "df": dataset.has_df,
+            "symmetric=True": options.symmetric,
+            "proportions": schema.likelihood is PROPORTIONS,
+        }
+        if found := [name for name in conflicts if conflicts[name]]:
+            if options.se_from_estimate:
+                raise ValueError(f"se_from_estimate=True cannot be combined with {found[0]}")
+            options = options._replace(se_from_estimate=False)
         return Spec(
             DEFAULT if self.is_default else self.name, moments, shape, options, schema.likelihood
         )
 
     def fit(self, dataset: Dataset, threads: int = 0) -> Model:
         with dataset.watched() as source:
-            name, moments, shape, options, _ = self.adapted(dataset.schema, source)
+            name, moments, shape, options, _ = self.adapted(dataset, source)
             return fit_model(dataset, source, name, moments, shape, options, threads)
 
 

@@ -25,7 +25,11 @@ def describe(
 
 
 def make_handle(
-    method: str, schema: Schema, fit: definition.FitRecord | None, **parameters: Any
+    method: str,
+    schema: Schema,
+    fit: definition.FitRecord | None,
+    base: definition.Parameters | None = None,
+    **parameters: Any,
 ) -> Handle:
     """Where a file could not hold the labels, the handle has their codes in their place."""
     try:
@@ -35,7 +39,9 @@ def make_handle(
             replace(c, name=ascii(c.name), levels=_codes(c.levels)) for c in schema.covariates
         )
         description = describe(Schema(tuple(columns), _codes(schema.groups)), method, fit)
-    numbers = definition.Parameters(arcsine=schema.likelihood is PROPORTIONS, **parameters)
+    numbers = (base or definition.Parameters()).replace(
+        arcsine=schema.likelihood is PROPORTIONS, **parameters
+    )
     return Handle(description, numbers)
 
 

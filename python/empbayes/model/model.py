@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from empbayes._core.definition import FitRecord
+from empbayes._core.definition import FitRecord, Parameters
 from empbayes._core.model import Scoring
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_threads
@@ -20,6 +20,7 @@ from empbayes._support.results import Result, lazy
 from empbayes.data import Covariate, Dataset, Estimates, Schema, Table, open_dataset, read_table
 from empbayes.data.columns import is_scalar, numbers
 from empbayes.model.coefficients import Coefficients
+from empbayes.model.findings import LIKELY
 from empbayes.model.handles import Handle, describe, known, make_handle, priors_of, schema_of
 from empbayes.model.posterior import Posterior
 from empbayes.model.predictions import CrossFit, Predictions
@@ -93,6 +94,12 @@ class Model(Result):
     def method(self) -> str:
         """str: The name of the method that fitted it."""
         return self.handle.description.method
+
+    @property
+    def se_from_estimate(self) -> bool:
+        """bool: Whether the fit took se to be computed from the estimate, in any group."""
+        fit = self.handle.description.fit
+        return fit is not None and bool((fit.se_from_estimate > LIKELY).any())
 
     @lazy
     def prior(self) -> Prior:
@@ -189,7 +196,7 @@ class Model(Result):
         ----------
         se : float, array-like of shape (rows,) or str, optional
             Standard errors; by default the column "se". One number serves for every row of `data`,
-            `covariates` or `by`.
+            `covariates` or `by`. If `se_from_estimate`, they are those of a typical estimate.
         data : data frame or dict, optional
             Holds the columns that other arguments name.
         covariates : array-like of shape (rows, p), dict, frame or names, optional
@@ -227,10 +234,13 @@ class Model(Result):
             rows = max(_rows_in(data), _rows_in(covariates, lone), _rows_in({"by": by}))
         zeros = Estimates(estimate=np.zeros(rows), se=errors, transform=schema.likelihood.transform)
         table = read_table(zeros, data=data, covariates=covariates, by=by, df=df, schema=schema)
-        return self._bind(table, check_threads(threads)).prior_moments()[:2]
+        unlinked = (
+            revise(self, self.method, se_links=[]) if self.handle.parameters.se_links else self
+        )
+        return unlinked._bind(table, check_threads(threads)).prior_moments()[:2]
 
     def summary(self) -> Report:
-        """Report the rows used, the solver's certificate, theta's prior by se, and the slopes.
+        """Report the rows used, what the fit found in them, theta's prior by se, and the slopes.
 
         Returns
         -------
@@ -315,6 +325,7 @@ def assemble(
     schema: Schema,
     fit: FitRecord | None,
     predictions: Predictions | None,
+    base: Parameters | None = None,
     **parts: Any,
 ) -> Model:
     """The model with these `Parameters`. To the core, predictions are auxiliary covariates."""
@@ -322,7 +333,7 @@ def assemble(
     for name in ("m", "s²")[: len(predictions.fits[0]) if predictions else 0]:
         column = Covariate(f"predicted {name}", auxiliary=True)
         extended = replace(extended, covariates=(*extended.covariates, column))
-    return wrap(make_handle(method, extended, fit, **parts), schema, predictions)
+    return wrap(make_handle(method, extended, fit, base, **parts), schema, predictions)
 
 
 def revise(model: Model, method: str, **parameters: Any) -> Model:

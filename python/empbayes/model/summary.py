@@ -11,6 +11,7 @@ from empbayes._core.definition import FitRecord
 from empbayes._support.report import Report, TextTable, preview
 from empbayes.data import Label, Schema
 from empbayes.model.coefficients import Coefficients
+from empbayes.model.findings import LIKELY, findings, share_of_groups
 from empbayes.model.handles import Handle, priors_of
 from empbayes.model.prior_profile import profile
 
@@ -28,10 +29,12 @@ class Summary:
         self.held = ", at the covariates' means" * bool(self.fit.slope_names)
 
     def report(self) -> Report:
-        facts = [*self._rows(), *self._design(), *self._prior(), *self._certificate()]
+        facts = [*self._rows(), *self._design(), *self._errors(), *self._prior()]
+        facts += self._certificate()
         shown, more = preview(len(self.fit.notes), "notes", _MOST_NOTES)
         title = f"Empirical Bayes model: {self.handle.description.method}"
-        tables = [TextTable(title, (), facts, [*self.fit.notes[:shown], *more])]
+        notes = [*findings(self.fit), *self.fit.notes[:shown], *more]
+        tables = [TextTable(title, (), facts, notes)]
         if self.schema.groups is not None and len(self.fit.rows):
             tables.append(self._groups(self.schema.groups))
         elif (found := profile(self.handle, self.schema, np.zeros(1, np.int64))) is not None:
@@ -69,9 +72,17 @@ class Summary:
         if np.isfinite(bounds := np.array([moments.lower, moments.upper])).any():
             lower, upper = schema.likelihood.to_results(bounds)
             yield "Bounds", f"m is held from {lower:g} to {upper:g}"
+
+    def _errors(self) -> _Facts:
         if noise := self.parameters.noise:
             df = _span(np.array([each.df for each in noise]), ".3g")
             yield "Standard errors", f"estimated; moderated by a prior with {df} degrees of freedom"
+        elif len(chances := self.fit.se_from_estimate):
+            linked = share_of_groups(chances > LIKELY)
+            yield (
+                "Standard errors",
+                "taken as given" if linked is None else f"computed from the estimates{linked}",
+            )
 
     def _prior(self) -> _Facts:
         priors, moments, bins = self.priors, self.parameters.moments, self.parameters.bins
@@ -86,7 +97,8 @@ class Summary:
             atoms = priors.weights * ((priors.locations == 0) & (priors.scales == 0))
             zeros = zeros + (1 - zeros) * np.bincount(priors.owners(), atoms, len(zeros))
         if zeros.any():
-            yield "Share exactly 0", _span(zeros, ".3g")
+            nearly = self.parameters.near_null[0].any()
+            yield "Share 0 or negligible" if nearly else "Share exactly 0", _span(zeros, ".3g")
 
     def _certificate(self) -> _Facts:
         fits, failed = len(self.fit.gap), np.count_nonzero(~self.fit.converged)

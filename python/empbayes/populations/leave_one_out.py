@@ -16,6 +16,8 @@ _BATCH_ROWS = 1 << 16
 class LeaveOneOut(Dataset):
     """The rows are made a batch at a time, so memory grows with their number and not its square."""
 
+    is_whole_table = False
+
     def __init__(self, table: Table) -> None:
         if len(table) > MOST_POPULATIONS:
             raise ValueError(

@@ -65,6 +65,7 @@ class Reader:
 class StreamedDataset(Dataset):
     """Opening one for a fit (no `schema`) takes a pass, which checks every row."""
 
+    is_whole_table = False
     progress_unit = "rows read"
 
     def __init__(

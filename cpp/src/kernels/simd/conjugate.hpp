@@ -27,7 +27,7 @@ inline Vec read(const double* from, std::size_t count) {
 }
 
 struct RowLanes {
-  Vec estimate, noise, m, s, extra;  // noise is se^2
+  Vec estimate, noise, m, s, extra, zero_odds;  // noise is se^2
 
   // The rows from `first` on, with an se of 0 or infinity made finite and positive.
   RowLanes(const PriorRows& rows, std::size_t first) {
@@ -38,8 +38,16 @@ struct RowLanes {
     m = read(rows.m + first, count);
     s = read(rows.s + first, count);
     extra = read(rows.extra + first, count);
+    zero_odds = rows.zero_odds == nullptr ? Vec(0.0) : read(rows.zero_odds + first, count);
     estimate = select(vague, m, read(rows.estimate + first, count));
     noise = finite_se * finite_se;
+  }
+
+  // As the null mass and the family near it see these rows.
+  RowLanes at_zero() const {
+    RowLanes row = *this;
+    row.m = row.extra = Vec(0.0);
+    return row;
   }
 
   Vec centre(Vec location) const { return fma(s, location, m); }
@@ -92,6 +100,7 @@ struct FamilyFit {
     const Vec gain = row.s * update.precision;
     parabola = {anchor, gain * residual, Vec(0.5) * gain * row.s};
     base = Vec(-0.5) * residual * update.precision * residual;
+    if (family.near_null) base += row.zero_odds;
   }
 };
 

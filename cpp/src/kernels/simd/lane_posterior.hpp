@@ -40,12 +40,13 @@ class LanePosterior {
 
  private:
   // Leaves the means relative to `origin`, and the sharpness in the caller's units.
-  void weigh(const Mixture& prior, const RowLanes& row) {
+  void weigh(const Mixture& prior, const RowLanes& rows) {
     Vec top(-1e308), null_log_weight(-1e308);
     Vec family_mean[kSmallFamily];
     origin = Vec(0.0);
     for (std::size_t index = 0; index < prior.count; ++index) {
       const Family& family = prior.families[index];
+      const RowLanes row = family.near_null ? rows.at_zero() : rows;
       const Update update(row, family);
       const FamilyFit fit(row, family, update);
       const Vec anchor = fit.parabola.anchor, stretch = row.s * update.to_prior;
@@ -63,8 +64,8 @@ class LanePosterior {
       }
     }
     if (prior.has_null) {
-      const Vec log_density = row.estimate * row.estimate / row.noise + xsimd::log(row.noise);
-      null_log_weight = fma(Vec(-0.5), log_density, Vec(prior.log_null));
+      const Vec log_density = rows.estimate * rows.estimate / rows.noise + xsimd::log(rows.noise);
+      null_log_weight = fma(Vec(-0.5), log_density, rows.zero_odds + prior.log_null);
     }
     usable = top > Vec(-1e4);  // further down, the differences of log weights lose digits
     mass = Vec(0.0);

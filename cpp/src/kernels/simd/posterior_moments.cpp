@@ -126,17 +126,21 @@ CentredSums sum_family(const Family& family, const Parabola& parabola, std::size
 }
 
 Part single_part(const RowLanes& row, const Update& update, Vec centre, Vec residual,
-                 double log_weight) {
-  return {fma(Vec(-0.5) * residual, update.precision * residual, Vec(log_weight)),
-          update.root_precision, update.mean(row, centre, residual), update.variance};
+                 Vec log_weight) {
+  return {fma(Vec(-0.5) * residual, update.precision * residual, log_weight), update.root_precision,
+          update.mean(row, centre, residual), update.variance};
 }
 
 Part family_part(const RowLanes& row, const Family& family, std::size_t rows) {
+  if (family.near_null) {
+    const Update update(row, row.s * row.s * Vec(family.variance));
+    return single_part(row, update, Vec(0.0), row.estimate, row.zero_odds + family.log_weight[0]);
+  }
   const Update update(row, family);
   if (family.count == 1) {
     const Vec location(family.location[0]);
     return single_part(row, update, row.centre(location), row.residual(location),
-                       family.log_weight[0]);
+                       Vec(family.log_weight[0]));
   }
   const FamilyFit fit(row, family, update);
   const Part location = sum_family(family, fit.parabola, rows).part();
@@ -165,8 +169,8 @@ Part whole_posterior(const Mixture& prior, const RowLanes& row, std::size_t rows
   Part parts[kPoolSize];
   std::size_t count = 0;
   if (prior.has_null) {
-    parts[count++] =
-        single_part(row, Update(row, Vec(0.0)), Vec(0.0), row.estimate, prior.log_null);
+    parts[count++] = single_part(row, Update(row, Vec(0.0)), Vec(0.0), row.estimate,
+                                 row.zero_odds + prior.log_null);
   }
   for (std::size_t index = 0; index < prior.count; ++index) {
     if (count == kPoolSize) {
@@ -182,7 +186,8 @@ void moments(const Mixture& prior, const PriorRows& rows, double* mean, double* 
              double* log_marginal) {
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
     const std::size_t count = rows.size - first;
-    const Part post = whole_posterior(prior, RowLanes(rows, first), count);
+    const RowLanes row(rows, first);
+    const Part post = whole_posterior(prior, row, count);
     const Vec estimate = read(rows.estimate + first, count);
     const Vec se = read(rows.se + first, count);
     const Mask missing = xsimd::isnan(estimate);
@@ -199,7 +204,9 @@ void moments(const Mixture& prior, const PriorRows& rows, double* mean, double* 
     if (sd != nullptr) write(sd, select(exact, Vec(0.0), xsimd::sqrt(post.variance)));
     if (log_marginal != nullptr) {
       const Mask vague = se > Vec(kLargestValue);
-      const Vec log_factor = xsimd::log(select(vague, Vec(1.0) / se, post.factor));
+      const Vec odds = exp_clamped(row.zero_odds);
+      const Vec total = fma(Vec(prior.zero_share), odds - Vec(1.0), Vec(1.0));
+      const Vec log_factor = xsimd::log(select(vague, Vec(1.0) / se, post.factor / total));
       write(log_marginal, select(vague, Vec(0.0), post.log_weight) + log_factor - kLogRootTwoPi);
     }
   }

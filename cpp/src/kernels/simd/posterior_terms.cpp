@@ -24,15 +24,19 @@ void update_family(const RowLanes& row, const Family& family, std::size_t rows, 
 void update(const Mixture& prior, const PriorRows& rows, FamilyUpdate* updates) {
   const std::size_t stride = prior.count + (prior.has_null ? 1 : 0);
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
-    RowLanes row(rows, first);
+    const RowLanes row(rows, first);
+    RowLanes at_zero = row.at_zero();
     FamilyUpdate* to = updates + first * stride;
     for (std::size_t index = 0; index < prior.count; ++index) {
-      update_family(row, prior.families[index], rows.size - first, stride, to + index);
+      const Family& family = prior.families[index];
+      update_family(family.near_null ? at_zero : row, family, rows.size - first, stride,
+                    to + index);
     }
     if (prior.has_null) {
-      row.m = row.s = row.extra = Vec(0.0);
+      at_zero.s = Vec(0.0);
       const double zero = 0.0;
-      update_family(row, {0.0, &zero, &zero, 1, 0.0}, rows.size - first, stride, to + prior.count);
+      update_family(at_zero, {0.0, &zero, &zero, 1, 0.0, true}, rows.size - first, stride,
+                    to + prior.count);
     }
   }
 }

@@ -90,7 +90,7 @@ class Design(Columns):
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(name for covariate in self.covariates for name in _names(covariate))
+        return tuple(name for covariate in self.covariates for name in covariate.column_names)
 
     @cached_property
     def spans(self) -> tuple[slice, ...]:
@@ -187,9 +187,3 @@ def dropped_notes(names: tuple[str, ...], kept: Bools) -> tuple[str, ...]:
     if len(found) > _NAMES_IN_A_NOTE:
         listed.append(f"and {len(found) - _NAMES_IN_A_NOTE:,} more")
     return (f"Dropped as constant or collinear: {', '.join(listed)}",)
-
-
-def _names(covariate: Covariate) -> list[str]:
-    if covariate.levels is None:
-        return [covariate.name]
-    return [f"{covariate.name}[{level}]" for level in covariate.levels[1:]]

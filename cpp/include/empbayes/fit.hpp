@@ -1,0 +1,36 @@
+// The default method, as docs/default.md describes it.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "empbayes/model.hpp"
+#include "empbayes/rows.hpp"
+
+namespace empbayes {
+
+struct FitCovariate {
+  std::string name;
+  std::vector<std::string> labels{};  // of a category, in the order of its codes; none for a number
+};
+
+struct FitOptions {
+  // Of the rows' log-likelihoods; only their ratios matter. Empty for equal weights.
+  std::span<const double> weights{};
+  // One for each column of Rows::covariates. Empty for numbers called x0, x1, ...
+  std::vector<FitCovariate> covariates{};
+  // One for each code in Rows::group. Empty for the codes themselves.
+  std::vector<std::string> group_labels{};
+  // Whether each se was computed from its own estimate. Empty to decide from the data.
+  std::optional<bool> se_from_estimate{};
+  // 0 for every core. The model does not depend on it.
+  int threads = 0;
+};
+
+// Each group is fitted on its own. Rows with a missing value, an se of 0 or infinity, or weight 0
+// are left out. Throws std::invalid_argument for a bad row, unequal lengths, no usable row, or df.
+Model fit(const Rows& rows, const FitOptions& options = {});
+
+}  // namespace empbayes

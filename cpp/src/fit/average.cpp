@@ -1,0 +1,222 @@
+#include "fit/average.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "fit/beliefs.hpp"
+
+namespace empbayes::fitting {
+namespace {
+
+// These are taken off, not cut off, so that the result is continuous in the data.
+constexpr double kNegligibleWeight = 0.005;  // of a candidate, beside the best
+constexpr double kNegligibleZeros = 0.02;    // of all those with zeros
+constexpr double kCompactLoss = 0.03;        // in log density, over all the rows
+constexpr std::size_t kMostNormals = 22;
+constexpr double kFaintWidth = 100.0;  // in sd of the estimates
+
+Vector weights_of(const std::vector<Fitted>& candidates) {
+  double top = -HUGE_VAL, total = 0.0, with_zeros = 0.0;
+  for (const Fitted& each : candidates) top = std::max(top, each.laplace.log_evidence);
+  Vector weights;
+  for (const Fitted& each : candidates) {
+    const double relative =
+        std::isinf(top) ? weights.empty() : std::exp(each.laplace.log_evidence - top);
+    weights.push_back(std::max(relative - kNegligibleWeight, 0.0));
+    total += weights.back();
+    with_zeros += each.candidate.has_zeros ? weights.back() : 0.0;
+  }
+  const double kept = std::max(with_zeros - kNegligibleZeros * total, 0.0);
+  for (std::size_t j = 0; j < weights.size(); ++j) {
+    if (candidates[j].candidate.has_zeros && weights[j] > 0) weights[j] *= kept / with_zeros;
+    weights[j] /= total - with_zeros + kept;
+  }
+  return weights;
+}
+
+// Sums over the candidates, in standard units. What describes the components counts by their share.
+class Totals {
+ public:
+  explicit Totals(const Problem& problem) : problem_(problem) {}
+
+  void add(const Fitted& fitted, double weight) {
+    Candidate candidate = fitted.candidate;
+    candidate.theta = fitted.laplace.mean;
+    const double share = candidate.slab_mass() / (candidate.slab_mass() + candidate.zero_mass());
+    if (candidate.has_zeros) add_zeros(candidate, weight, share);
+    if (candidate.components() == 0) return;
+    const double level = add_components(candidate, fitted.laplace, weight * share);
+    add_trends(candidate, fitted.laplace, weight * share, level);
+  }
+
+  AveragePrior sums;
+  double slab_share = 0.0, slab_mean = 0.0, slab_squares = 0.0;
+
+ private:
+  Curve trend(const Candidate& candidate, Predictor which) const {
+    return trend_of(problem_, candidate, candidate.theta, which);
+  }
+
+  double index_of(const Candidate& candidate, Predictor which) const {
+    const std::size_t count = candidate.first[which + 1] - candidate.first[which];
+    const bool has_index = count > 0 && problem_.columns[which][count - 1].kind == Column::kIndex;
+    return has_index ? candidate.theta[candidate.first[which + 1] - 1] : 0.0;
+  }
+
+  void add_zeros(const Candidate& candidate, double weight, double share) {
+    sums.zero_share += weight * (1 - share);
+    sums.bias.add(weight * (1 - share), trend(candidate, kBias));
+    if (candidate.components() == 0) return;
+    sums.zero_odds.add(weight, trend(candidate, kZeroOdds));
+    sums.zero_odds.add(-weight, Curve::constant(candidate.theta[candidate.first[kZeroOdds]]));
+    sums.zero_index += weight * index_of(candidate, kZeroOdds);
+  }
+
+  // Each becomes two, for the doubt in its scale, and widens by the doubt in its location. The
+  // doubt that they share is returned.
+  double add_components(const Candidate& candidate, const Laplace& laplace, double weight) {
+    Candidate widened = candidate;
+    const double precision = laplace.level_precision;
+    for (std::size_t k = 0; k < candidate.components(); ++k) {
+      const Component part = candidate.component(k);
+      const double* own = laplace.precision.data() + candidate.place_of(k);
+      const double mass = weight * std::exp(part.log_mass) / candidate.slab_mass();
+      const double doubt = std::max(1 / own[0] - 1 / precision, 0.0);
+      const double step = std::min(1 / std::sqrt(own[1]), 1.0);
+      for (const double side : {-1.0, 1.0}) {
+        const double variance = std::exp(2 * (part.log_scale + side * step));
+        sums.shape.push_back({mass / 2, part.location, variance + doubt});
+      }
+      widened.set(
+          k, {part.location, part.log_scale + std::log(std::cosh(2 * step)) / 2, part.log_mass});
+    }
+    const Bulk slab = widened.slab(problem_);
+    slab_share += weight;
+    slab_mean += weight * slab.centre;
+    slab_squares += weight * (slab.variance + slab.centre * slab.centre);
+    return 1 / precision;
+  }
+
+  // Until the end, `extra` holds the second moment of the mean.
+  void add_trends(const Candidate& candidate, const Laplace& laplace, double weight, double level) {
+    const Curve mean = trend(candidate, kMean), log_scale = trend(candidate, kLogScale);
+    sums.mean.add(weight, mean);
+    sums.log_scale.add(weight, log_scale);
+    if (candidate.has_zeros) sums.mean_index += weight * index_of(candidate, kMean);
+    const std::vector<Column>& columns = problem_.columns[kMean];
+    for (std::size_t node = 0; node < problem_.axis.nodes(); ++node) {
+      double variance = 0.0;
+      for (std::size_t i = 0; i < candidate.first[kLogScale]; ++i) {
+        for (std::size_t j = 0; j < candidate.first[kLogScale]; ++j) {
+          variance += columns[i].curve.values[node] * laplace.covariance[i][j] *
+                      columns[j].curve.values[node];
+        }
+      }
+      sums.extra.values[node] +=
+          weight * (variance + mean.values[node] * mean.values[node] +
+                    level * std::exp(2 * std::min(log_scale.values[node], 100.0)));
+    }
+  }
+
+  const Problem& problem_;
+};
+
+// No data tell zeros from effects that are merely small, so more mass is put around them.
+void add_near_zeros(const Problem& problem, double refuted_variance, AveragePrior& prior) {
+  const double zeros = std::max(prior.zero_share * problem.bulk.rows, 1.0);
+  const double unseen = kBeliefs.near_zero_variance * problem.bulk.noise / std::sqrt(zeros);
+  const double added = kBeliefs.near_zero_share / (1 - kBeliefs.near_zero_share);
+  const double exact = (1 - kBeliefs.near_zero_share) * (1 - prior.shortfall * prior.shortfall);
+  prior.near_share = 1 - exact * problem.rows / (problem.rows + kBeliefs.near_zero_rows);
+  prior.near_scale = std::sqrt(std::max(unseen, refuted_variance));
+  prior.zero_share *= (1 + added) / (1 + added * prior.zero_share);
+}
+
+// Where the estimates are too alike, that is no sign of a narrower prior or of more zeros.
+void hold_trends(const Curve& shortfall, double usual_log_scale, AveragePrior& prior) {
+  for (std::size_t node = 0; node < prior.axis.nodes(); ++node) {
+    const double doubt = std::min(kBeliefs.refuted_width * 2 * shortfall.values[node], 1.0);
+    prior.log_scale.values[node] -=
+        doubt * std::min(prior.log_scale.values[node] - usual_log_scale, 0.0);
+    prior.zero_odds.values[node] -= doubt * std::max(prior.zero_odds.values[node], 0.0);
+  }
+}
+
+// It lets a row far from all the others keep its own value.
+void add_faint_component(const Problem& problem, double centre, double variance,
+                         AveragePrior& prior) {
+  double width = kFaintWidth * std::sqrt(variance + problem.bulk.noise);
+  for (std::size_t i = 0; i < problem.places.size(); ++i) {
+    width = std::max(width, std::abs(problem.y[i] - centre) - 10 * std::sqrt(problem.noise[i]));
+  }
+  const double weight = std::min(kFaintWeight / (1 - prior.zero_share), 1e-3);
+  for (Normal& part : prior.shape) part.weight *= 1 - weight;
+  prior.shape.push_back({weight, centre, width * width});
+}
+
+// From standard units to the estimates', with tau of mean 0 and variance 1 but for outliers.
+void restore_units(const Problem& problem, double centre, double variance, AveragePrior& prior) {
+  const double sd = std::sqrt(variance), unit = problem.unit;
+  for (Normal& part : prior.shape) {
+    part = {part.weight, (part.mean - centre) / sd, part.variance / variance};
+  }
+  prior.near_scale /= sd;
+  // A row's m leans on its own estimate, so its error is that of a fit without it.
+  const double left_out =
+      1 + problem.bulk.fitted / std::max(problem.bulk.rows - problem.bulk.fitted, 1.0);
+  for (std::size_t node = 0; node < prior.axis.nodes(); ++node) {
+    double &mean = prior.mean.values[node], &log_scale = prior.log_scale.values[node];
+    log_scale = std::clamp(log_scale, -100.0, 100.0);
+    prior.extra.values[node] =
+        left_out * unit * unit * std::max(prior.extra.values[node] - mean * mean, 0.0);
+    mean = problem.origin + unit * (mean + std::exp(log_scale) * centre);
+    log_scale += std::log(unit * sd);
+  }
+  // A parabola whose middle is this high stays above 0 between its ends.
+  for (std::size_t node = 1; node < prior.axis.nodes(); node += 2) {
+    double* extra = prior.extra.values.data() + node;
+    extra[0] = std::max(extra[0], (extra[-1] + extra[1]) / 4);
+  }
+}
+
+}  // namespace
+
+AveragePrior average(const Problem& problem, const Findings& findings, bool symmetric) {
+  const std::vector<Fitted>& candidates = findings.candidates;
+  Vector weights = weights_of(candidates);
+  Totals totals(problem);
+  // A trace of the plain normal leaves a shape where only zeros have any weight.
+  weights[0] += 1e-6;
+  for (std::size_t j = 0; j < candidates.size(); ++j) {
+    if (weights[j] > 0) totals.add(candidates[j], weights[j] / (1 + 1e-6));
+  }
+  AveragePrior prior = std::move(totals.sums);
+  prior.axis = problem.axis;
+  prior.shortfall = findings.shortfall.overall;
+  for (Curve* curve : {&prior.mean, &prior.log_scale, &prior.extra}) {
+    for (double& value : curve->values) value /= totals.slab_share;
+  }
+  prior.mean_index /= totals.slab_share;
+  const double mean = totals.slab_mean / totals.slab_share;
+  const double centre = symmetric ? -problem.origin / problem.unit : mean;
+  // Estimates that vary less than their se allow say little of the prior's spread, not that it is
+  // 0.
+  const double refuted = std::pow(kBeliefs.refuted_width * prior.shortfall, 2) * problem.bulk.noise;
+  const double variance = std::max(totals.slab_squares / totals.slab_share - mean * mean,
+                                   1e-12 * problem.bulk.generous_variance());
+  for (Normal& part : prior.shape) {
+    part.weight /= totals.slab_share;
+    part.variance = std::max(part.variance, refuted);
+  }
+  compact(prior.shape, 0.1 * problem.bulk.noise, kCompactLoss / problem.rows / totals.slab_share,
+          kMostNormals);
+  if (prior.zero_share > 0) add_near_zeros(problem, refuted, prior);
+  add_faint_component(problem, centre, variance, prior);
+  restore_units(problem, centre, std::max(variance, refuted), prior);
+  hold_trends(findings.shortfall.local,
+              std::log(problem.unit * std::sqrt(std::max(variance, refuted))), prior);
+  return prior;
+}
+
+}  // namespace empbayes::fitting

@@ -1,0 +1,60 @@
+// The default's prior on priors: the values that were chosen on the study's tuning designs.
+// docs/default.md gives the model that they enter.
+#pragma once
+
+namespace empbayes::fitting {
+
+// v is the bulk's generous variance, and a trend's sd is per sd of its input.
+struct Beliefs {
+  double unseen_variance = 3.0;  // v gains this times the noise, over the root of the rows
+
+  // Which candidates there are.
+  double next_component = 0.45;  // the odds of one more, with the K! equal modes counted
+  double zeros_chance = 0.7;
+  double all_zero_chance = 0.2;  // given zeros
+
+  // A component.
+  double location_variance = 0.6;    // over v plus its own variance
+  double scale_offset = -0.2;        // its log scale lies this far under log(v) / 2,
+  double scale_per_component = 0.4;  // and this times log K further
+  double scale_sd = 0.8;
+  double weight_count = 1.0;  // Dirichlet, without zeros
+  double slab_count = 0.7;    // and beside them
+
+  // Zeros.
+  double zero_count = 2.4;
+  double slab_noise = 6.4;  // beside zeros, v gains this times the noise
+  double near_zero_share = 0.12;
+  double near_zero_rows = 4.0;      // with this many rows, half of the rest are near too
+  double near_zero_variance = 3.0;  // times the noise, over the root of the zeros' number
+  double bias_sd = 0.17;            // in se
+  double bias_drift_chance = 0.8;
+  double bias_drift = 0.05;
+  double bias_bend = 0.1;
+  double zero_slope_chance = 0.15;
+  double zero_slope = 1.0;  // in log odds
+  double zero_index_sd = 3.0;
+
+  // Trends.
+  double mean_slope_chance = 0.55;
+  double mean_slope = 0.45;  // in sd of theta
+  double mean_bend = 0.4;
+  double scale_slope_chance = 0.55;
+  double scale_slope = 0.17;  // in log s
+  double scale_bend = 0.1;
+  double bend_alone = 0.1;  // the chance of bends without a slope
+  double bend_with_slope = 0.45;
+  double even_bend_chance = 0.45;     // that they are alike in size,
+  double proportional_chance = 0.02;  // or in proportion to se;
+  double bend_growth = 0.8;           // otherwise their log size changes by this,
+  double largest_growth = 1.2;        // up to this
+
+  // Estimates that are too alike.
+  double refuting_score = 9.0;  // the squared score at even odds
+  double pile_weight = 4.0;     // the shortfall over the share of rows on a bound
+  double refuted_width = 2.5;   // the least sd of a component, over the shortfall times se
+};
+
+inline constexpr Beliefs kBeliefs;
+
+}  // namespace empbayes::fitting

@@ -1,0 +1,337 @@
+#include "fit/candidate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <utility>
+
+#include "fit/beliefs.hpp"
+#include "support/parallel.hpp"
+
+namespace empbayes::fitting {
+namespace {
+
+constexpr double kLogTwoPi = 1.8378770664093453;
+constexpr int kMostSteps = 60;
+constexpr double kTolerance = 1e-4;   // stop once a step would gain less log posterior than this
+constexpr double kLongestStep = 1.5;  // in a log, or in sd of the estimates
+// A component is an outlier past this many of the bulk's variances for each of its rows, or in all.
+constexpr double kFarPerRow = 60.0, kFar = 2500.0;
+
+// A function of theta with its derivatives; the curvature is minus the Hessian.
+struct Surface {
+  explicit Surface(std::size_t size) : gradient(size), curvature(size) {}
+  double value = 0.0;
+  double volume = 0.0;  // a part of the value
+  Vector gradient;
+  Square curvature;
+};
+
+class KernelCall {
+ public:
+  KernelCall(const Problem& problem, const Candidate& candidate)
+      : view_{columns_.data(),        {},
+              candidate.components(), candidate.has_zeros,
+              candidate.kappa,        candidate.faint_weight,
+              candidate.theta.data()} {
+    std::ranges::copy(candidate.first, view_.first);
+    for (std::size_t which = 0; which < kPredictors; ++which) {
+      for (std::size_t j = candidate.first[which]; j < candidate.first[which + 1]; ++j) {
+        columns_[j] = problem.columns[which][j - candidate.first[which]].values.data();
+      }
+    }
+  }
+  KernelCall(const KernelCall&) = delete;
+  const kernels::FitCandidate& view() const { return view_; }
+
+ private:
+  std::array<const double*, kernels::kMostColumns> columns_{};
+  kernels::FitCandidate view_;
+};
+
+// Gamma masses, which make the shares Dirichlet.
+void add_mass_prior(double count, std::size_t j, double log_mass, Surface& to) {
+  const double mass = std::exp(log_mass);
+  to.value += count * log_mass - mass - std::log(std::tgamma(count));
+  to.gradient[j] += count - mass;
+  to.curvature[j][j] += mass;
+}
+
+// Normal below the centre and t on 3 degrees of freedom above it.
+void add_scale_prior(double centre, std::size_t j, double log_scale, Surface& to) {
+  const double sd = kBeliefs.scale_sd, t = (log_scale - centre) / sd;
+  const double spread = t > 0 ? 1 + t * t / 4 : 1.0;
+  to.value -= (t > 0 ? 2 * std::log(spread) : t * t / 2) + std::log(2.82 * sd);
+  to.gradient[j] -= t / spread / sd;
+  to.curvature[j][j] += (2 - spread) / (spread * spread * sd * sd);
+}
+
+// A t on 2 degrees of freedom with squared scale w / 2, which grows with the component's own
+// variance: w / (2 (w + a^2)^1.5). So a far component is wide unless its rows say otherwise.
+void add_location_prior(const Bulk& bulk, double variance, std::size_t j, const Component& part,
+                        Surface& to) {
+  const double a = part.location - bulk.centre;
+  const double own = 2 * kBeliefs.location_variance * std::exp(2 * part.log_scale);
+  const double w = 2 * kBeliefs.location_variance * variance + own, total = w + a * a;
+  const double near = own / w, far = own / total, pull = a / total;
+  to.value += std::log(w / 2) - 1.5 * std::log(total);
+  to.gradient[j] -= 3 * pull;
+  to.gradient[j + 1] += 2 * near - 3 * far;
+  to.curvature[j][j] += 3 / total - 6 * pull * pull;
+  to.curvature[j][j + 1] -= 6 * pull * far;
+  to.curvature[j + 1][j] -= 6 * pull * far;
+  to.curvature[j + 1][j + 1] += 6 * far * (1 - far) - 4 * near * (1 - near);
+}
+
+// Fitting a mean takes a degree of freedom from the scale. The width of the means' posterior gives
+// it back, as in restricted maximum likelihood. It moves the mode, and is no part of the evidence.
+void add_volume(double means, double noise, std::size_t j, double log_scale, Surface& to) {
+  const double variance = std::exp(2 * log_scale), signal = variance / (variance + noise);
+  to.volume += means * std::log(variance + noise) / 2;
+  to.value += means * std::log(variance + noise) / 2;
+  to.gradient[j] += means * signal;
+  to.curvature[j][j] -= 2 * means * signal * (1 - signal);
+}
+
+// The variance that a component is expected to span. Beside zeros it should be visibly not zero,
+// by its width unless the signals lie on one side.
+double expected_variance(const Problem& problem, const Candidate& candidate) {
+  const double visible = candidate.has_zeros ? kBeliefs.slab_noise * problem.bulk.noise /
+                                                   (1 + std::pow(problem.signal_z / 2, 2))
+                                             : 0.0;
+  return problem.bulk.generous_variance() + visible;
+}
+
+bool is_zero_level(const Candidate& candidate, std::size_t j) {
+  return j == candidate.first[kZeroOdds] && j < candidate.first[kBias];
+}
+
+void add_prior(const Problem& problem, const Candidate& candidate, Surface& to) {
+  for (std::size_t j = 0; j < candidate.columns(); ++j) {
+    const double value = candidate.theta[j], variance = candidate.trend_variance[j];
+    if (is_zero_level(candidate, j)) {
+      add_mass_prior(kBeliefs.zero_count, j, value, to);
+      continue;
+    }
+    to.value -= (value * value / variance + std::log(variance) + kLogTwoPi) / 2;
+    to.gradient[j] -= value / variance;
+    to.curvature[j][j] += 1 / variance;
+  }
+  const double variance = expected_variance(problem, candidate);
+  const std::size_t count = candidate.components();
+  const double centre = std::log(variance) / 2 - kBeliefs.scale_offset -
+                        kBeliefs.scale_per_component * std::log(std::max<std::size_t>(count, 1));
+  for (std::size_t k = 0; k < count; ++k) {
+    const std::size_t j = candidate.place_of(k);
+    const Component part = candidate.component(k);
+    add_location_prior(problem.bulk, variance, j, part, to);
+    add_scale_prior(centre, j + 1, part.log_scale, to);
+    add_volume(1 + (problem.bulk.fitted - 1) / count, problem.bulk.noise, j + 1, part.log_scale,
+               to);
+    add_mass_prior(candidate.has_zeros ? kBeliefs.slab_count : kBeliefs.weight_count, j + 2,
+                   part.log_mass, to);
+  }
+}
+
+// The chance of so many components, with zeros or none, times the K! equal modes.
+double log_chance(const Candidate& candidate) {
+  const std::size_t count = candidate.components();
+  double chance = candidate.has_zeros ? kBeliefs.zeros_chance : 1 - kBeliefs.zeros_chance;
+  if (candidate.has_zeros) {
+    chance *= count == 0 ? kBeliefs.all_zero_chance : 1 - kBeliefs.all_zero_chance;
+  }
+  for (std::size_t k = 2; k <= count; ++k) chance *= kBeliefs.next_component;
+  return std::log(chance);
+}
+
+class Climber {
+ public:
+  Climber(const Problem& problem, Candidate& candidate)
+      : problem_(problem),
+        candidate_(candidate),
+        size_(candidate.theta.size()),
+        room_(kernels::kWidestLanes * size_ * (size_ + 3) / 2),
+        here_(size_),
+        trial_(size_) {
+    log_likelihood_ = evaluate(here_);
+  }
+
+  // Levenberg and Marquardt's damping makes the curvature definite, and the step good.
+  void run() {
+    double damping = 0.0;
+    for (int step = 0; step < kMostSteps; ++step) {
+      const Cholesky system = factor(damping);
+      Vector move = system.solve(here_.gradient);
+      if (!(dot(move, here_.gradient) > 2 * kTolerance)) return;
+      shorten(move);
+      const bool gained = try_move(move);
+      damping = gained ? damping / 4 * (damping > 0.2) : std::max(4 * damping, 1.0);
+    }
+  }
+
+  // A floor under the curvature keeps a mode that is about to split from counting without bound.
+  Laplace approximation() const {
+    double damping = 0.1;
+    const Cholesky system = factor(damping);
+    Laplace laplace{log_likelihood_, 0.0, candidate_.theta, Square(), Vector(size_)};
+    laplace.log_evidence = here_.value - here_.volume +
+                           (size_ * kLogTwoPi - system.log_determinant()) / 2 +
+                           log_chance(candidate_);
+    laplace.covariance = system.inverse();
+    for (std::size_t j = 0; j < size_; ++j) {
+      laplace.precision[j] = std::max(here_.curvature[j][j], 0.0) + damping * stiffness(j);
+    }
+    for (std::size_t j = candidate_.columns(); j < size_; j += 3) {
+      laplace.level_precision += damping * stiffness(j);
+      for (std::size_t k = candidate_.columns(); k < size_; k += 3) {
+        laplace.level_precision += here_.curvature[j][k];
+      }
+    }
+    if (candidate_.components() > 0) {
+      laplace.level_precision =
+          std::max(damping * stiffness(candidate_.columns()), laplace.level_precision);
+    }
+    return laplace;
+  }
+
+ private:
+  double evaluate(Surface& to) {
+    check_interrupt();
+    const KernelCall call(problem_, candidate_);
+    const double value = kernels::likelihood().derivatives(
+        problem_.view(), call.view(), to.gradient.data(), to.curvature[0], room_.data());
+    for (std::size_t j = 0; j < size_ * size_; ++j) to.curvature[0][j] = -to.curvature[0][j];
+    to.value = value;
+    to.volume = 0.0;
+    add_prior(problem_, candidate_, to);
+    return value;
+  }
+
+  // One over the square of a large change in the parameter.
+  double stiffness(std::size_t j) const {
+    if (j < candidate_.columns()) return 1 / candidate_.trend_variance[j];
+    if ((j - candidate_.columns()) % 3 != 0) return 1.0;
+    return 1 / (std::exp(2 * candidate_.theta[j + 1]) + problem_.bulk.generous_variance());
+  }
+
+  Cholesky factor(double& damping) const {
+    for (;; damping = std::max(3 * damping, 0.3)) {
+      Square matrix = here_.curvature;
+      for (std::size_t j = 0; j < size_; ++j) {
+        matrix[j][j] +=
+            damping * stiffness(j) + (damping > 0.1) * damping * 1e-4 * std::abs(matrix[j][j]);
+      }
+      Cholesky system(std::move(matrix));
+      if (system.definite() || damping > 1e12) return system;
+    }
+  }
+
+  void shorten(Vector& move) const {
+    double longest = 0.0;
+    for (std::size_t j = candidate_.first[kLogScale]; j < size_; ++j) {
+      const bool location = j >= candidate_.columns() && (j - candidate_.columns()) % 3 == 0;
+      const double unit =
+          location ? std::sqrt(std::exp(2 * candidate_.theta[j + 1]) + problem_.bulk.noise) : 1.0;
+      longest = std::max(longest, std::abs(move[j]) / unit);
+    }
+    for (double& each : move) each /= std::max(longest / kLongestStep, 1.0);
+  }
+
+  bool try_move(const Vector& move) {
+    Vector before = candidate_.theta;
+    for (std::size_t j = 0; j < size_; ++j) candidate_.theta[j] += move[j];
+    const double value = evaluate(trial_);
+    if (!(trial_.value > here_.value)) {
+      candidate_.theta = std::move(before);
+      return false;
+    }
+    log_likelihood_ = value;
+    std::swap(here_, trial_);
+    return true;
+  }
+
+  const Problem& problem_;
+  Candidate& candidate_;
+  std::size_t size_;
+  Vector room_;
+  Surface here_, trial_;
+  double log_likelihood_ = 0.0;
+};
+
+}  // namespace
+
+Candidate::Candidate(const Problem& problem, bool zeros, bool zeros_alone) : has_zeros(zeros) {
+  for (std::size_t which = 0; which < kPredictors; ++which) {
+    std::size_t count = problem.columns[which].size();
+    if (zeros_alone ? which != kBias : !zeros && which >= kZeroOdds) count = 0;
+    first[which + 1] = first[which] + count;
+  }
+  theta.assign(columns(), 0.0);
+  trend_variance.assign(columns(), 1.0);
+}
+
+Component Candidate::component(std::size_t k) const {
+  const double* own = theta.data() + place_of(k);
+  return {own[0], own[1], own[2]};
+}
+
+void Candidate::set(std::size_t k, const Component& component) {
+  double* own = theta.data() + place_of(k);
+  own[0] = component.location;
+  own[1] = component.log_scale;
+  own[2] = component.log_mass;
+}
+
+void Candidate::add(const Component& component) {
+  theta.insert(theta.end(), {component.location, component.log_scale, component.log_mass});
+}
+
+double Candidate::slab_mass() const {
+  double mass = 0.0;
+  for (std::size_t k = 0; k < components(); ++k) mass += std::exp(component(k).log_mass);
+  return mass;
+}
+
+double Candidate::zero_mass() const {
+  if (!has_zeros) return 0.0;
+  return components() == 0 ? 1.0 : std::exp(theta[first[kZeroOdds]]);
+}
+
+Bulk Candidate::slab(const Problem& problem) const {
+  const double rows_per_mass = problem.rows / (slab_mass() + zero_mass());
+  double total = 1e-300, sum = 0.0, squares = 0.0;
+  for (std::size_t k = 0; k < components(); ++k) {
+    const Component part = component(k);
+    const double a = part.location - problem.bulk.centre;
+    const double square = a * a + std::exp(2 * part.log_scale);
+    const double mass = std::exp(part.log_mass);
+    const double reach = std::min(kFarPerRow * std::max(mass * rows_per_mass, 1.0), kFar) *
+                         (problem.bulk.variance + problem.bulk.noise);
+    const double weight = mass / (1 + std::pow(square / reach, 4));
+    total += weight;
+    sum += weight * a;
+    squares += weight * square;
+  }
+  const double mean = sum / total;
+  return {problem.bulk.centre + mean, std::max(squares / total - mean * mean, 0.0),
+          problem.bulk.noise, problem.bulk.rows};
+}
+
+double log_likelihood(const Problem& problem, const Candidate& candidate, double* density) {
+  return kernels::likelihood().value(problem.view(), KernelCall(problem, candidate).view(),
+                                     density);
+}
+
+double log_prior(const Problem& problem, const Candidate& candidate) {
+  Surface surface(candidate.theta.size());
+  add_prior(problem, candidate, surface);
+  return surface.value;
+}
+
+Laplace climb(const Problem& problem, Candidate& candidate) {
+  Climber climber(problem, candidate);
+  climber.run();
+  return climber.approximation();
+}
+
+}  // namespace empbayes::fitting

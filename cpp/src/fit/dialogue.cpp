@@ -1,0 +1,160 @@
+#include "fit/dialogue.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "fit/assemble.hpp"
+#include "support/parallel.hpp"
+#include "support/require.hpp"
+
+namespace empbayes::fitting {
+namespace {
+
+constexpr std::size_t kMostColumns = 4000;
+constexpr double kMostProducts = 2e8;         // groups times columns^2
+constexpr std::size_t kLargeGroup = 200'000;  // its passes keep the threads busy by themselves
+
+void require_size_within_limits(const Settings& settings, std::size_t groups) {
+  const std::size_t width = Design{settings.levels, {}}.width();
+  require(width <= kMostColumns && 1.0 * groups * width * width <= kMostProducts,
+          "covariates make " + std::to_string(width) + " columns in each of " +
+              std::to_string(groups) +
+              " groups; the limits are 4,000 columns and 200,000,000 for groups × columns²");
+}
+
+// Calls work(group, threads for it).
+template <class Work>
+void for_each_group(const SortedRows& batch, int threads, const Work& work) {
+  std::vector<std::size_t> small;
+  for (std::size_t g = 0; g + 1 < batch.offsets.size(); ++g) {
+    if (batch.offsets.size() == 2 || batch.group(g).size() >= kLargeGroup) {
+      work(g, threads);
+    } else {
+      small.push_back(g);
+    }
+  }
+  parallel_for(small.size(), threads, [&](std::size_t task) { work(small[task], 1); });
+}
+
+// The usable rows by group, with weights of mean 1 in each. Rows that need no change are not
+// copied.
+class UsableRows {
+ public:
+  UsableRows(const RowRule& rule, FitRecord& record) {
+    const Rows& rows = rule.rows;
+    const std::size_t size = rows.estimate.size();
+    sorted.rows = {rows.estimate, rows.se, {}, {}, {}, rows.covariates, rule.levels.size()};
+    record.total = size;
+    offsets_ = {0, static_cast<std::int64_t>(size)};
+    if (!rows.group.empty() || !rule.weights.empty() || !rule.all_usable()) gather(rule, record);
+    sorted.offsets = offsets_;
+    std::adjacent_difference(offsets_.begin(), offsets_.end(), std::back_inserter(record.rows));
+    record.rows.erase(record.rows.begin());
+  }
+  UsableRows(const UsableRows&) = delete;
+
+  SortedRows sorted;
+
+ private:
+  void gather(const RowRule& rule, FitRecord& record) {
+    const Rows& rows = rule.rows;
+    std::vector<Use> uses(rows.estimate.size());
+    rule.classify(uses);
+    record.missing = std::ranges::count(uses, Use::kMissing);
+    record.exact = std::ranges::count(uses, Use::kExact);
+    record.uninformative = std::ranges::count(uses, Use::kUninformative);
+    const auto group_of = [&](std::size_t row) { return rows.group.empty() ? 0 : rows.group[row]; };
+    offsets_.assign(std::max<std::size_t>(rule.group_labels, 1) + 1, 0);
+    for (std::size_t row = 0; row < uses.size(); ++row) {
+      if (uses[row] == Use::kUsable) ++offsets_[group_of(row) + 1];
+    }
+    while (offsets_.size() > 2 && offsets_.back() == 0) offsets_.pop_back();
+    std::partial_sum(offsets_.begin(), offsets_.end(), offsets_.begin());
+
+    const std::size_t columns = rule.levels.size(), size = offsets_.back();
+    estimate_ = se_ = Vector(size);
+    covariates_.resize(size * columns);
+    weight_.resize(rule.weights.empty() ? 0 : size);
+    std::vector<std::int64_t> next = offsets_;
+    for (std::size_t row = 0; row < uses.size(); ++row) {
+      if (uses[row] != Use::kUsable) continue;
+      const std::size_t to = next[group_of(row)]++;
+      estimate_[to] = rows.estimate[row];
+      se_[to] = rows.se[row];
+      std::copy_n(rows.covariates.data() + row * columns, columns,
+                  covariates_.data() + to * columns);
+      if (!weight_.empty()) weight_[to] = rule.weights[row];
+    }
+    for (std::size_t g = 0; !weight_.empty() && g + 1 < offsets_.size(); ++g) {
+      const std::span own(weight_.begin() + offsets_[g], weight_.begin() + offsets_[g + 1]);
+      const double total = std::accumulate(own.begin(), own.end(), 0.0);
+      for (double& weight : own) weight = weight / total * own.size();
+    }
+    sorted.rows = {estimate_, se_, weight_, {}, {}, covariates_, columns};
+  }
+
+  Vector estimate_, se_, weight_, covariates_;
+  std::vector<std::int64_t> offsets_;
+};
+
+}  // namespace
+
+void AllSums::merge(const AllSums& other) {
+  require_size("the sums' groups", other.groups.size(), groups.size());
+  for (std::size_t g = 0; g < groups.size(); ++g) groups[g].merge(other.groups[g]);
+}
+
+AllSums AllPasses::run(const SortedRows& batch, int threads) const {
+  require_size("offsets", batch.offsets.size(), groups.size() + 1);
+  AllSums sums{std::vector<Sums>(groups.size())};
+  for_each_group(batch, threads, [&](std::size_t g, int own) {
+    sums.groups[g] = groups[g].run(batch.group(g), own);
+  });
+  return sums;
+}
+
+Dialogue::Dialogue(Settings settings, std::size_t groups) : settings_(std::move(settings)) {
+  require_size_within_limits(settings_, groups);
+  groups_.assign(groups, GroupFit(settings_));
+}
+
+bool Dialogue::done() const { return std::ranges::all_of(groups_, &GroupFit::done); }
+
+AllPasses Dialogue::pass() const {
+  AllPasses all;
+  for (const GroupFit& group : groups_) all.groups.push_back(group.pass());
+  return all;
+}
+
+void Dialogue::absorb(const AllSums& sums, int threads) {
+  require_size("the sums' groups", sums.groups.size(), groups_.size());
+  parallel_for(groups_.size(), threads, [&](std::size_t g) { groups_[g].absorb(sums.groups[g]); });
+}
+
+Outcome Dialogue::finish() {
+  std::vector<GroupResult> results;
+  results.reserve(groups_.size());
+  for (GroupFit& group : groups_) results.push_back(group.finish());
+  Outcome outcome;
+  assemble(settings_, results, outcome.parameters, outcome.record);
+  return outcome;
+}
+
+Outcome fit_in_memory(const RowRule& rows, const Settings& settings, int threads) {
+  Outcome outcome;
+  const UsableRows usable(rows, outcome.record);
+  require(usable.sorted.rows.size() > 0,
+          "no usable row among " + std::to_string(outcome.record.total));
+  std::vector<GroupResult> results(outcome.record.rows.size());
+  require_size_within_limits(settings, results.size());
+  for_each_group(usable.sorted, threads, [&](std::size_t g, int own) {
+    GroupFit group(settings);
+    while (!group.done()) group.absorb(group.pass().run(usable.sorted.group(g), own));
+    results[g] = group.finish();
+  });
+  assemble(settings, results, outcome.parameters, outcome.record);
+  return outcome;
+}
+
+}  // namespace empbayes::fitting

@@ -1,0 +1,184 @@
+#include "fit/group_fit.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+namespace empbayes::fitting {
+namespace {
+
+constexpr double kExactRows = 400;  // up to here, cells would save nothing
+constexpr double kWidestLogSeCell = 0.25;
+constexpr double kRoughCells = 24;  // over the range of x, before any fit
+constexpr int kMostRegressions = 6;
+constexpr double kLeastResidualShare = 0.01;
+constexpr double kResidualShareForZeros =
+    0.75;                          // with less, zeros win by being spared the slopes' error
+constexpr double kUnshrunk = 1e4;  // a flat prior's sd over the rows' size
+
+AveragePrior flat_prior(const Points& points, bool symmetric) {
+  const double centre = symmetric ? 0.0 : points[0].y;
+  double size = 0.0;
+  for (const Point& point : points) {
+    size = std::max(size, std::hypot(std::exp(point.log_se), point.y - centre));
+  }
+  AveragePrior prior;
+  prior.mean = Curve::constant(centre);
+  prior.log_scale = Curve::constant(std::log(kUnshrunk * size));
+  prior.shape = {{1.0, 0.0, 1.0}};
+  return prior;
+}
+
+bool is_finite(const AveragePrior& prior) {
+  double sum =
+      prior.zero_share + prior.near_scale + prior.shortfall + prior.mean_index + prior.zero_index;
+  for (const Normal& part : prior.shape) sum += part.weight + part.mean + part.variance;
+  for (const Curve* curve :
+       {&prior.mean, &prior.log_scale, &prior.extra, &prior.zero_odds, &prior.bias}) {
+    sum = std::accumulate(curve->values.begin(), curve->values.end(), sum);
+  }
+  return std::isfinite(sum);
+}
+
+}  // namespace
+
+GroupFit::GroupFit(const Settings& settings) : settings_(&settings) {
+  source_known_ = settings.se_from_estimate == false || settings.symmetric || !settings.trends;
+  pass_.input = source_known_ ? settings.input : kLogSe;
+  pass_.design.levels = settings.levels;
+}
+
+void GroupFit::absorb(const Sums& sums) {
+  if (pass_.kind == Pass::Kind::kSurvey) return start(sums.survey);
+  if (pass_.kind == Pass::Kind::kCells) return absorb_points(sums.cells.points(pass_.grid));
+  if (pass_.kind == Pass::Kind::kProducts) absorb_products(sums.products);
+}
+
+GroupResult GroupFit::finish() {
+  const double share = residual_share();
+  return {std::move(prior_), source_, std::move(slopes_), std::move(pass_.design.centre), share};
+}
+
+void GroupFit::start(const Survey& survey) {
+  pass_.kind = Pass::Kind::kNone;
+  if (survey.rows == 0) return;
+  // A row of weight w > 1 is still one row, so uneven weights count as fewer rows.
+  pass_.weight_factor *= std::min(survey.weight / survey.squared_weight, 1.0);
+  rows_ = survey.weight;
+  const double piled = std::max(survey.highest.weight, survey.negated_lowest.weight);
+  pile_ = shortfall_of_pile(pass_.weight_factor * piled, pass_.weight_factor * rows_);
+  pass_.design.centre = survey.column_totals;
+  for (double& total : pass_.design.centre) total /= survey.weight;
+  Grid& grid = pass_.grid = {};
+  grid.exact = aimed_ = survey.rows <= kExactRows;
+  grid.zeros = settings_->zeros;
+  grid.plain = survey.zero_at_zero && !pass_.link.active();
+  grid.axis = {survey.low_x, survey.high_x};
+  grid.mean = Curve::constant(survey.best_y);
+  grid.x_origin = survey.low_x;
+  grid.x_width = (survey.high_x - survey.low_x) / (kRoughCells - 0.5) + 1e-300;
+  grid.log_se_origin = survey.least_log_se;
+  if (survey.same_noise) {
+    grid.x_width = std::clamp(grid.x_width, 1e-6, 2 * kWidestLogSeCell);
+  } else {
+    grid.log_se_width = 2 * kWidestLogSeCell;
+  }
+  pass_.kind = Pass::Kind::kCells;
+}
+
+Freedom GroupFit::freedom() const {
+  // What is left of log se is then unrelated to the estimate, unless as a misfit of the link.
+  const bool linked = source_.chance == 1.0 && pass_.input == kLogSe;
+  const bool trends = settings_->trends && !(linked && source_.left_share < 0.4);
+  const bool whole = settings_->trends && !settings_->symmetric;
+  return {.mean_trend = whole && !linked,
+          .scale_trend = trends && settings_->scale_trend,
+          .zeros = settings_->zeros && residual_share() > kResidualShareForZeros,
+          .zero_trend = trends,
+          .bias = whole,
+          .input_is_log_se = pass_.input == kLogSe,
+          .mean_index = slopes_.mean_reliability,
+          .zero_index = slopes_.zero_reliability};
+}
+
+void GroupFit::absorb_points(const Points& points) {
+  if (rows_ < 1.5) {
+    prior_ = flat_prior(points, settings_->symmetric);
+    pass_.kind = Pass::Kind::kNone;
+    return;
+  }
+  Problem problem(points, freedom());
+  const Fitted pilot = fit_pilot(problem);
+  const bool was_aimed = std::exchange(aimed_, true);
+  aim(problem, pilot);
+  if (!was_aimed) return;
+  if (!source_known_) {
+    source_known_ = true;
+    source_ = find_se_source(points, problem, pilot, settings_->se_from_estimate);
+    if (source_.link.active() || pass_.input != settings_->input) {
+      pass_.link = source_.link;
+      pass_.input = settings_->input;
+      pass_.weight_factor = 1.0;
+      pass_.kind = Pass::Kind::kSurvey;
+      return;
+    }
+  }
+  if (!pass_.design.centre.empty() && slopes_.errors.empty()) {
+    pass_.kind = Pass::Kind::kProducts;
+    return;
+  }
+  Findings findings = search(problem, pilot);
+  findings.shortfall.overall = std::max(findings.shortfall.overall, pile_);
+  prior_ = average(problem, findings, settings_->symmetric);
+  // A few rows that differ by a hundred orders of magnitude can defeat the arithmetic.
+  if (!is_finite(prior_)) prior_ = flat_prior(points, settings_->symmetric);
+  pass_.kind = Pass::Kind::kNone;
+}
+
+void GroupFit::absorb_products(const Products& products) {
+  slopes_.mean.resize(pass_.design.centre.size());
+  slopes_.zero.resize(pass_.design.centre.size());
+  slopes_.update(pass_.design, products, control_variance_, ++regressions_ == kMostRegressions);
+  pass_.grid.plain = false;
+  pass_.mean_slopes = slopes_.mean;
+  pass_.zero_slopes = slopes_.zero;
+  pass_.slope_variances = slopes_.variances;
+  const bool telling = slopes_.mean_reliability > 0 || slopes_.zero_reliability > 0;
+  pass_.grid.mean_index_width = telling ? slopes_.mean_index_sd + 1e-300 : 0.0;
+  pass_.kind = Pass::Kind::kCells;
+}
+
+double GroupFit::residual_share() const {
+  return std::max(1 - slopes_.rank() / rows_, kLeastResidualShare);
+}
+
+void GroupFit::aim(const Problem& problem, const Fitted& pilot) {
+  Grid& grid = pass_.grid;
+  const double unit = problem.unit;
+  const Curve mean = trend_of(problem, pilot.candidate, pilot.laplace.mean, kMean);
+  const Curve log_scale = trend_of(problem, pilot.candidate, pilot.laplace.mean, kLogScale);
+  const Component part = pilot.candidate.component(0);
+  grid.axis = problem.axis;
+  for (std::size_t node = 0; node < grid.axis.nodes(); ++node) {
+    const double scale = unit * std::exp(std::clamp(log_scale.values[node], -50.0, 50.0));
+    grid.mean.values[node] = problem.origin + unit * mean.values[node] + scale * part.location;
+    grid.variance.values[node] = scale * scale * std::exp(2 * part.log_scale);
+  }
+  const double per_sd = std::clamp(std::pow(problem.rows, 0.2), 4.0, 8.0);
+  grid.x_origin = grid.axis.mean;
+  if (grid.log_se_width > 0) {
+    grid.log_se_width = kWidestLogSeCell;
+    grid.x_width = 2 * grid.axis.sd / per_sd + 1e-300;
+  } else {
+    grid.x_width = std::clamp(grid.axis.sd / per_sd, 1e-6, kWidestLogSeCell);
+  }
+  pass_.controls = {Curve::constant(1.0)};
+  const std::vector<Column>& waves = problem.columns[kLogScale];
+  for (std::size_t j = 0; j < std::min(waves.size(), kControls - 1); ++j) {
+    pass_.controls[j + 1] = waves[j].curve;
+  }
+  control_variance_ = unit * unit;
+}
+
+}  // namespace empbayes::fitting

@@ -1,0 +1,63 @@
+// The default's fit to one group, as a dialogue: while (!done()) absorb(pass().run(rows)).
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "fit/average.hpp"
+#include "fit/pass.hpp"
+#include "fit/se_source.hpp"
+
+namespace empbayes::fitting {
+
+struct Settings {
+  std::vector<std::size_t> levels;  // of each covariate that gets slopes; 0 for a number
+  std::vector<std::string> slope_names;
+  int input = kLogSe;  // what the trends are in: log se, or a covariate's position
+  bool trends = true;
+  bool scale_trend = true;
+  bool zeros = true;
+  bool symmetric = false;  // the rows come with their mirror images, at half the weight
+  std::optional<bool> se_from_estimate;
+};
+
+// A group without rows has no components.
+struct GroupResult {
+  AveragePrior prior;
+  SeSource source;
+  Slopes slopes;
+  Vector centre;                // of the covariates' columns
+  double residual_share = 1.0;  // of a residual's variance, that fitting the slopes leaves
+};
+
+class GroupFit {
+ public:
+  explicit GroupFit(const Settings& settings);
+
+  bool done() const { return pass_.kind == Pass::Kind::kNone; }
+  const Pass& pass() const { return pass_; }
+  void absorb(const Sums& sums);
+  GroupResult finish();
+
+ private:
+  void start(const Survey& survey);
+  void absorb_points(const Points& points);
+  void absorb_products(const Products& products);
+  void aim(const Problem& problem, const Fitted& pilot);
+  Freedom freedom() const;
+  double residual_share() const;
+
+  const Settings* settings_;
+  Pass pass_;
+  double rows_ = 1.0;
+  double pile_ = 0.0;   // the shortfall that a pile on a bound shows
+  bool aimed_ = false;  // the cells follow a fit
+  bool source_known_ = false;
+  int regressions_ = 0;
+  double control_variance_ = 1.0;
+  SeSource source_;
+  Slopes slopes_;
+  AveragePrior prior_;
+};
+
+}  // namespace empbayes::fitting

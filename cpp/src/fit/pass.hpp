@@ -1,0 +1,84 @@
+// One pass over a group's rows: what it needs to know, and the sums that it returns.
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <span>
+
+#include "fit/cells.hpp"
+#include "fit/slopes.hpp"
+#include "likelihood/se_link.hpp"
+#include "model/moments.hpp"
+
+namespace empbayes::fitting {
+
+// Usable rows of one group. Only the first two columns are required.
+struct Sample {
+  std::span<const double> estimate, se;
+  std::span<const double> weight;      // with mean 1 over the group
+  std::span<const double> widening;    // the sd of the noise over se
+  std::span<const double> zero;        // the estimate at which theta is 0
+  std::span<const double> covariates;  // row by row
+  std::size_t columns = 0;
+
+  std::size_t size() const { return estimate.size(); }
+  Sample part(std::size_t first, std::size_t end) const;
+};
+
+// The greatest of some values, and the weight of those that equal it.
+struct Top {
+  double value = -HUGE_VAL, weight = 0.0;
+
+  void merge(const Top& other) {
+    if (other.value > value) *this = {other.value, 0.0};
+    if (other.value == value) weight += other.weight;
+  }
+};
+
+struct Survey {
+  double rows = 0.0, weight = 0.0, squared_weight = 0.0;
+  double low_x = HUGE_VAL, high_x = -HUGE_VAL;
+  double least_log_se = HUGE_VAL, best_y = 0.0;  // the most precise row
+  Top highest, negated_lowest;                   // estimate
+  bool same_noise = true;                        // x is the log of the noise's sd
+  bool zero_at_zero = true;
+  Vector column_totals;
+
+  void merge(const Survey& other);
+  void fields(const auto& visit) {
+    visit(rows, weight, squared_weight, low_x, high_x, least_log_se, best_y, highest,
+          negated_lowest, same_noise, zero_at_zero, column_totals);
+  }
+};
+
+struct Sums {
+  Survey survey;
+  Cells cells;
+  Products products;
+
+  void merge(const Sums& other);
+  void fields(const auto& visit) { visit(survey, cells, products); }
+};
+
+struct Pass {
+  enum class Kind : std::uint8_t { kNone, kSurvey, kCells, kProducts };
+
+  Kind kind = Kind::kSurvey;
+  int input = kLogSe;  // x: log se, or a covariate's position
+  double weight_factor = 1.0;
+  SeLink link;
+  Design design;
+  Vector mean_slopes, zero_slopes;  // empty until they are fitted
+  Vector slope_variances;
+  Grid grid;
+  std::array<Curve, kControls> controls;
+
+  // The sums do not depend on `threads`.
+  Sums run(const Sample& rows, int threads) const;
+  void fields(const auto& visit) {
+    visit(kind, input, weight_factor, link, design, mean_slopes, zero_slopes, slope_variances, grid,
+          controls);
+  }
+};
+
+}  // namespace empbayes::fitting

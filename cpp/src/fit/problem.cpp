@@ -1,0 +1,116 @@
+#include "fit/problem.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "fit/beliefs.hpp"
+
+namespace empbayes::fitting {
+namespace {
+
+// In standard units. They keep every product in the kernel finite.
+constexpr double kLargestY = 1e60, kLeastNoise = 1e-60, kMostNoise = 1e120;
+
+constexpr double kLeastSdOfLogSe = 0.1;
+constexpr double kRowsForDrift = 200, kRowsForBiasBends = 1500;  // fewer could not show them
+
+// More rows support more waves.
+std::size_t waves_for(double rows) { return rows < 40 ? 1 : rows < 400 ? 2 : 4; }
+
+}  // namespace
+
+Problem::Problem(const Points& points, const Freedom& allowed) : freedom(allowed) {
+  std::vector<Observation> observations;
+  for (const Point& point : points) {
+    observations.push_back({point.weight, point.y, std::exp(2 * point.log_se)});
+    rows += point.weight;
+  }
+  const Bulk found = bulk_of(observations);
+  origin = found.centre;
+  unit = std::sqrt(found.variance + found.noise);
+  marginal = bulk = {0.0, found.variance / unit / unit, found.noise / unit / unit, found.rows};
+  axis = axis_of(points, relevance_of(points, found), std::round(rows));
+
+  const std::size_t padded = points.size() + (-points.size() % kernels::kWidestLanes);
+  for (Vector* values : {&y, &blur, &null_z, &weight}) values->assign(padded, 0.0);
+  for (Vector* values : {&noise, &per_se, &faint}) values->assign(padded, 1.0);
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    y[i] = std::clamp((points[i].y - origin) / unit, -kLargestY, kLargestY);
+    noise[i] = std::clamp(observations[i].noise / unit / unit, kLeastNoise, kMostNoise);
+    blur[i] = std::min(points[i].blur / unit / unit, kMostNoise);
+    null_z[i] = points[i].null_z;
+    per_se[i] = 1 / std::sqrt(noise[i]);
+    // An se far beyond all that inform theta is often a code for a missing value.
+    const double beyond = freedom.input_is_log_se ? std::max(points[i].x - axis.high, 0.0) : 0.0;
+    weight[i] = points[i].weight * std::exp(-std::min(beyond * beyond, 200.0));
+    faint[i] = 0.25 / (std::sqrt(1 + noise[i]) + std::abs(y[i]));  // even in log distance
+    places.push_back(axis.place(points[i].x));
+  }
+  rows = std::accumulate(weight.begin(), weight.end(), 0.0);
+  double signals = 3.0;  // so that a few on one side say little
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    signals += weight[i] * away_from_zero(null_z[i]);
+    signal_z += weight[i] * away_from_zero(null_z[i]) * std::clamp(null_z[i], -5.0, 5.0);
+  }
+  signal_z /= signals;
+  add_columns(points);
+}
+
+void Problem::add_columns(const Points& points) {
+  const double count = std::round(rows);
+  const auto add = [&](Predictor which, Column::Kind kind, const Curve& curve, double scale) {
+    Vector values(size());
+    for (std::size_t i = 0; i < places.size(); ++i) values[i] = curve.at(places[i]);
+    columns[which].push_back({kind, curve, scale, std::move(values)});
+  };
+  const auto add_index = [&](Predictor which, double Point::* index, double per, double scale) {
+    Vector values(size());
+    for (std::size_t i = 0; i < points.size(); ++i) {
+      values[i] = std::clamp(points[i].*index / per, -kLargestY, kLargestY);
+    }
+    if (scale > 0.0) columns[which].push_back({Column::kIndex, {}, scale, std::move(values)});
+  };
+  add(kZeroOdds, Column::kLevel, Curve::constant(1.0), 1.0);
+  if (freedom.bias) add(kBias, Column::kLevel, Curve::constant(1.0), 1.0);
+  if (axis.sd > (freedom.input_is_log_se ? 1e-6 : 0.0)) {
+    Vector precision(places.size());
+    for (std::size_t i = 0; i < places.size(); ++i) precision[i] = weight[i] / (1 + noise[i]);
+    const Basis basis =
+        basis_of(axis, places, precision, freedom.input_is_log_se ? kLeastSdOfLogSe : 0.0);
+    const auto add_waves = [&](Predictor which, std::size_t waves) {
+      for (std::size_t wave = 0; wave < std::min(waves, basis.waves.size()); ++wave) {
+        add(which, wave == 0 ? Column::kSlope : Column::kBend, basis.waves[wave],
+            wave == 0 ? 1.0 : 1.0 / wave);
+      }
+    };
+    const double growth = freedom.input_is_log_se ? kBeliefs.bend_growth / axis.sd : 0.0;
+    const auto add_bends = [&](Predictor which, double side) {
+      for (std::size_t piece = 0; piece < axis.pieces; ++piece) {
+        const double along = axis.at_node(2 * piece + 1) - axis.mean,
+                     most = kBeliefs.largest_growth;
+        add(which, Column::kBend, basis.bends[piece],
+            std::exp(std::clamp(side * growth * along, -most, most)));
+        if (freedom.input_is_log_se)
+          columns[which].back().se = std::exp(std::clamp(along, -20.0, 20.0));
+      }
+    };
+    if (freedom.mean_trend) {
+      add_waves(kMean, 1);
+      add_bends(kMean, 1.0);  // a mean turns most at large se, where it may be in proportion to se
+    }
+    if (freedom.scale_trend) add_waves(kLogScale, waves_for(count));
+    if (freedom.zero_trend) add_waves(kZeroOdds, waves_for(count) / 2);
+    if (freedom.bias && count >= kRowsForDrift) add_waves(kBias, 1);
+    if (freedom.bias && count >= kRowsForBiasBends) add_bends(kBias, -1.0);
+  }
+  add_index(kMean, &Point::mean_index, unit, freedom.mean_index);
+  add_index(kZeroOdds, &Point::zero_index, 1.0, freedom.zero_index);
+}
+
+kernels::FitPoints Problem::view() const {
+  return {size(),        y.data(),      noise.data(),  blur.data(),
+          null_z.data(), per_se.data(), weight.data(), faint.data()};
+}
+
+}  // namespace empbayes::fitting

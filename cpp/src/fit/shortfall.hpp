@@ -1,0 +1,20 @@
+// Estimates that vary less than their se allow refute the model: se is overstated, or they are
+// piled on a bound or a lattice.
+#pragma once
+
+#include "fit/candidate.hpp"
+
+namespace empbayes::fitting {
+
+// Each is the share of the noise's variance that is missing, times the chance that any is.
+struct Shortfall {
+  Curve local;           // near each node of the axis
+  double overall = 0.0;  // its mean over the rows
+};
+
+Shortfall shortfall_of(const Problem& problem, const Candidate& fitted);
+
+// From the number of rows that have the very least estimate, or the very greatest.
+double shortfall_of_pile(double piled, double rows);
+
+}  // namespace empbayes::fitting

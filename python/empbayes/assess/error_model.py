@@ -1,0 +1,46 @@
+"""What the default finds about a table's standard errors. Every method is judged in that light."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from empbayes._support.arrays import Floats, Ints
+from empbayes.assess.refitting import Refitter
+from empbayes.data import Table
+from empbayes.fitting.methods import DEFAULT
+from empbayes.model.findings import on_link, on_shortfall
+
+_PLAIN = {"method": DEFAULT, "moments": None, "shape": None, "symmetric": False}
+
+
+class ErrorModel:
+    """se = central · factor(estimate). The factor is 1 unless se was computed from the estimate."""
+
+    def __init__(self, arguments: Mapping[str, Any], threads: int) -> None:
+        default = Refitter.read({**arguments, **_PLAIN})
+        table = default.table
+        handle = default.shrink(table.estimate, table.se, threads).model.handle
+        self._parameters = handle.parameters
+        self._group = np.zeros(len(table), np.int64) if table.group is None else table.group
+        self.link = on_link(handle.description.fit)
+        self.shortfall = on_shortfall(handle.description.fit)
+
+    def factor(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats | float:
+        """At one value for each of these rows, or at a row of values."""
+        if not self.link:
+            return 1.0
+        return self._parameters.se_factor(self._group[rows], np.nan_to_num(values).T).T
+
+    def central(self, table: Table) -> Table:
+        """With standard errors that hold none of the estimates' noise."""
+        return replace(table, se=table.se / self.factor(table.estimate)) if self.link else table
+
+    def noise(self, table: Table) -> Floats:
+        """Each estimate's sd about its theta."""
+        if not self.link:
+            return table.se
+        return self._parameters.effective_se(self._group, table.estimate, table.se)

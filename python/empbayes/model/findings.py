@@ -1,0 +1,40 @@
+"""What the default found in the rows, as `summary`, `diagnose` and `validate` say it."""
+
+from __future__ import annotations
+
+from empbayes._core.definition import FitRecord
+from empbayes._support.arrays import Bools
+
+LIKELY = 0.5
+_REFUTING = 0.1  # a smaller shortfall widens next to nothing
+
+
+def findings(fit: FitRecord | None) -> list[str]:
+    return [note for note in (on_link(fit), on_shortfall(fit)) if note]
+
+
+def on_link(fit: FitRecord | None) -> str:
+    if fit is None or (where := share_of_groups(fit.se_from_estimate > LIKELY)) is None:
+        return ""
+    return (
+        f"Each se moves with its own estimate{where}, as if computed from it. The default method "
+        "takes that part out; to the others it is a pattern in theta, and they shrink towards "
+        "noise. If se was found apart from the estimate, pass se_from_estimate=False."
+    )
+
+
+def on_shortfall(fit: FitRecord | None) -> str:
+    if fit is None or (where := share_of_groups(fit.shortfall > _REFUTING)) is None:
+        return ""
+    return (
+        f"The estimates are more alike than their se allow{where}: se is overstated, or they are "
+        "rounded or piled on a bound. That hides how much theta varies, so the default method "
+        "shrinks less and keeps its intervals wide."
+    )
+
+
+def share_of_groups(found: Bools) -> str | None:
+    """None if it is in no group."""
+    if not found.any():
+        return None
+    return f" in {found.sum():,} of {len(found):,} groups" * (len(found) > 1)
