@@ -89,3 +89,20 @@ def test_ratios_must_be_declared(rows, capsys):
     assert run(command) == 2
     assert "pass --log to shrink them as ratios, or --no-log" in capsys.readouterr().err
     assert run([*command, "--no-log"]) == 0
+
+
+def test_se_may_be_said_to_come_from_the_estimate(rows, capsys):
+    counts = np.random.default_rng(0).poisson(np.linspace(5, 40, 200)) + 1.0
+    pd.DataFrame({"estimate": counts, "se": counts**0.5}).to_csv("in.csv", index=False)
+    reports = set()
+    for word, said in [("yes", True), ("no", False)]:
+        options = ["in.csv", "--se-from-estimate", word]
+        assert run(["fit", *options, "-o", "m.json"]) == 0
+        assert eb.load("m.json").se_from_estimate is said
+        assert run(["shrink", *options, "-o", "out"]) == 0
+        expected = eb.shrink(counts, counts**0.5, se_from_estimate=said).mean
+        assert_allclose(pd.read_csv("out").posterior_mean, expected, rtol=1e-9)
+        for command in (["diagnose"], ["validate", "--methods", "close", "--draws", "2"]):
+            assert run([*command, *options]) == 0
+            reports.add(capsys.readouterr().out)
+    assert len(reports) == 4

@@ -42,7 +42,10 @@ class _Run:
 
     def given(self, *names: str) -> dict[str, Any]:
         """The columns, the threads, and those of the options `names` that were set."""
-        return {"estimate": self.input.request, **_chosen(self.options, "threads", *names)}
+        given = {"estimate": self.input.request, **_chosen(self.options, "threads", *names)}
+        if answer := vars(self.options).get("se_from_estimate"):
+            given["se_from_estimate"] = answer == "yes"
+        return given
 
     def for_fit(self) -> dict[str, Any]:
         given = self.given("method", "moments", "shape", "symmetric", "bounds")

@@ -162,6 +162,11 @@ def _fit_columns(parser: Any) -> None:
     add = parser.add_argument
     add("--categorical", action="append", metavar="COLS", help="covariates that are numeric codes")
     add("--weights", metavar="COL", help="the rows' weights in the likelihood")
+    add(
+        "--se-from-estimate",
+        choices=["yes", "no"],
+        help="whether se was computed from the estimate itself (default: decided from the data)",
+    )
 
 
 def _method(parser: Any) -> None:
