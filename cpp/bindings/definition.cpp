@@ -91,7 +91,7 @@ void register_parameters(py::module_& module) {
       .field("spread", &NoisePrior::spread);
   const py::class_<SeLink> link(module, "SeLink");
   Record<Parameters>(module, "Parameters")
-      .field("arcsine", &Parameters::arcsine)
+      .field("transform", &Parameters::transform)
       .field("noise", &Parameters::noise)
       .field("moments", &Parameters::moments)
       .field(

@@ -11,6 +11,7 @@
 
 #include "bindings.hpp"
 #include "model/description.hpp"
+#include "model/transform.hpp"
 
 namespace empbayes::bindings {
 
@@ -36,6 +37,14 @@ py::object to_python(const std::vector<T>& values, const py::handle& owner) {
   } else {
     return view_of(values, owner, {values.size()});
   }
+}
+
+inline py::object to_python(const Transform* transform, const py::handle& /*owner*/) {
+  return py::cast(transform->name);
+}
+
+inline void assign(const Transform*& transform, const py::handle& given) {
+  transform = &transform_named(given.cast<std::string>());
 }
 
 // Text that is not Unicode raises UnicodeEncodeError.

@@ -88,4 +88,26 @@ BOOST_AUTO_TEST_CASE(saving_replaces_a_file_of_any_name_and_leaves_no_draft) {
   BOOST_TEST(std::distance(fs::directory_iterator(folder.path), fs::directory_iterator()) == 1);
 }
 
+BOOST_AUTO_TEST_CASE(one_fitted_on_logs_gives_ratios_and_signs_about_one) {
+  const Model plain(empbayes::Prior{{1.0}, {0.0}, {1.0}, 0.3});
+  std::string text = plain.to_json();
+  text.replace(text.find("identity", text.find("transform")), 8, "log");
+  const Model ratios = Model::from_json(text);
+  BOOST_TEST((ratios.is_for_ratios() && !plain.is_for_ratios() && !ratios.is_for_proportions()));
+
+  const std::vector<double> estimate{-0.7}, se{0.5};
+  const empbayes::Rows rows{.estimate = estimate, .se = se};
+  const auto logs = plain.posterior(estimate[0], se[0]);
+  const auto row = ratios.posterior(estimate[0], se[0]);
+  BOOST_TEST(difference(row.mean(), std::exp(logs.mean())) <= 1e-14);
+  BOOST_TEST(difference(row.quantile(0.1), std::exp(logs.quantile(0.1))) <= 1e-14);
+  BOOST_TEST(row.lfdr() == logs.lfdr());
+  BOOST_TEST(row.lfsr() == logs.lfsr());
+  BOOST_TEST(ratios.posterior(rows).lfsr()[0] == logs.lfsr());
+  std::vector<double> sd(1), positive(1);
+  ratios.score(rows, {.sd = sd, .prob_positive = positive});
+  BOOST_TEST(difference(sd[0], row.mean() * logs.sd()) <= 1e-14);
+  BOOST_TEST(positive[0] == logs.sf(0.0));
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -43,6 +43,8 @@ class Model {
   const std::string& method() const noexcept;
   // Whether estimates go in as arcsin sqrt(p) and results come out for p.
   bool is_for_proportions() const noexcept;
+  // If so, estimate and se are of the logarithm, results are ratios, and signs are about 1.
+  bool is_for_ratios() const noexcept;
   const std::vector<std::string>& covariate_names() const noexcept;
   const std::vector<std::string>& group_labels() const noexcept;  // empty without groups
   // Empty for a numeric covariate.

@@ -164,7 +164,7 @@ Description read_description(const JsonField& file) {
 
 Parameters read_parameters(const JsonField& file) {
   Parameters parameters;
-  parameters.arcsine = read_choice(file["transform"], "identity", "arcsine");
+  parameters.transform = &transform_named(file["transform"].text());
   parameters.moments = read_moments(file["moments"]);
   parameters.noise = read_noise(file["noise"], parameters.groups());
   parameters.se_links = read_links(file, parameters.groups());

@@ -9,22 +9,12 @@
 namespace empbayes {
 namespace {
 
-constexpr double kRightAngle = std::numbers::pi / 2;
-
-// Both keep NaN.
-double to_proportion(double angle) {
-  const double sine = std::sin(std::clamp(angle, 0.0, kRightAngle));
-  return sine * sine;
-}
-double to_angle(double proportion) {
-  return std::asin(std::sqrt(std::clamp(proportion, 0.0, 1.0)));
-}
-
 // Values of theta as the engine takes them.
 class Points {
  public:
-  Points(const double* t, std::size_t size, bool arcsine) : data_(arcsine ? angles_ : t) {
-    if (arcsine) std::transform(t, t + size, angles_, to_angle);
+  Points(const double* t, std::size_t size, const Transform& transform)
+      : data_(&transform == &kIdentity ? t : theta_) {
+    if (data_ != t) std::transform(t, t + size, theta_, transform.to_theta);
   }
   Points(const Points&) = delete;
   Points& operator=(const Points&) = delete;
@@ -32,29 +22,30 @@ class Points {
   const double* data() const { return data_; }
 
  private:
-  double angles_[kBlockRows];
+  double theta_[kBlockRows];
   const double* data_;
 };
 
-// Angles beyond an end are that end, so their mass moves onto it.
-void gather_mass_at_ends(double p, double& below, double& at, double& above) {
-  if (std::isnan(below) || (p > 0 && p < 1)) return;
-  double& beyond = p <= 0 ? below : above;
+// Values of theta beyond an end are that end, so their mass moves onto it.
+void gather_mass_at_ends(const Transform& range, double t, double& below, double& at,
+                         double& above) {
+  if (std::isnan(below) || (t > range.lowest && t < range.highest)) return;
+  double& beyond = t <= range.lowest ? below : above;
   at = std::min(at + beyond, 1.0);
   beyond = 0;
-  if (p == 0 || p == 1) return;
-  (p < 0 ? above : below) = 1;
+  if (t == range.lowest || t == range.highest) return;
+  (t < range.lowest ? above : below) = 1;
   at = 0;
 }
 
-// Pieces that meet once they are held within [0, 1] become one.
-Sets to_proportions(const Sets& angles) {
+// Pieces that meet once they are held within the range become one.
+Sets map_sets(const Transform& transform, const Sets& thetas) {
   Sets sets;
-  for (std::size_t row = 0; row + 1 < angles.offsets.size(); ++row) {
-    for (auto piece = angles.offsets[row]; piece < angles.offsets[row + 1]; ++piece) {
-      const double lower = to_proportion(angles.lower[piece]);
-      const double upper = to_proportion(angles.upper[piece]);
-      if (piece > angles.offsets[row] && lower <= sets.upper.back()) {
+  for (std::size_t row = 0; row + 1 < thetas.offsets.size(); ++row) {
+    for (auto piece = thetas.offsets[row]; piece < thetas.offsets[row + 1]; ++piece) {
+      const double lower = transform.to_result(thetas.lower[piece]);
+      const double upper = transform.to_result(thetas.upper[piece]);
+      if (piece > thetas.offsets[row] && lower <= sets.upper.back()) {
         sets.upper.back() = upper;
       } else {
         sets.lower.push_back(lower);
@@ -75,9 +66,24 @@ void require_level(double level) {
 
 void BackTransformer::moments(const Block& rows, double* mean, double* sd,
                               double* log_marginal) const {
-  if (!arcsine_) return engine_.moments(rows, mean, sd, log_marginal);
-  if (mean != nullptr || sd != nullptr) engine_.squared_sine_moments(rows, mean, sd);
-  if (log_marginal != nullptr) engine_.moments(rows, nullptr, nullptr, log_marginal);
+  if (!transformed() || (mean == nullptr && sd == nullptr)) {
+    return engine_.moments(rows, mean, sd, log_marginal);
+  }
+  if (transform_ == &kArcsine) {
+    engine_.squared_sine_moments(rows, mean, sd);
+    if (log_marginal != nullptr) engine_.moments(rows, nullptr, nullptr, log_marginal);
+    return;
+  }
+  double room[kBlockRows];
+  double* centre = mean == nullptr ? room : mean;
+  engine_.moments(rows, centre, sd, log_marginal);
+  to_results(centre, rows.size);
+  for (std::size_t i = 0; sd != nullptr && i < rows.size; ++i) sd[i] *= centre[i];
+}
+
+void BackTransformer::to_results(double* values, std::size_t size) const {
+  if (transformed() && values != nullptr)
+    std::transform(values, values + size, values, transform_->to_result);
 }
 
 void BackTransformer::evaluate(Summary summary, const Block& rows, const double* argument,
@@ -90,9 +96,11 @@ void BackTransformer::evaluate(Summary summary, const Block& rows, const double*
 
 void BackTransformer::tails(const Block& rows, const double* t, double* below, double* at,
                             double* above) const {
-  engine_.tails(rows, Points(t, rows.size, arcsine_).data(), below, at, above);
-  if (!arcsine_) return;
-  for (std::size_t i = 0; i < rows.size; ++i) gather_mass_at_ends(t[i], below[i], at[i], above[i]);
+  engine_.tails(rows, Points(t, rows.size, *transform_).data(), below, at, above);
+  if (!transformed()) return;
+  for (std::size_t i = 0; i < rows.size; ++i) {
+    gather_mass_at_ends(*transform_, t[i], below[i], at[i], above[i]);
+  }
 }
 
 void BackTransformer::probability(Summary summary, const Block& rows, const double* t,
@@ -111,38 +119,39 @@ void BackTransformer::probability(Summary summary, const Block& rows, const doub
 }
 
 void BackTransformer::pdf(const Block& rows, const double* t, double* density) const {
-  engine_.pdf(rows, Points(t, rows.size, arcsine_).data(), density);
-  if (!arcsine_) return;
+  engine_.pdf(rows, Points(t, rows.size, *transform_).data(), density);
+  if (!transformed()) return;
   for (std::size_t i = 0; i < rows.size; ++i) {
-    density[i] *= t[i] > 0 && t[i] < 1 ? 0.5 / std::sqrt(t[i] * (1 - t[i])) : 0.0;
+    const bool inside = t[i] > transform_->lowest && t[i] < transform_->highest;
+    density[i] *= inside ? transform_->theta_slope(t[i]) : 0.0;
   }
 }
 
 void BackTransformer::quantile(const Block& rows, const double* q, double* t) const {
   engine_.quantile(rows, q, t);
-  if (arcsine_) std::transform(t, t + rows.size, t, to_proportion);
+  to_results(t, rows.size);
 }
 
 void BackTransformer::interval(const Block& rows, double level, double* lower,
                                double* upper) const {
   engine_.interval(rows, level, lower, upper);
-  for (double* end : {lower, upper}) {
-    if (arcsine_ && end != nullptr) std::transform(end, end + rows.size, end, to_proportion);
-  }
+  to_results(lower, rows.size);
+  to_results(upper, rows.size);
 }
 
 void BackTransformer::region_level(const Block& rows, const double* t, double* level) const {
-  engine_.region_level(rows, Points(t, rows.size, arcsine_).data(), level);
-  if (!arcsine_) return;
+  engine_.region_level(rows, Points(t, rows.size, *transform_).data(), level);
+  if (!transformed()) return;
   for (std::size_t i = 0; i < rows.size; ++i) {
-    if (!std::isnan(level[i]) && (t[i] < 0 || t[i] > 1)) level[i] = 1;
+    if (!std::isnan(level[i]) && (t[i] < transform_->lowest || t[i] > transform_->highest))
+      level[i] = 1;
   }
 }
 
 void BackTransformer::partial_means(const Block& rows, const double* t, double* shortfall,
                                     double* excess) const {
-  if (arcsine_) return integrate_partial_means(rows, t, shortfall, excess);
-  engine_.partial_means(rows, t, shortfall, excess);
+  if (transform_ == &kArcsine) return integrate_partial_means(rows, t, shortfall, excess);
+  engine_.partial_means(rows, Points(t, rows.size, *transform_).data(), shortfall, excess);
 }
 
 // With Q the quantile function, the shortfall is the integral of t - Q(u) over 0 < u < P(p < t),
@@ -175,12 +184,12 @@ void BackTransformer::integrate_partial_means(const Block& rows, const double* t
 void BackTransformer::sample(const Block& rows, std::size_t draws, const double* uniform,
                              const double* normal, double* theta) const {
   engine_.sample(rows, draws, uniform, normal, theta);
-  if (arcsine_) std::transform(theta, theta + rows.size * draws, theta, to_proportion);
+  to_results(theta, rows.size * draws);
 }
 
 Sets BackTransformer::level_sets(SetKind kind, const Block& rows, double level) const {
   Sets sets = kind == SetKind::kHpd ? engine_.hpd(rows, level) : engine_.region(rows, level);
-  if (arcsine_) return to_proportions(sets);
+  if (transformed()) return map_sets(*transform_, sets);
   return sets;
 }
 

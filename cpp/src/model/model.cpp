@@ -85,7 +85,12 @@ const RowPreparer& Model::preparer() const noexcept { return *state_->preparer; 
 
 const std::string& Model::method() const noexcept { return state_->description.method; }
 
-bool Model::is_for_proportions() const noexcept { return state_->preparer->parameters().arcsine; }
+bool Model::is_for_proportions() const noexcept {
+  return state_->preparer->parameters().transform == &kArcsine;
+}
+bool Model::is_for_ratios() const noexcept {
+  return state_->preparer->parameters().transform == &kLog;
+}
 
 const std::vector<std::string>& Model::covariate_names() const noexcept {
   return state_->covariate_names;

@@ -8,11 +8,12 @@
 #include "likelihood/noise.hpp"
 #include "likelihood/se_link.hpp"
 #include "model/moments.hpp"
+#include "model/transform.hpp"
 
 namespace empbayes {
 
 struct Parameters {
-  bool arcsine = false;             // theta is arcsin sqrt(p), and results are for p
+  const Transform* transform = &kIdentity;  // never null
   std::vector<std::size_t> levels;  // per covariate: how many categories, or 0 if it is numeric
   // 0 for a model without groups. Groups past the fitted ones had no usable row and do not shrink.
   std::size_t group_labels = 0;

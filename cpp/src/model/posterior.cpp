@@ -9,7 +9,6 @@ namespace empbayes {
 namespace {
 
 using Values = std::vector<double>;
-constexpr double kZero[] = {0.0};
 
 template <class T>
 std::vector<T> copy_of(std::span<const T> values) {
@@ -39,6 +38,8 @@ struct Posterior::State {
     });
     return *this;
   }
+
+  std::span<const double> null() const { return {&preparer->engine().null(), 1}; }
 
   Values evaluate(Summary summary, std::span<const double> argument) const {
     Values out(scoring.size());
@@ -72,8 +73,8 @@ Values Posterior::cdf(Scoring::In t) const { return state_->evaluate(Summary::kC
 Values Posterior::sf(Scoring::In t) const { return state_->evaluate(Summary::kSf, t); }
 Values Posterior::pdf(Scoring::In t) const { return state_->evaluate(Summary::kPdf, t); }
 Values Posterior::quantile(Scoring::In q) const { return state_->evaluate(Summary::kQuantile, q); }
-Values Posterior::lfsr() const { return state_->evaluate(Summary::kSmallerSide, kZero); }
-Values Posterior::lfdr() const { return state_->evaluate(Summary::kPointMass, kZero); }
+Values Posterior::lfsr() const { return state_->evaluate(Summary::kSmallerSide, state_->null()); }
+Values Posterior::lfdr() const { return state_->evaluate(Summary::kPointMass, state_->null()); }
 
 Values Posterior::svalue() const {
   Values out(size());

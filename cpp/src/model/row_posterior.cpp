@@ -17,6 +17,10 @@ struct RowPosterior::Access {
     return result;
   }
 
+  static double at_null(const RowPosterior& row, Summary summary) {
+    return row.preparer_ ? evaluate(row, summary, row.preparer_->engine().null()) : kNaN;
+  }
+
   static std::vector<Interval> level_set(const RowPosterior& row, SetKind kind, double level) {
     require_level(level);
     if (!row.preparer_) return {{kNaN, kNaN}};
@@ -52,8 +56,8 @@ double RowPosterior::log_marginal() const {
 double RowPosterior::cdf(double t) const { return Access::evaluate(*this, Summary::kCdf, t); }
 double RowPosterior::sf(double t) const { return Access::evaluate(*this, Summary::kSf, t); }
 double RowPosterior::pdf(double t) const { return Access::evaluate(*this, Summary::kPdf, t); }
-double RowPosterior::lfsr() const { return Access::evaluate(*this, Summary::kSmallerSide, 0.0); }
-double RowPosterior::lfdr() const { return Access::evaluate(*this, Summary::kPointMass, 0.0); }
+double RowPosterior::lfsr() const { return Access::at_null(*this, Summary::kSmallerSide); }
+double RowPosterior::lfdr() const { return Access::at_null(*this, Summary::kPointMass); }
 
 double RowPosterior::quantile(double q) const {
   require_probabilities({&q, 1});

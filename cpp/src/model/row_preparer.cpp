@@ -33,7 +33,7 @@ Status status_of(const RowRule& rule, std::size_t row) {
 RowPreparer::RowPreparer(Parameters parameters)
     : parameters_(validated(std::move(parameters))),
       moments_(parameters_.moments),
-      engine_(with_flat_prior(parameters_.priors), parameters_.arcsine),
+      engine_(with_flat_prior(parameters_.priors), *parameters_.transform),
       flat_prior_(static_cast<std::int32_t>(parameters_.priors.size())) {}
 
 void RowPreparer::require_lengths(const Rows& rows) const {

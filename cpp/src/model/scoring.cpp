@@ -39,7 +39,6 @@ bool wants_interval(const Outputs& outputs) {
 
 void write_block(const BackTransformer& engine, const Block& block, std::size_t first,
                  const Outputs& outputs, double level) {
-  static constexpr double kZeros[kBlockRows] = {};
   if (!outputs.mean.empty() || !outputs.sd.empty() || !outputs.log_marginal.empty()) {
     engine.moments(block, from(outputs.mean, first), from(outputs.sd, first),
                    from(outputs.log_marginal, first));
@@ -47,11 +46,14 @@ void write_block(const BackTransformer& engine, const Block& block, std::size_t 
   if (wants_interval(outputs)) {
     engine.interval(block, level, from(outputs.lower, first), from(outputs.upper, first));
   }
+  if (outputs.prob_positive.empty() && outputs.lfsr.empty()) return;
+  double nulls[kBlockRows];
+  std::fill_n(nulls, block.size, engine.null());
   if (!outputs.prob_positive.empty()) {
-    engine.evaluate(Summary::kSf, block, kZeros, &outputs.prob_positive[first]);
+    engine.evaluate(Summary::kSf, block, nulls, &outputs.prob_positive[first]);
   }
   if (!outputs.lfsr.empty()) {
-    engine.evaluate(Summary::kSmallerSide, block, kZeros, &outputs.lfsr[first]);
+    engine.evaluate(Summary::kSmallerSide, block, nulls, &outputs.lfsr[first]);
   }
 }
 

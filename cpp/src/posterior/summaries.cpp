@@ -22,7 +22,7 @@ void put(double* output, std::size_t row, double value) {
 }
 
 // E max(x - Z, 0) for a standard normal Z.
-double normal_shortfall(double x) { return std::max(normal::pdf(x) + x * normal::cdf(x), 0.0); }
+double normal_shortfall(double x) { return std::fmax(normal::pdf(x) + x * normal::cdf(x), 0.0); }
 
 // The masses below, at and above t.
 std::tuple<double, double, double> tails_of(const Expansion& post, double t) {

@@ -50,7 +50,7 @@ class SeLink: ...
 class Parameters(Record):
     se_links: list[SeLink]
     near_null: tuple[Floats, Floats]
-    arcsine: bool
+    transform: str
     noise: list[NoisePrior]
     moments: Moments
     priors: Mixtures

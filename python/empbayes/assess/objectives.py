@@ -83,13 +83,14 @@ def objective(
     if loss == "mse":
         return SquaredError(strata, "mean squared error")
     if loss == "utility":
-        cutoff = 0.0 if above is None else check_cutoff("above", above)
-        if table.schema.likelihood.transformed and not 0 <= cutoff <= 1:
-            raise ValueError(f"above must be a proportion, from 0 to 1; got {above!r}")
+        likelihood = table.schema.likelihood
+        cutoff = likelihood.null if above is None else check_cutoff("above", above)
+        fitted = float(likelihood.to_fitted(np.r_[cutoff])[0])
+        if not likelihood.limits[0] <= cutoff <= likelihood.limits[1] or np.isinf(fitted):
+            rule = "a positive ratio" if likelihood.null else "a proportion, from 0 to 1"
+            raise ValueError(f"above must be {rule}; got {above!r}")
         description = f"minus the gain per row from selecting means above {cutoff:g}"
-        return Utility(
-            strata, description, float(table.schema.likelihood.to_fitted(np.r_[cutoff])[0])
-        )
+        return Utility(strata, description, fitted)
     amount = 1 / 3 if top is None else check_amount("top", top)
     capacity = strata.capacity(amount)
     if not capacity.any():

@@ -49,7 +49,7 @@ class Refitter:
         table = replace(self.table, estimate=estimate, se=se)
         model = self.spec.fit(Dataset(table, progress), threads)
         if table.schema.likelihood.transformed:
-            model = revise(model, model.method, arcsine=False)
+            model = revise(model, model.method, transform="identity")
         return Posterior(model, table, threads)
 
 

@@ -10,7 +10,7 @@ from empbayes._support.checks import check_level
 from empbayes.cli.computed import ConvertedParts, CountedParts, computed_estimates
 from empbayes.cli.names import column_or_number, listed, number, resolve
 from empbayes.data import Schema
-from empbayes.data.likelihoods import PROPORTIONS
+from empbayes.data.likelihoods import PROPORTIONS, RATIOS
 from empbayes.data.uncertainty import FORMS, check_form
 from empbayes.streaming.arrow import ArrowParts
 
@@ -35,7 +35,7 @@ class Measures:
             given = {"estimate": "estimate", **({} if form else {"se": "se"}), **given}
         self._given, self._df, self._for_fit = given, options.df, schema is None
 
-        of_ratios = schema is not None and str(schema.likelihood.transform) == "log"
+        of_ratios = schema is not None and schema.likelihood is RATIOS
         self._options = {"log": True if of_ratios and options.log is None else options.log}
         if options.interval_level is not None:
             if given.keys().isdisjoint(["lower", "margin"]):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from empbayes._support.arrays import Floats
 from empbayes.data.frames import PLAIN, Origin
+from empbayes.data.likelihoods import Transform
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -19,8 +19,9 @@ class Estimates:
         The estimates and their standard errors.
     df : ndarray of shape (rows,), optional
         The degrees of freedom of estimated standard errors.
-    transform : {"identity", "arcsine"}, default="identity"
-        With "arcsine" the estimates are of arcsin √p, and results are reported for p.
+    transform : {"identity", "arcsine", "log"}, default="identity"
+        With "arcsine" the estimates are of arcsin √p, and results are reported for p. With "log"
+        they are logarithms, and results are ratios.
     caveat : str, optional
         A warning that a fit to these rows gives.
     origin : Origin, optional
@@ -38,6 +39,6 @@ class Estimates:
     estimate: Floats
     se: Floats
     df: Floats | None = None
-    transform: Literal["identity", "arcsine", "log"] = "identity"
+    transform: Transform = "identity"
     caveat: str | None = field(default=None, repr=False)
     origin: Origin = field(default=PLAIN, repr=False)  # the frame that results go back in

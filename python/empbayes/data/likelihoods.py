@@ -8,13 +8,19 @@ import numpy as np
 
 from empbayes._support.arrays import Floats
 
+Transform = Literal["identity", "arcsine", "log"]
+
 
 class Likelihood:
     """estimate ~ N(theta, se²), on the scale of the results. Each kind has one instance."""
 
-    transform: Literal["identity", "arcsine"] = "identity"  # its name in a model file
+    transform: Transform = "identity"  # its name in a model file
     transformed = False  # whether theta is on another scale than the results
+    null = 0.0  # the result where theta is 0, about which signs are taken
+    limits = (-np.inf, np.inf)  # of the results
     result_name, estimate_name = "theta", "Estimate"
+    made_by = "plain estimates"
+    scale_note = ""  # for printed results
 
     def __reduce__(self) -> tuple[object, ...]:
         return likelihood_of, (self.transform,)
@@ -29,13 +35,20 @@ class Likelihood:
         """The inverse of `to_results`. A value beyond its range goes to the nearer end."""
         return values
 
+    def opposite(self, values: Floats) -> Floats:
+        """The results that are as far from `null` on its other side."""
+        return -values
+
 
 class _Proportions(Likelihood):
     """theta is arcsin √p, and results are for p."""
 
     transform = "arcsine"
     transformed = True
+    limits = (0.0, 1.0)
     result_name, estimate_name = "p", "arcsin √p"
+    made_by = "proportions(...)"
+    scale_note = "fitted on arcsin(sqrt(p)); results are for p"
 
     def to_results(self, theta: Floats) -> Floats:
         return np.sin(np.clip(theta, 0, np.pi / 2)) ** 2
@@ -44,8 +57,33 @@ class _Proportions(Likelihood):
         return np.asarray(np.arcsin(np.sqrt(values.clip(0, 1))))
 
 
-NORMAL, PROPORTIONS = Likelihood(), _Proportions()
-LIKELIHOODS: dict[str, Likelihood] = {each.transform: each for each in (NORMAL, PROPORTIONS)}
+class _Ratios(Likelihood):
+    """theta is the log of a ratio, and results are for the ratio."""
+
+    transform = "log"
+    transformed = True
+    null = 1.0
+    limits = (0.0, np.inf)
+    result_name, estimate_name = "Ratio", "Log ratio"
+    made_by = "estimates(..., log=True)"
+    scale_note = "fitted on log(ratio); results are ratios, and means are geometric"
+
+    def to_results(self, theta: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.exp(theta)
+
+    def to_fitted(self, values: Floats) -> Floats:
+        with np.errstate(divide="ignore"):
+            return np.log(np.maximum(values, 0))
+
+    def opposite(self, values: Floats) -> Floats:
+        return 1 / values
+
+
+NORMAL, PROPORTIONS, RATIOS = Likelihood(), _Proportions(), _Ratios()
+LIKELIHOODS: dict[str, Likelihood] = {
+    each.transform: each for each in (NORMAL, PROPORTIONS, RATIOS)
+}
 
 
 def likelihood_of(transform: str) -> Likelihood:

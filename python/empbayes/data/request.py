@@ -15,7 +15,7 @@ from empbayes.data import frames
 from empbayes.data.columns import as_array, is_scalar, look_up
 from empbayes.data.estimates import Estimates
 from empbayes.data.labels import split
-from empbayes.data.likelihoods import LIKELIHOODS, NORMAL, Likelihood
+from empbayes.data.likelihoods import LIKELIHOODS, NORMAL, PROPORTIONS, Likelihood
 from empbayes.data.schema import Schema
 
 MOST_COVARIATES = 1000
@@ -107,7 +107,7 @@ def make_request(
         hint = "; a data frame goes in data=" if frames.is_frame(estimate) else ""
         raise ValueError(f"estimate and se are both required{hint}")
 
-    if likelihood.transformed and df is not None:
+    if likelihood is PROPORTIONS and df is not None:
         raise ValueError("df must be left out: the standard errors of proportions are exact")
 
     request = Request(estimate=estimate, se=se, weights=weights, df=df, likelihood=likelihood)
@@ -127,8 +127,7 @@ def make_request(
     if likelihood is not schema.likelihood:
         raise ValueError(
             f"the model was fitted on the {schema.likelihood.transform} scale, and these estimates "
-            f"are on the {likelihood.transform} scale: score proportions(...) with a model fitted "
-            "on proportions(...)"
+            f"are on the {likelihood.transform} scale: it scores only {schema.likelihood.made_by}"
         )
     if given or schema.covariates:
         request.covariates = _for_scoring(given, named, data, schema)

@@ -9,6 +9,7 @@ import numpy as np
 
 from empbayes._support.checks import check_bounds, check_flag
 from empbayes.data import Schema
+from empbayes.data.likelihoods import PROPORTIONS
 from empbayes.fitting.moments.base import Moments
 
 
@@ -31,12 +32,13 @@ class Options(NamedTuple):
         """On the scale that is fitted. Refuses what would move a symmetric prior's mean from 0."""
         if not self.symmetric and self.bounds is None:
             return self
+        likelihood = schema.likelihood
         lower, upper = self.bounds or (-np.inf, np.inf)
         conflicts = {
             "covariates": len(schema.predictors) > 0,
             "m of your own": not moments.centred_at_zero,
-            "bounds that exclude 0": not lower <= 0 <= upper,
-            "proportions": schema.likelihood.transformed,
+            f"bounds that exclude {likelihood.null:g}": not lower <= likelihood.null <= upper,
+            "proportions": likelihood is PROPORTIONS,
         }
         if self.symmetric and (found := [name for name in conflicts if conflicts[name]]):
             raise ValueError(
@@ -44,7 +46,8 @@ class Options(NamedTuple):
             )
         if self.bounds is None:
             return self
-        lower, upper = schema.likelihood.to_fitted(np.array(self.bounds))
+        lower, upper = likelihood.to_fitted(np.array(self.bounds))
         if not lower < upper:
-            raise ValueError(f"bounds of a proportion must overlap 0 to 1; got {self.bounds!r}")
+            least, most = likelihood.limits
+            raise ValueError(f"bounds must overlap {least:g} to {most:g}; got {self.bounds!r}")
         return self._replace(bounds=(lower, upper))

@@ -10,7 +10,7 @@ import numpy as np
 
 from empbayes._core import definition, model
 from empbayes.data import Covariate, Schema
-from empbayes.data.likelihoods import NORMAL, PROPORTIONS, Likelihood
+from empbayes.data.likelihoods import NORMAL, Likelihood, likelihood_of
 from empbayes.model.mixtures import Mixtures
 
 Handle: TypeAlias = model.Model
@@ -40,7 +40,7 @@ def make_handle(
         )
         description = describe(Schema(tuple(columns), _codes(schema.groups)), method, fit)
     numbers = (base or definition.Parameters()).replace(
-        arcsine=schema.likelihood is PROPORTIONS, **parameters
+        transform=schema.likelihood.transform, **parameters
     )
     return Handle(description, numbers)
 
@@ -63,7 +63,7 @@ def unobserved(handle: Handle, rows: int) -> model.Scoring:
 def schema_of(handle: Handle) -> Schema:
     names = handle.description
     covariates = (Covariate(c.name, _tuple(c.levels), c.auxiliary) for c in names.covariates)
-    likelihood = PROPORTIONS if handle.parameters.arcsine else NORMAL
+    likelihood = likelihood_of(handle.parameters.transform)
     return Schema(tuple(covariates), _tuple(names.groups), names.by, likelihood)
 
 

@@ -86,8 +86,8 @@ class Posterior(Scores[ModelT]):
             Take the means past this cut-off, with `top` or `bottom` as a cap if given. It is one
             number, one for each row, or the name of a column of the data scored.
         outside : float, array-like of shape (rows,) or str, optional
-            Take the rows with |theta| past this, in either direction. It needs `fdr` or
-            `probability`.
+            Take the rows with |theta| past this, or with a ratio past this or its inverse. It needs
+            `fdr` or `probability`.
         fdr : float, optional
             Keep the most rows whose mean chance of being wrong is at most this.
         probability : float, optional
@@ -164,20 +164,23 @@ class Posterior(Scores[ModelT]):
 
         return ranks(self, level, within, data, draws, rng)
 
-    def expected_loss(self, threshold: ArrayLike = 0.0, *, direction: str = "above") -> Floats:
+    def expected_loss(
+        self, threshold: ArrayLike | None = None, *, direction: str = "above"
+    ) -> Floats:
         """Compute the expected loss of acting as if each theta lay on one side of a threshold.
 
         Parameters
         ----------
-        threshold : float or array-like of shape (rows,), default=0.0
-            One value of theta, or one for each row.
+        threshold : float or array-like of shape (rows,), optional
+            One value of theta, or one for each row. By default 0, or a ratio of 1.
         direction : {"above", "below"}, default="above"
             The side that the action assumes.
 
         Returns
         -------
         ndarray of shape (rows,)
-            E max(threshold − theta, 0) for "above", and its mirror image for "below".
+            E max(threshold − theta, 0) for "above", and its mirror image for "below". For a
+            ratio both enter as logs, so a loss of 0.01 is one of about 1%.
 
         Examples
         --------
@@ -187,7 +190,7 @@ class Posterior(Scores[ModelT]):
         array([0.6  , 0.282, 0.004])
         """
         check_choice("direction", direction, ("above", "below"))
-        shortfall, excess = self.partial_means(threshold)
+        shortfall, excess = self.partial_means(self._null if threshold is None else threshold)
         return shortfall if direction == "above" else excess
 
     def columns(
@@ -255,8 +258,8 @@ class Posterior(Scores[ModelT]):
     def _report(self) -> TextTable:
         shown, notes = preview(len(self), "rows")
         head = subset(self, np.arange(shown))
-        if self.table.schema.likelihood.transformed:
-            notes.append("The estimate and se are of arcsin(sqrt(p)); the mean and sd are of p.")
+        if note := self.table.schema.likelihood.scale_note:
+            notes.append(f"The estimate and se are as {note}.")
         columns = {name: getattr(head, name) for name in ("estimate", "se", "mean", "sd")}
         title = f"Posterior ({self.model.method})"
         return TextTable.of(title, {**self.table.origin.row_names("row", shown), **columns}, notes)

@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 else:
     ModelT = TypeVar("ModelT")
 
-_ZERO = np.zeros(1)
-
 
 class Scores(Result, Generic[ModelT]):
     """The base of `Posterior`, and all that selection and ranking need of it."""
@@ -61,12 +59,18 @@ class Scores(Result, Generic[ModelT]):
 
     @property
     def mean(self) -> Floats:
-        """ndarray of shape (rows,): The posterior mean, which is the shrunk estimate."""
+        """ndarray of shape (rows,): The posterior mean, which is the shrunk estimate.
+
+        For a ratio it is the geometric mean, exp E log(ratio).
+        """
         return self._mean_and_sd[0]
 
     @property
     def sd(self) -> Floats:
-        """ndarray of shape (rows,): The posterior standard deviation."""
+        """ndarray of shape (rows,): The posterior standard deviation.
+
+        For a ratio it is `mean` times the sd of the logarithm.
+        """
         return self._mean_and_sd[1]
 
     @lazy
@@ -76,18 +80,18 @@ class Scores(Result, Generic[ModelT]):
 
     @lazy
     def prob_positive(self) -> Floats:
-        """ndarray of shape (rows,): P(theta > 0)."""
-        return self._scoring.evaluate(Summary.sf, _ZERO)
+        """ndarray of shape (rows,): P(theta > 0); for a ratio, the chance that it is above 1."""
+        return self._scoring.evaluate(Summary.sf, self._null)
 
     @lazy
     def lfsr(self) -> Floats:
         """ndarray of shape (rows,): The local false sign rate, min(P(theta ≤ 0), P(theta ≥ 0))."""
-        return self._scoring.evaluate(Summary.smaller_side, _ZERO)
+        return self._scoring.evaluate(Summary.smaller_side, self._null)
 
     @lazy
     def lfdr(self) -> Floats:
         """ndarray of shape (rows,): The local false discovery rate, P(theta = 0)."""
-        return self._scoring.evaluate(Summary.point_mass, _ZERO)
+        return self._scoring.evaluate(Summary.point_mass, self._null)
 
     @lazy
     def svalue(self) -> Floats:
@@ -216,7 +220,7 @@ class Scores(Result, Generic[ModelT]):
         Returns
         -------
         shortfall, excess : ndarray of shape (rows,)
-            E max(t − theta, 0) and E max(theta − t, 0).
+            E max(t − theta, 0) and E max(theta − t, 0). For a ratio, theta and t enter as logs.
 
         Examples
         --------
@@ -415,6 +419,10 @@ class Scores(Result, Generic[ModelT]):
         array([2.77, 2.77, 2.77])
         """
         return self._scoring.expected_region_length(check_level(level))
+
+    @property
+    def _null(self) -> Floats:
+        return np.full(1, self.table.schema.likelihood.null)
 
     @lazy
     def _scoring(self) -> Scoring:

@@ -38,8 +38,10 @@ def select(
     cutoff = None if rules[-1] in ("top", "bottom") else _cutoffs(post, rules[-1], given[rules[-1]])
     if size is not None and not isinstance(amount, float):
         raise ValueError("size needs top or bottom as a share, such as top=0.25")
-    if outside is not None and cutoff is not None and (cutoff < 0).any():
-        raise ValueError(f"outside must not be negative; got {np.nanmin(cutoff):g}")
+    likelihood = post.table.schema.likelihood
+    if outside is not None and cutoff is not None and (cutoff < likelihood.null).any():
+        rule = "be at least 1, for ratios" if likelihood.null else "not be negative"
+        raise ValueError(f"outside must {rule}; got {np.nanmin(cutoff):g}")
 
     # Selecting low values of theta is selecting high values of −theta.
     sign = -1.0 if rules[0] in ("bottom", "below") else 1.0
@@ -58,8 +60,8 @@ def select(
         elif outside is None:
             wrong = _chance_of_failing(post, sign, sign * cutoff)[strata.rows]
         else:
-            wrong = np.minimum(*(_chance_of_failing(post, side, cutoff) for side in (1, -1)))
-            wrong = wrong[strata.rows]
+            not_low = _chance_of_failing(post, -1, -likelihood.opposite(cutoff))
+            wrong = np.minimum(_chance_of_failing(post, 1, cutoff), not_low)[strata.rows]
         chosen = _most_probable(strata, wrong, merit, capacity, fdr, probability)
 
     mask = np.zeros(len(post.mean), dtype=bool)

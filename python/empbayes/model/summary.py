@@ -68,7 +68,7 @@ class Summary:
                 more = f" and {len(names) - _MOST_NAMES} more" * (len(names) > _MOST_NAMES)
                 yield heading, ", ".join(names[:_MOST_NAMES]) + more
         if schema.likelihood.transformed:
-            yield "Scale", "fitted on arcsin(sqrt(p)); results are for p"
+            yield "Scale", schema.likelihood.scale_note
         if np.isfinite(bounds := np.array([moments.lower, moments.upper])).any():
             lower, upper = schema.likelihood.to_results(bounds)
             yield "Bounds", f"m is held from {lower:g} to {upper:g}"

@@ -11,6 +11,7 @@ from empbayes._support.arrays import Floats, Ints
 from empbayes._support.errors import require
 from empbayes._support.report import cell_text
 from empbayes.data import Schema, Table
+from empbayes.data.likelihoods import RATIOS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -82,6 +83,13 @@ def plain_log_ticks(axis: Axis) -> None:
         axis.set_major_locator(ticker.MaxNLocator(5) if short else ticker.LogLocator(subs=steps))
         axis.set_major_formatter(ticker.FormatStrFormatter("%g"))
         axis.set_minor_formatter(ticker.NullFormatter())
+
+
+def scale_for_results(ax: Axes, schema: Schema, names: str) -> None:
+    """Ratios get logarithmic axes, on which 1/2 and 2 are equally far from 1."""
+    for name in names if schema.likelihood is RATIOS else "":
+        ax.set(**{f"{name}scale": "log"})
+        plain_log_ticks(getattr(ax, f"{name}axis"))
 
 
 def group_code(schema: Schema, group: object) -> int:

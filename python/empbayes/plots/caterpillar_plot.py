@@ -117,6 +117,7 @@ def caterpillar(
     else:
         canvas.name_lines(ax, names)
         ax.set_ylabel(canvas.shown_of(len(shown), len(ranked)).strip(" ()"))
+    canvas.scale_for_results(ax, post.table.schema, "x")
     ax.set_xlabel(post.table.schema.likelihood.result_name)
     canvas.legend_above(ax, 3)
     return ax

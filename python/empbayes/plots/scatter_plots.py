@@ -121,6 +121,8 @@ def shrinkage(
     >>> eb.plots.shrinkage(post).get_ylabel()
     'Posterior mean'
     """
+    from matplotlib.lines import Line2D
+
     table = _rows(post, group)
     part = table.take(canvas.thin(check_count("points", points), table.se, table.estimate))
     mean = Posterior(post.model, part, post.threads).mean
@@ -131,7 +133,10 @@ def shrinkage(
     dots = ax.scatter(estimate, mean, s=canvas.dot_size(len(part)), linewidths=0, **colours)
     if colours:
         canvas.plain_log_ticks(ax.figure.colorbar(dots, ax=ax, label="Standard error").ax.yaxis)
-    ax.axline((mean[0], mean[0]), slope=1, color=canvas.DATA, linewidth=0.8, label="no shrinkage")
+    canvas.scale_for_results(ax, part.schema, "xy")
+    ends = [(each, each) for each in ax.get_xlim()]
+    diagonal = Line2D(*zip(*ends, strict=True), color=canvas.DATA, lw=0.8, label="no shrinkage")
+    ax.add_artist(diagonal)  # which leaves the axes' limits as they are
     ax.set_xlabel(f"Estimate{canvas.shown_of(len(part), len(table))}")
     ax.set_ylabel("Posterior mean")
     ax.legend(loc="upper left", fontsize="small")

@@ -119,8 +119,9 @@ class Transfer(Result):
         """For theta = 0: one minus the least level at which the region holds 0."""
         from scipy.special import stdtr
 
-        p = 1 - self._at_own_score(lambda posterior: posterior.region_level(0.0), abs)
         table = self._targets.table
+        null = table.schema.likelihood.null
+        p = 1 - self._at_own_score(lambda posterior: posterior.region_level(null), abs)
         with np.errstate(divide="ignore", invalid="ignore"):
             classical = 2 * stdtr(own_df(table), -np.abs(table.estimate) / table.se)
         return self._shaped(np.where(self._replaced, classical, p))
