@@ -25,6 +25,8 @@ def shrink(rows, counts=False, **options):
 @pytest.mark.parametrize(
     "options",
     [
+        {},
+        {"counts": True},
         {"method": "independent-gauss"},
         {"moments": eb.Additive(knots=0), "shape": eb.StandardNormal()},
     ],
@@ -36,9 +38,10 @@ def test_the_fit_is_that_of_a_loop_over_the_groups(options):
         assert_allclose(post.mean[state == STATE], alone.mean, atol=1e-5)
 
 
-def test_slopes_keep_their_names():
-    found = shrink(slice(None), by=STATE, method="independent-gauss").model.coefficients
-    alone = shrink(STATE == 0, method="independent-gauss").model.coefficients
+@pytest.mark.parametrize("method", ["close", "independent-gauss"])
+def test_slopes_keep_their_names(method):
+    found = shrink(slice(None), by=STATE, method=method).model.coefficients
+    alone = shrink(STATE == 0, method=method).model.coefficients
     own = ~np.isnan(found.estimate[0])
     assert list(np.array(found.names)[own]) == list(alone.names)
     assert_allclose(found.estimate[0][own], np.ravel(alone.estimate))

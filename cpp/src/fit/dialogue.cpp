@@ -11,16 +11,16 @@
 namespace empbayes::fitting {
 namespace {
 
-constexpr std::size_t kMostColumns = 4000;
-constexpr double kMostProducts = 2e8;         // groups times columns^2
+constexpr double kMostSlopes = 2e7;           // groups times all the columns: the model holds each
 constexpr std::size_t kLargeGroup = 200'000;  // its passes keep the threads busy by themselves
 
 void require_size_within_limits(const Settings& settings, std::size_t groups) {
-  const std::size_t width = Design{settings.levels, {}}.width();
-  require(width <= kMostColumns && 1.0 * groups * width * width <= kMostProducts,
-          "covariates make " + std::to_string(width) + " columns in each of " +
-              std::to_string(groups) +
-              " groups; the limits are 4,000 columns and 200,000,000 for groups × columns²");
+  Design design;
+  design.levels = settings.levels;
+  const std::size_t width = design.width();
+  require(1.0 * groups * width <= kMostSlopes,
+          "covariates have " + std::to_string(width) + " columns in all, and there are " +
+              std::to_string(groups) + " groups; the limit is 20,000,000 for groups × all columns");
 }
 
 // Calls work(group, threads for it).
@@ -116,7 +116,7 @@ AllSums AllPasses::run(const SortedRows& batch, int threads) const {
 
 Dialogue::Dialogue(Settings settings, std::size_t groups) : settings_(std::move(settings)) {
   require_size_within_limits(settings_, groups);
-  groups_.assign(groups, GroupFit(settings_));
+  groups_.assign(groups, GroupFit(settings_, groups));
 }
 
 bool Dialogue::done() const { return std::ranges::all_of(groups_, &GroupFit::done); }
@@ -149,7 +149,7 @@ Outcome fit_in_memory(const RowRule& rows, const Settings& settings, int threads
   std::vector<GroupResult> results(outcome.record.rows.size());
   require_size_within_limits(settings, results.size());
   for_each_group(usable.sorted, threads, [&](std::size_t g, int own) {
-    GroupFit group(settings);
+    GroupFit group(settings, results.size());
     while (!group.done()) group.absorb(group.pass().run(usable.sorted.group(g), own));
     results[g] = group.finish();
   });

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <stdexcept>
 #include <utility>
 
 namespace empbayes::fitting {
@@ -16,6 +17,15 @@ constexpr double kLeastResidualShare = 0.01;
 constexpr double kResidualShareForZeros =
     0.75;                          // with less, zeros win by being spared the slopes' error
 constexpr double kUnshrunk = 1e4;  // a flat prior's sd over the rows' size
+constexpr std::size_t kMostColumns = 4000;
+constexpr double kMostProducts = 2e8;  // groups times columns^2
+
+void require_within_limits(std::size_t width, std::size_t groups) {
+  if (width <= kMostColumns && 1.0 * groups * width * width <= kMostProducts) return;
+  throw std::invalid_argument(
+      "covariates make " + std::to_string(width) + " columns in one of " + std::to_string(groups) +
+      " groups; the limits are 4,000 columns and 200,000,000 for groups × columns²");
+}
 
 AveragePrior flat_prior(const Points& points, bool symmetric) {
   const double centre = symmetric ? 0.0 : points[0].y;
@@ -43,7 +53,8 @@ bool is_finite(const AveragePrior& prior) {
 
 }  // namespace
 
-GroupFit::GroupFit(const Settings& settings) : settings_(&settings) {
+GroupFit::GroupFit(const Settings& settings, std::size_t groups)
+    : settings_(&settings), groups_(groups) {
   source_known_ = settings.se_from_estimate == false || settings.symmetric || !settings.trends;
   pass_.input = source_known_ ? settings.input : kLogSe;
   pass_.design.levels = settings.levels;
@@ -68,8 +79,8 @@ void GroupFit::start(const Survey& survey) {
   rows_ = survey.weight;
   const double piled = std::max(survey.highest.weight, survey.negated_lowest.weight);
   pile_ = shortfall_of_pile(pass_.weight_factor * piled, pass_.weight_factor * rows_);
-  pass_.design.centre = survey.column_totals;
-  for (double& total : pass_.design.centre) total /= survey.weight;
+  pass_.design.settle(survey.column_totals, survey.weight);
+  require_within_limits(pass_.design.held.size(), groups_);
   Grid& grid = pass_.grid = {};
   grid.exact = aimed_ = survey.rows <= kExactRows;
   grid.zeros = settings_->zeros;

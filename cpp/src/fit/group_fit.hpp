@@ -32,7 +32,8 @@ struct GroupResult {
 
 class GroupFit {
  public:
-  explicit GroupFit(const Settings& settings);
+  // The number of groups in the whole fit limits the size of each.
+  GroupFit(const Settings& settings, std::size_t groups);
 
   bool done() const { return pass_.kind == Pass::Kind::kNone; }
   const Pass& pass() const { return pass_; }
@@ -48,6 +49,7 @@ class GroupFit {
   double residual_share() const;
 
   const Settings* settings_;
+  std::size_t groups_;
   Pass pass_;
   double rows_ = 1.0;
   double pile_ = 0.0;   // the shortfall that a pile on a bound shows

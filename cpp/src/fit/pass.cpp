@@ -178,7 +178,7 @@ void Sums::merge(const Sums& other) {
 
 Sums Pass::run(const Sample& rows, int threads) const {
   if (kind == Kind::kNone || rows.size() == 0) return {};
-  const bool wide = kind == Kind::kProducts && design.centre.size() > kWideDesign;
+  const bool wide = kind == Kind::kProducts && design.held.size() > kWideDesign;
   if (wide || rows.size() <= kTaskRows) return run_task(*this, rows);
   Sums total;
   for (std::size_t start = 0; start < rows.size(); start += kTasksAtOnce * kTaskRows) {

@@ -20,14 +20,18 @@ double reliability(double explained, double left, double columns, double rows) {
 }
 
 Vector variances_of(const Design& design, const Products& products, const std::vector<bool>& kept) {
-  const std::size_t stride = kControls + kept.size() + 2;
+  const std::size_t stride = kControls + design.held.size() + 2;
   const double total = products.upper[0];
-  const auto mean = [&](std::size_t j) { return products.upper[kControls + j] / total; };
+  const auto mean = [&](std::size_t j) {
+    const bool held = !design.held.empty() && design.held[design.place[j]] == j;
+    return held ? products.upper[kControls + design.place[j]] / total : 0.0;
+  };
   Vector variances;
   std::size_t column = 0;
   for (const std::size_t levels : design.levels) {
     if (levels == 0) {
-      const double square = products.upper[(kControls + column) * (stride + 1)] / total;
+      const double square =
+          products.upper[(kControls + design.place[column]) * (stride + 1)] / total;
       const double spread = std::max(square - mean(column) * mean(column), kRounding * square);
       variances.push_back(design.centre[column] + mean(column));
       variances.push_back(kept[column++] ? 1 / (total * spread) : 0.0);
@@ -52,6 +56,21 @@ std::size_t Design::width() const {
   std::size_t width = 0;
   for (const std::size_t count : levels) width += count == 0 ? 1 : count - 1;
   return width;
+}
+
+void Design::settle(const Vector& totals, double weight) {
+  centre = totals;
+  held.clear();
+  place.assign(totals.size(), 0);
+  std::size_t column = 0;
+  for (const std::size_t count : levels) {
+    for (const std::size_t end = column + (count == 0 ? 1 : count - 1); column < end; ++column) {
+      centre[column] /= weight;
+      if (count > 0 && totals[column] == 0) continue;
+      place[column] = held.size();
+      held.push_back(column);
+    }
+  }
 }
 
 double Design::predict(const double* row, const Vector& slopes, double at_centre) const {
@@ -109,7 +128,7 @@ void Design::add_to_totals(const double* row, double weight, Vector& totals) con
 void Products::add(const Design& design, const double* row,
                    std::span<const double, kControls> controls, double residual, double distance,
                    double weight, Vector& room) {
-  const std::size_t size = kControls + design.centre.size() + 2;
+  const std::size_t size = kControls + design.held.size() + 2;
   if (upper.empty()) upper.assign(size * size, 0.0);
   room.resize(2 * (kControls + design.levels.size() + 2));
   double *value = room.data(), *place = room.data() + room.size() / 2;
@@ -121,8 +140,9 @@ void Products::add(const Design& design, const double* row,
   for (; count < kControls;) put(count, controls[count]);
   for (const std::size_t levels : design.levels) {
     const double entry = *row++;
-    if (levels == 0) put(kControls + column, entry - design.centre[column]);
-    if (levels > 0 && entry > 0) put(kControls + column + static_cast<std::size_t>(entry) - 1, 1.0);
+    if (levels == 0) put(kControls + design.place[column], entry - design.centre[column]);
+    if (levels > 0 && entry > 0)
+      put(kControls + design.place[column + static_cast<std::size_t>(entry) - 1], 1.0);
     column += levels == 0 ? 1 : levels - 1;
   }
   put(size - 2, residual);
@@ -150,7 +170,7 @@ std::size_t Slopes::rank() const { return std::count(kept.begin(), kept.end(), t
 
 void Slopes::update(const Design& design, const Products& products, double variance,
                     bool last_step) {
-  const std::size_t width = mean.size(), size = kControls + width;
+  const std::size_t width = design.held.size(), size = kControls + width;
   const auto entry = [&](std::size_t i, std::size_t j) {
     return products.upper[i * (size + 2) + j];
   };
@@ -175,16 +195,18 @@ void Slopes::update(const Design& design, const Products& products, double varia
 
   const double total = entry(0, 0), rows = total * total / products.squared_weights;
   const double zero_sd = std::sqrt(distance_explained / total);
-  kept.resize(width);
+  kept.resize(mean.size());
+  Vector held_mean(width);
   for (std::size_t j = 0; j < width; ++j) {
-    kept[j] = system.kept(kControls + j);
-    mean[j] = kept[j] ? mean[j] + residual[kControls + j] : 0.0;
-    zero[j] = zero_sd > kRounding ? distance[kControls + j] / zero_sd : 0.0;
+    const std::size_t column = design.held[j];
+    kept[column] = system.kept(kControls + j);
+    held_mean[j] = mean[column] = kept[column] ? mean[column] + residual[kControls + j] : 0.0;
+    zero[column] = zero_sd > kRounding ? distance[kControls + j] / zero_sd : 0.0;
   }
   double explained = 0.0;
   for (std::size_t j = 0; j < width; ++j) {
     const double* row = system.root()[kControls + j] + kControls + j;
-    explained += std::pow(dot({row, width - j}, std::span(mean).subspan(j)), 2);
+    explained += std::pow(dot({row, width - j}, std::span(held_mean).subspan(j)), 2);
   }
   mean_index_sd = std::sqrt(explained / total);
   mean_reliability = reliability(explained, residual_left, rank(), rows);
@@ -193,7 +215,10 @@ void Slopes::update(const Design& design, const Products& products, double varia
   variances = variances_of(design, products, kept);
   if (!last_step && step > 1 + 0.3 * rank()) return;
   const Square inverse = system.inverse();
-  for (std::size_t j = kControls; j < size; ++j) errors.push_back(std::sqrt(inverse[j][j]));
+  errors.resize(mean.size());
+  for (std::size_t j = kControls; j < size; ++j) {
+    errors[design.held[j - kControls]] = std::sqrt(inverse[j][j]);
+  }
 }
 
 }  // namespace empbayes::fitting

@@ -14,8 +14,13 @@ namespace empbayes::fitting {
 struct Design {
   std::vector<std::size_t> levels;  // per covariate; 0 for a number
   Vector centre;                    // per column: its mean
+  // The regression leaves out the levels that the group lacks, so that they cost nothing.
+  std::vector<std::size_t> held;   // the other columns, in order
+  std::vector<std::size_t> place;  // per column: its position in `held`; 0 if it is not there
 
   std::size_t width() const;
+  // Sets `centre`, `held` and `place`, from the sums of `add_to_totals` and the total weight.
+  void settle(const Vector& totals, double weight);
   // The row's columns, less their means, times the slopes.
   double predict(const double* row, const Vector& slopes, double at_centre) const;
   // What `predict` needs for the categories' means.
@@ -23,13 +28,13 @@ struct Design {
   // The variance of that prediction's error, from `Slopes::variances`.
   double variance(const double* row, const Vector& variances) const;
   void add_to_totals(const double* row, double weight, Vector& totals) const;
-  void fields(const auto& visit) { visit(levels, centre); }
+  void fields(const auto& visit) { visit(levels, centre, held, place); }
 };
 
 // The columns that the slopes are adjusted for: 1, and the first waves in x.
 inline constexpr std::size_t kControls = 3;
 
-// Weighted products of a row's controls, columns, residual, and distance from zero.
+// Weighted products of a row's controls, held columns, residual, and distance from zero.
 struct Products {
   Vector upper;  // a square, of which the upper triangle is filled
   double squared_weights = 0.0;
