@@ -48,6 +48,10 @@ class Options(NamedTuple):
             return self
         lower, upper = likelihood.to_fitted(np.array(self.bounds))
         if not lower < upper:
-            least, most = likelihood.limits
-            raise ValueError(f"bounds must overlap {least:g} to {most:g}; got {self.bounds!r}")
+            rule = (
+                "a ratio must reach above 0"
+                if likelihood.null
+                else "a proportion must overlap 0 to 1"
+            )
+            raise ValueError(f"bounds of {rule}; got {self.bounds!r}")
         return self._replace(bounds=(lower, upper))
