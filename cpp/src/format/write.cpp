@@ -146,7 +146,7 @@ std::string format_model(const Description& description, const Parameters& param
   Text text = object({{"format", json_string("empbayes-model")},
                       {"version", count(kFormatVersion)},
                       {"method", json_string(description.method)},
-                      {"transform", json_string(std::string(parameters.transform->name))},
+                      {"transform", json_string(parameters.transform->name)},
                       {"covariates", list(description.covariates, covariate)},
                       {"by", description.by ? json_string(*description.by) : "null"},
                       {"groups", labels(description.groups)},
