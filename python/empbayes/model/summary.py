@@ -40,7 +40,7 @@ class Summary:
         elif (found := profile(self.handle, self.schema, np.zeros(1, np.int64))) is not None:
             first = int(np.isnan(found[0, 0, 0]))
             header, rows = ("se", "mean", "sd")[first:], found[first:, 0].T.tolist()
-            tables.append(TextTable(f"The prior of theta{self.held}", header, rows))
+            tables.append(TextTable(f"The prior of {self._effect}{self.held}", header, rows))
         if self.fit.slope_names:
             tables.append(Coefficients(self.handle, self.schema.groups)._report())
         return Report(tables)
@@ -55,6 +55,10 @@ class Summary:
             yield "Rows", f"{self.fit.total - sum(causes.values()):,} used of {self.fit.total:,}"
         if any(causes.values()):
             yield "Left out", "; ".join(f"{n:,} {cause}" for cause, n in causes.items() if n)
+
+    @property
+    def _effect(self) -> str:
+        return "the ratio" if self.schema.likelihood.null else "theta"
 
     def _design(self) -> _Facts:
         schema, moments = self.schema, self.parameters.moments
@@ -98,7 +102,12 @@ class Summary:
             zeros = zeros + (1 - zeros) * np.bincount(priors.owners(), atoms, len(zeros))
         if zeros.any():
             nearly = self.parameters.near_null[0].any()
-            yield "Share 0 or negligible" if nearly else "Share exactly 0", _span(zeros, ".3g")
+            yield (
+                f"Share {self.schema.likelihood.null:g} or negligible"
+                if nearly
+                else f"Share exactly {self.schema.likelihood.null:g}",
+                _span(zeros, ".3g"),
+            )
 
     def _certificate(self) -> _Facts:
         fits, failed = len(self.fit.gap), np.count_nonzero(~self.fit.converged)
@@ -122,7 +131,7 @@ class Summary:
         if (found := profile(self.handle, self.schema, largest)) is not None:
             columns["prior mean"] = [_span(values, ".3g") for values in found[1]]
             columns["prior sd"] = [_span(values, ".3g") for values in found[2]]
-            notes = [f"The prior is of theta, over the group's range of se{self.held}."]
+            notes = [f"The prior is of {self._effect}, over the group's range of se{self.held}."]
         if len(rows) > _MOST_GROUPS:
             title = f"The {_MOST_GROUPS} largest groups (all have {_span(rows, ',')} rows)"
         return TextTable.of(title, columns, notes)
