@@ -106,3 +106,18 @@ def test_se_may_be_said_to_come_from_the_estimate(rows, capsys):
             assert run([*command, *options]) == 0
             reports.add(capsys.readouterr().out)
     assert len(reports) == 4
+
+
+def test_ratios_are_shrunk_as_logs(rows, capsys):
+    np.exp(rows[["estimate", "lo", "hi"]]).assign(s=rows.s).to_csv("ratios.csv", index=False)
+    expected = np.exp(eb.shrink("estimate", "s", data=rows, method="independent-gauss").interval())
+    assert run(["fit", "ratios.csv", *FORMS[1], "--log", *QUICK, "-o", "m.json"]) == 0
+    for command in (
+        ["shrink", *FORMS[1], "--log", *QUICK],
+        ["shrink", "--se", "s", "--log", *QUICK],
+        ["score", "m.json", *FORMS[1]],  # the model knows
+    ):
+        assert run([*command, "ratios.csv", "-o", "out"]) == 0
+        assert_allclose(pd.read_csv("out")[["lower", "upper"]].T, expected, rtol=1e-6)
+    assert run(["shrink", "in.csv", "--se", "s", "--log"]) == 2
+    assert "column 'estimate' must be positive" in capsys.readouterr().err
