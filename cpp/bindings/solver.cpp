@@ -27,9 +27,9 @@ void append(std::vector<double>& to, const std::vector<double>& values) {
 }
 
 // Group g's candidates are location[offsets[g]:offsets[g + 1]], and its scales alike.
-GroupSolver make_solver(const Doubles& rows, const Doubles& smoothing, const Array<bool>& with_null,
-                        const Indexes& offsets, const Doubles& location, const MaybeDoubles& scale,
-                        double pseudo_count, double tol, int max_passes) {
+GroupSolver make_solver(const Doubles& rows, const Doubles& smoothing, const Indexes& offsets,
+                        const Doubles& location, const MaybeDoubles& scale, double pseudo_count,
+                        double tol, int max_passes) {
   GroupSolver all;
   all.groups.reserve(rows.size());
   for (py::ssize_t g = 0; g < rows.size(); ++g) {
@@ -39,15 +39,14 @@ GroupSolver make_solver(const Doubles& rows, const Doubles& smoothing, const Arr
                                  values.begin() + offsets.at(g + 1));
     };
     const Candidates candidates{own(view(location)), own(view(scale)), pseudo_count};
-    all.groups.emplace_back(Problem{candidates, smoothing.at(g), with_null.at(g), tol, max_passes},
-                            rows.at(g));
+    all.groups.emplace_back(Problem{candidates, smoothing.at(g), tol, max_passes}, rows.at(g));
   }
   return all;
 }
 
 py::tuple solutions(const GroupSolver& all) {
   std::vector<std::int64_t> offsets{0};
-  std::vector<double> weight, position, null_weight, log_likelihood, gap;
+  std::vector<double> weight, position, log_likelihood, gap;
   Array<bool> converged(static_cast<py::ssize_t>(all.groups.size()));
   for (const Solver& each : all.groups) {
     const Solution& solution = each.solution();
@@ -55,19 +54,18 @@ py::tuple solutions(const GroupSolver& all) {
     append(weight, solution.atoms.weight);
     append(position, solution.atoms.position);
     offsets.push_back(static_cast<std::int64_t>(weight.size()));
-    null_weight.push_back(solution.atoms.null_weight);
     log_likelihood.push_back(solution.log_likelihood);
     gap.push_back(solution.gap);
   }
   return py::make_tuple(to_array(offsets), to_array(weight), to_array(position),
-                        to_array(null_weight), to_array(log_likelihood), to_array(gap), converged);
+                        to_array(log_likelihood), to_array(gap), converged);
 }
 
-GroupPass compression(const Doubles& rows, const Doubles& smoothing, bool with_null) {
+GroupPass compression(const Doubles& rows, const Doubles& smoothing) {
   GroupPass all{std::vector<Pass>(rows.size())};
   for (py::ssize_t g = 0; g < rows.size(); ++g) {
     all.groups[g].kind = Pass::Kind::kCompress;
-    all.groups[g].shape = CellShape::standing_in_for(rows.at(g), smoothing.at(g), with_null);
+    all.groups[g].shape = CellShape::standing_in_for(rows.at(g), smoothing.at(g));
   }
   return all;
 }
@@ -80,17 +78,14 @@ py::tuple points(const GroupSums& sums) {
     append(all.z, own.z);
     append(all.nu, own.nu);
     append(all.weight, own.weight);
-    append(all.log_null, own.log_null);
     offsets.push_back(static_cast<std::int64_t>(all.size()));
   }
-  return py::make_tuple(to_array(offsets), to_array(all.z), to_array(all.nu), to_array(all.weight),
-                        to_array(all.log_null));
+  return py::make_tuple(to_array(offsets), to_array(all.z), to_array(all.nu), to_array(all.weight));
 }
 
 GroupSums run_pass(const GroupPass& pass, const Indexes& offsets, const Doubles& z,
-                   const Doubles& nu, const MaybeDoubles& weights, const MaybeDoubles& log_null,
-                   int threads) {
-  const GroupedRows rows{{view(z), view(nu), view(weights), view(log_null)}, view(offsets)};
+                   const Doubles& nu, const MaybeDoubles& weights, int threads) {
+  const GroupedRows rows{{view(z), view(nu), view(weights)}, view(offsets)};
   const WithoutGil released;
   return pass.run(rows, threads);
 }

@@ -15,18 +15,16 @@ namespace {
 
 using namespace empbayes;
 
-solver::Points draw(std::size_t rows, double zeros = 0.0) {
+solver::Points draw(std::size_t rows) {
   std::mt19937_64 random(1);
   std::normal_distribution<double> normal;
-  std::bernoulli_distribution is_zero(zeros);
   solver::Points points;
   for (std::size_t i = 0; i < rows; ++i) {
     const double nu = 0.5 * std::exp(0.5 * normal(random));
-    const double z = (is_zero(random) ? 0.0 : 2.0 * normal(random)) + nu * normal(random);
+    const double z = 2.0 * normal(random) + nu * normal(random);
     points.z.push_back(z);
     points.nu.push_back(nu);
     points.weight.push_back(1.0);
-    points.log_null.push_back(-0.5 * z * z / (nu * nu) - std::log(nu));
   }
   return points;
 }

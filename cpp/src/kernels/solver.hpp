@@ -42,8 +42,6 @@ struct SolverKernels {
   // sum_i w_i (log(f_i / nu_i) - shift_i)
   double (*log_likelihood)(const double* f, const double* nu, const double* shift, const double* w,
                            std::size_t rows);
-  // out_i = exp(x_i) * factor_i
-  void (*scaled_exp)(const double* x, const double* factor, std::size_t rows, double* out);
   // Adds c_i exp(-x^2 / 2) and three derivatives (per node spacing) to four planes of nodes, at
   // least out to |x| = radius and at most kMostLanes nodes further.
   void (*spread)(const Spread& rows, const double* c, double radius, double* nodes,

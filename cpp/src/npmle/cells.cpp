@@ -1,16 +1,11 @@
 #include "npmle/cells.hpp"
 
 #include <bit>
-#include <numbers>
 
 #include "npmle/blocks.hpp"
 
 namespace empbayes::solver {
 namespace {
-
-constexpr double kNoNull = -1e4;           // a log likelihood whose exp is 0
-constexpr double kNegligibleNull = -25.0;  // relative to the peak of the row's own kernel
-constexpr std::int64_t kFarFromNull = 1000;
 
 // std::floor is a library call on plain x86-64.
 std::int64_t floor_of(double x) {
@@ -18,24 +13,16 @@ std::int64_t floor_of(double x) {
   return truncated - static_cast<std::int64_t>(static_cast<double>(truncated) > x);
 }
 
-// Bins about 0.7 wide in the distance from the null, in errors.
-std::int64_t null_bin(double relative_log_null) {
-  if (relative_log_null < kNegligibleNull) return kFarFromNull;
-  return static_cast<std::int64_t>(
-      std::copysign(2.0 * std::sqrt(std::abs(relative_log_null)), relative_log_null));
-}
-
 }  // namespace
 
-CellShape CellShape::for_rows(double rows, double smoothing, bool with_null) {
-  if (rows < 3e4) return {4, 1.0, smoothing, with_null};
-  if (rows < 1e6) return {8, 0.7, smoothing, with_null};
-  return {16, 0.35, smoothing, with_null};
+CellShape CellShape::for_rows(double rows, double smoothing) {
+  if (rows < 3e4) return {4, 1.0, smoothing};
+  if (rows < 1e6) return {8, 0.7, smoothing};
+  return {16, 0.35, smoothing};
 }
 
-CellShape CellShape::standing_in_for(double rows, double smoothing, bool with_null) {
-  return rows < 3e4 ? CellShape{4, 0.5, smoothing, with_null}
-                    : CellShape{8, 0.25, smoothing, with_null};
+CellShape CellShape::standing_in_for(double rows, double smoothing) {
+  return rows < 3e4 ? CellShape{4, 0.5, smoothing} : CellShape{8, 0.25, smoothing};
 }
 
 // Bands split each power of two evenly, so they come from the bits of nu.
@@ -49,19 +36,14 @@ void Cells::add(const Observations& rows) {
   const double columns_per_nu = 1.0 / shape_.width;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const Row row{rows.z[i], effective_nu(rows.z[i], rows.nu[i], shape_.smoothing),
-                  rows.weight.empty() ? 1.0 : rows.weight[i],
-                  shape_.with_null ? rows.log_null[i] : 0.0};
+                  rows.weight.empty() ? 1.0 : rows.weight[i]};
     const auto bits = std::bit_cast<std::int64_t>(row.nu);
     const std::int64_t exponent = bits >> 52;
     const std::int64_t band = ((bits >> 32) * shape_.bands) >> 20;
     const double within = static_cast<double>(band - exponent * shape_.bands) * band_size;
     const double least = std::bit_cast<double>(exponent << 52) * (1.0 + within);
     const double across = row.z / least * columns_per_nu;
-    Key key{band, floor_of(across), 0};
-    if (shape_.with_null) {
-      const double log2_nu = static_cast<double>(exponent - 1023) + within;
-      key.null_bin = null_bin(row.log_null + log2_nu * std::numbers::ln2);
-    }
+    const Key key{band, floor_of(across)};
 
     Cell& cell = find(key);
     if (cell.count < cell.first.size()) cell.first[cell.count] = row;
@@ -74,35 +56,26 @@ void Cells::add(const Observations& rows) {
     cell.moment[1] += p * u;
     cell.moment[2] += p * u * u;
     cell.moment[3] += p * u * u * u;
-    if (shape_.with_null && key.null_bin != kFarFromNull) {
-      const double exponent_at_null = row.log_null + std::log(row.nu);
-      cell.null_moment[0] += row.weight * exponent_at_null;
-      cell.null_moment[1] += p * exponent_at_null;
-      cell.null_moment[2] += p * u * exponent_at_null;
-    }
   }
 }
 
 void Cells::merge(const Cells& other) {
   for (const Cell& theirs : other.cells_) {
-    Cell& cell =
-        find({theirs.key.band, theirs.key.column, shape_.with_null ? theirs.key.null_bin : 0});
+    Cell& cell = find(theirs.key);
     for (std::size_t k = cell.count; k < cell.first.size(); ++k) {
       cell.first[k] = theirs.first[k - cell.count];
     }
     cell.count += theirs.count;
     cell.weight += theirs.weight;
     for (std::size_t k = 0; k < 4; ++k) cell.moment[k] += theirs.moment[k];
-    for (std::size_t k = 0; k < 3; ++k) cell.null_moment[k] += theirs.null_moment[k];
   }
 }
 
 namespace {
 
-std::size_t hash(std::int64_t band, std::int64_t column, std::int64_t null_bin) {
+std::size_t hash(std::int64_t band, std::int64_t column) {
   const auto mixed = static_cast<std::uint64_t>(column) * 0x9e3779b97f4a7c15U +
-                     static_cast<std::uint64_t>(band) * 0xc2b2ae3d27d4eb4fU +
-                     static_cast<std::uint64_t>(null_bin) * 0x165667b19e3779f9U;
+                     static_cast<std::uint64_t>(band) * 0xc2b2ae3d27d4eb4fU;
   return mixed >> 32;
 }
 
@@ -111,12 +84,12 @@ std::size_t hash(std::int64_t band, std::int64_t column, std::int64_t null_bin) 
 inline Cells::Cell& Cells::find(const Key& key) {
   if (4 * cells_.size() >= slots_.size()) grow();
   const std::size_t mask = slots_.size() - 1;
-  std::size_t slot = hash(key.band, key.column, key.null_bin) & mask;
+  std::size_t slot = hash(key.band, key.column) & mask;
   for (; slots_[slot] != 0; slot = (slot + 1) & mask) {
     Cell& cell = cells_[slots_[slot] - 1];
     if (cell.key == key) return cell;
   }
-  cells_.push_back({key, 0, 0.0, {}, {}, {}});
+  cells_.push_back({key, 0, 0.0, {}, {}});
   slots_[slot] = static_cast<std::uint32_t>(cells_.size());
   return cells_.back();
 }
@@ -126,14 +99,13 @@ void Cells::grow() {
   const std::size_t mask = slots_.size() - 1;
   for (std::size_t index = 0; index < cells_.size(); ++index) {
     const Key& key = cells_[index].key;
-    std::size_t slot = hash(key.band, key.column, key.null_bin) & mask;
+    std::size_t slot = hash(key.band, key.column) & mask;
     while (slots_[slot] != 0) slot = (slot + 1) & mask;
     slots_[slot] = static_cast<std::uint32_t>(index + 1);
   }
 }
 
-// Gauss's two-point rule keeps the cell's first three moments of z. The null's log likelihood is
-// quadratic in z, and at these two points a quadratic equals its regression line.
+// Gauss's two-point rule keeps the cell's first three moments of z.
 std::array<Cells::Row, 2> Cells::quadrature(const Cell& cell) const {
   const double total = cell.moment[0];
   const double mean = cell.moment[1] / total;
@@ -141,14 +113,12 @@ std::array<Cells::Row, 2> Cells::quadrature(const Cell& cell) const {
 
   std::array<double, 2> offset{0.0, 0.0};
   double upper_share = 0.0;
-  double null_slope = 0.0;
   if (variance > 1e-9) {
     const double third = cell.moment[3] / total - mean * (3.0 * variance + mean * mean);
     const double lean = 0.5 * third / variance;
     const double half_gap = std::sqrt(variance + lean * lean);
     offset = {lean - half_gap, lean + half_gap};
     upper_share = -offset[0] / (2.0 * half_gap);
-    null_slope = (cell.null_moment[2] - mean * cell.null_moment[1]) / (total * variance);
   }
 
   const double least = least_nu(cell.key.band);
@@ -157,11 +127,8 @@ std::array<Cells::Row, 2> Cells::quadrature(const Cell& cell) const {
       std::clamp(least * std::sqrt(cell.weight / total), least, next_power * (1.0 - 1e-15));
   const auto point = [&](double from_mean, double share) {
     const double u = std::clamp(mean + from_mean, 0.0, 1.0);
-    // A line through a few scattered rows can be steep; the bin bounds their null likelihoods.
-    const double log_null = cell.null_moment[0] / cell.weight - std::log(nu) +
-                            std::clamp(null_slope * from_mean, -4.0, 4.0);
     return Row{(static_cast<double>(cell.key.column) + u) * shape_.width * least, nu,
-               share * cell.weight, cell.key.null_bin == kFarFromNull ? kNoNull : log_null};
+               share * cell.weight};
   };
   return {point(offset[0], 1.0 - upper_share), point(offset[1], upper_share)};
 }
@@ -183,7 +150,6 @@ Points Cells::points() const {
       points.z.push_back(row.z);
       points.nu.push_back(row.nu);
       points.weight.push_back(row.weight);
-      if (shape_.with_null) points.log_null.push_back(row.log_null);
     }
   }
   return points;

@@ -13,12 +13,11 @@ struct CellShape {
   int bands = 2;       // per doubling of nu
   double width = 1.0;  // in z, as a multiple of the band's least nu
   double smoothing = 0.0;
-  bool with_null = false;  // also keep apart rows whose null likelihoods differ
 
   // A shape for this many rows: the more there are, the more a pass over them is worth avoiding.
-  static CellShape for_rows(double rows, double smoothing, bool with_null);
+  static CellShape for_rows(double rows, double smoothing);
   // A finer one, for points that are used with no correction from the rows.
-  static CellShape standing_in_for(double rows, double smoothing, bool with_null);
+  static CellShape standing_in_for(double rows, double smoothing);
 };
 
 class Cells {
@@ -27,7 +26,6 @@ class Cells {
   explicit Cells(const CellShape& shape) : shape_(shape) {}
 
   void add(const Observations& rows);
-  // Takes in the other's rows. Cells that only the null keeps apart join if this shape has none.
   void merge(const Cells& other);
   [[nodiscard]] const CellShape& shape() const { return shape_; }
   // Each point's nu includes the smoothing, and has the exponent of its rows' nu. Every row is
@@ -44,19 +42,17 @@ class Cells {
   struct Key {
     std::int64_t band;
     std::int64_t column;
-    std::int64_t null_bin;
     auto operator<=>(const Key&) const = default;
   };
   struct Row {
-    double z, nu, weight, log_null;
+    double z, nu, weight;
   };
   // With u a row's place across the cell and p its weight times its relative precision.
   struct Cell {
     Key key;
     std::size_t count;
     double weight;
-    std::array<double, 4> moment;       // sums of p u^k
-    std::array<double, 3> null_moment;  // sums of log_null + log nu, times weight, p and p u
+    std::array<double, 4> moment;  // sums of p u^k
     std::array<Row, kExactRows> first;
   };
 

@@ -13,7 +13,6 @@ constexpr int kMostSteps = 60;
 // standing in for one at their centroid, so that is offered too.
 Atoms with_newcomers(const Atoms& atoms, const std::vector<Peak>& peaks, bool whole_line) {
   Atoms all;
-  all.null_weight = atoms.null_weight;
   auto peak = peaks.begin();
   std::vector<double> between;
   for (std::size_t j = 0; j <= atoms.size(); ++j) {
@@ -71,7 +70,7 @@ bool merge_twins(const Gradient& gradient, Atoms& atoms) {
 }
 
 double mean_over_atoms(const Gradient& gradient, const Atoms& atoms) {
-  double sum = atoms.null_weight * gradient.at_null();
+  double sum = 0.0;
   for (std::size_t j = 0; j < atoms.size(); ++j) {
     sum += atoms.weight[j] * gradient.at(atoms.position[j]);
   }
@@ -100,7 +99,7 @@ void exchange(const Domain& domain, const Points& points, const GradientSums* ex
     const Gradient gradient(domain, atoms, sums);
     const double mean = mean_over_atoms(gradient, atoms);
     const std::vector<Peak> peaks = gradient.peaks(std::min(mean, 1.0) + tol / 4);
-    double highest = std::max(mean, gradient.at_null());
+    double highest = mean;
     for (const Peak& peak : peaks) highest = std::max(highest, peak.value);
     if (step > 0 && highest - mean <= tol) {
       if (!std::exchange(may_merge, false) || !merge_twins(gradient, atoms)) break;

@@ -11,16 +11,14 @@ namespace {
 
 constexpr std::size_t kChunk = 256;
 
-// Up to kChunk rows, with effective nu. `f`, `shift` and `null` are filled in.
+// Up to kChunk rows, with effective nu. `f` and `shift` are filled in.
 struct Chunk {
   std::size_t size;
   const double* z;
   const double* nu;
   const double* weight;
-  const double* log_null;
   double* f;
   double* shift;
-  double* null;
 };
 
 class Summation {
@@ -58,20 +56,13 @@ class Summation {
  private:
   void add_on_line(const Chunk& rows) {
     pyramid_.mixture(rows.z, rows.nu, rows.size, rows.f);
-    if (domain_.with_null) {
-      kernels::solver_kernels().scaled_exp(rows.log_null, rows.nu, rows.size, rows.null);
-      for (std::size_t i = 0; i < rows.size; ++i) rows.f[i] += atoms_.null_weight * rows.null[i];
-    }
     std::array<double, kChunk> c;
     double mass = 0.0;
-    double at_null = 0.0;
     for (std::size_t i = 0; i < rows.size; ++i) {
       c[i] = share_[i] / rows.f[i];
       mass += c[i];
-      if (domain_.with_null) at_null += c[i] * rows.null[i];
     }
     sums_.mass += mass;
-    sums_.at_null += at_null;
     domain_.grid.add(rows.z, rows.nu, c.data(), rows.size, sums_.values.data());
   }
 
@@ -93,7 +84,6 @@ const double* from(Values values, std::size_t begin) {
 void GradientSums::merge(const GradientSums& other, double sign) {
   values.resize(std::max(values.size(), other.values.size()));
   for (std::size_t k = 0; k < other.values.size(); ++k) values[k] += sign * other.values[k];
-  at_null += sign * other.at_null;
   mass += sign * other.mass;
   log_likelihood += sign * other.log_likelihood;
 }
@@ -108,16 +98,14 @@ GradientSums exact_gradient(const Domain& domain, const Atoms& atoms, const Obse
     Summation summation(domain, atoms, pyramid, sums);
     std::array<double, kChunk> nu;
     std::array<double, kChunk> f;
-    std::array<double, kChunk> null;
     std::array<double, kChunk> shift{};
     for (std::size_t begin = 0; begin < block.size(); begin += kChunk) {
       const std::size_t size = std::min(kChunk, block.size() - begin);
       for (std::size_t i = 0; i < size; ++i) {
         nu[i] = effective_nu(block.z[begin + i], block.nu[begin + i], smoothing);
       }
-      const double* share =
-          summation.add({size, from(block.z, begin), nu.data(), from(block.weight, begin),
-                         from(block.log_null, begin), f.data(), shift.data(), null.data()});
+      const double* share = summation.add({size, from(block.z, begin), nu.data(),
+                                           from(block.weight, begin), f.data(), shift.data()});
       sums.log_likelihood +=
           kernels::solver_kernels().log_likelihood(f.data(), nu.data(), shift.data(), share, size);
     }
@@ -127,14 +115,13 @@ GradientSums exact_gradient(const Domain& domain, const Atoms& atoms, const Obse
 
 void add_gradient(const Domain& domain, const Atoms& atoms, const Points& points,
                   GradientSums& sums, Likelihoods& likelihoods) {
-  auto& [f, shift, null] = likelihoods;
-  for (auto* field : {&f, &shift, &null}) field->resize(points.size());
+  auto& [f, shift] = likelihoods;
+  for (auto* field : {&f, &shift}) field->resize(points.size());
   const Pyramid pyramid(atoms);
   Summation summation(domain, atoms, pyramid, sums);
   for (std::size_t begin = 0; begin < points.size(); begin += kChunk) {
     summation.add({std::min(kChunk, points.size() - begin), &points.z[begin], &points.nu[begin],
-                   &points.weight[begin], from(points.log_null, begin), &f[begin], &shift[begin],
-                   &null[begin]});
+                   &points.weight[begin], &f[begin], &shift[begin]});
   }
 }
 
@@ -167,7 +154,7 @@ std::vector<Peak> Gradient::peaks(double threshold) const {
 
 double Gradient::gap() const {
   if (!std::isfinite(sums_.log_likelihood + sums_.mass)) return HUGE_VAL;
-  double highest = std::max(1.0, sums_.at_null);
+  double highest = 1.0;
   for (const Peak& peak : peaks(1.0)) highest = std::max(highest, peak.value);
   if (domain_.candidates.whole_line()) {
     highest += domain_.grid.error_bound(sums_.values.data(), sums_.mass);

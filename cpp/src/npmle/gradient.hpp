@@ -12,30 +12,26 @@ namespace empbayes::solver {
 // Where D is wanted, and what turns the rows' weights into shares.
 struct Domain {
   Candidates candidates;
-  ScanGrid grid;  // only on the whole line
-  bool with_null = false;
+  ScanGrid grid;            // only on the whole line
   double per_weight = 1.0;  // 1 / (the rows' total weight + the pseudo-count)
 
   [[nodiscard]] double pseudo_share() const { return candidates.pseudo_count * per_weight; }
-  void fields(auto&& visit) { visit(candidates, grid, with_null, per_weight); }
+  void fields(auto&& visit) { visit(candidates, grid, per_weight); }
 };
 
 struct GradientSums {
   std::vector<double> values;  // the scan's nodes, or D at each candidate
-  double at_null = 0.0;
-  double mass = 0.0;  // the sum of w / f
+  double mass = 0.0;           // the sum of w / f
   double log_likelihood = 0.0;
 
   void merge(const GradientSums& other, double sign = 1.0);
-  void fields(auto&& visit) { visit(values, at_null, mass, log_likelihood); }
+  void fields(auto&& visit) { visit(values, mass, log_likelihood); }
 };
 
-// Each point's f, its shift (see kernels/solver.hpp) and its null likelihood, in the kernel's
-// units.
+// Each point's f and its shift (see kernels/solver.hpp), in the kernel's units.
 struct Likelihoods {
   std::vector<double> f;
   std::vector<double> shift;
-  std::vector<double> null;
 };
 
 // The sums over the rows, the same for any number of threads.
@@ -52,7 +48,6 @@ class Gradient {
   Gradient(const Domain& domain, const Atoms& atoms, GradientSums& sums);
 
   [[nodiscard]] double at(double position) const;
-  [[nodiscard]] double at_null() const { return sums_.at_null; }
   // The local maxima above `threshold`, in order.
   [[nodiscard]] std::vector<Peak> peaks(double threshold) const;
   // An upper bound on log max D.

@@ -88,23 +88,17 @@ void KernelMatrix::fill(const Atoms& atoms, std::size_t first_atom, std::size_t 
                       {&location_[tile.first_column], scale, tile.width},
                       entries_.data() + tile.entry);
   }
-  if (domain_.with_null) {
-    null_.resize(static_cast<Eigen::Index>(rows_.size()));
-    for (Eigen::Index row = 0; row < null_.size(); ++row)
-      null_[row] = likelihoods_.null[rows_[row]];
-  }
 }
 
 Eigen::ArrayXd KernelMatrix::times(const Eigen::VectorXd& p) const {
   const auto& kernels = kernels::solver_kernels();
   Eigen::VectorXd padded = Eigen::VectorXd::Zero(atoms_ + kPadding);
-  padded.head(atoms_) = p.head(atoms_);
+  padded.head(atoms_) = p;
   Eigen::ArrayXd product(rows_.size());
   for (const Tile& tile : tiles_) {
     kernels.tile_times(entries_.data() + tile.entry, tile.rows, tile.width,
                        padded.data() + tile.first_column, product.data() + tile.first_row);
   }
-  if (domain_.with_null) product += p[atoms_] * null_;
   return product;
 }
 
@@ -115,8 +109,7 @@ Eigen::VectorXd KernelMatrix::transposed_times(const Eigen::ArrayXd& c) const {
     kernels.add_tile_transposed_times(entries_.data() + tile.entry, tile.rows, tile.width,
                                       c.data() + tile.first_row, padded.data() + tile.first_column);
   }
-  if (domain_.with_null) padded[atoms_] = (c * null_).sum();
-  return padded.head(columns());
+  return padded.head(atoms_);
 }
 
 Eigen::MatrixXd KernelMatrix::gram(const Eigen::ArrayXd& c) const {
@@ -128,8 +121,7 @@ Eigen::MatrixXd KernelMatrix::gram(const Eigen::ArrayXd& c) const {
                           c.data() + tile.first_row,
                           lower.data() + tile.first_column * (stride + 1), stride);
   }
-  if (domain_.with_null) lower.row(atoms_).head(columns()) = transposed_times(c * null_);
-  return lower.topLeftCorner(columns(), columns()).selfadjointView<Eigen::Lower>();
+  return lower.topLeftCorner(atoms_, atoms_).selfadjointView<Eigen::Lower>();
 }
 
 }  // namespace empbayes::solver

@@ -22,7 +22,7 @@ struct Strip {
 std::vector<Strip> make_strips(const Domain& domain, const Atoms& atoms, const Points& points,
                                const Likelihoods& likelihoods, double depth);
 
-// Its rows are the strips' points; its columns are the window's atoms, then the null if any.
+// Its rows are the strips' points; its columns are the window's atoms.
 class KernelMatrix {
  public:
   KernelMatrix(const Domain& domain, const Points& points, const Likelihoods& likelihoods)
@@ -33,7 +33,6 @@ class KernelMatrix {
 
   // Which point each row is.
   [[nodiscard]] const std::vector<std::size_t>& rows() const { return rows_; }
-  [[nodiscard]] Eigen::Index columns() const { return atoms_ + (domain_.with_null ? 1 : 0); }
 
   [[nodiscard]] Eigen::ArrayXd times(const Eigen::VectorXd& p) const;
   [[nodiscard]] Eigen::VectorXd transposed_times(const Eigen::ArrayXd& c) const;
@@ -54,7 +53,6 @@ class KernelMatrix {
   std::vector<double> entries_;
   std::vector<double> location_;
   std::vector<double> scale_;
-  Eigen::ArrayXd null_;
 };
 
 }  // namespace empbayes::solver

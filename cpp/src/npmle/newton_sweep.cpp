@@ -32,7 +32,6 @@ void NewtonSweep::run(const Gradient& gradient, double tol, Atoms& atoms) {
   for (std::size_t j = 0; j < atoms.size(); ++j) {
     first_slope_[j] = gradient.at(atoms.position[j]) - 1.0;
   }
-  null_slope_ = gradient.at_null() - 1.0;
 
   const std::vector<Strip> strips = make_strips(domain_, atoms, points_, likelihoods_, kDepth);
   if (atoms.size() <= kOneWindow || !domain_.candidates.scale.empty()) {
@@ -40,16 +39,12 @@ void NewtonSweep::run(const Gradient& gradient, double tol, Atoms& atoms) {
     return step(0, atoms.size(), tol, atoms);
   }
 
-  // Window k has atoms [k, k + 2) * kStride. The null touches every point near it.
+  // Window k has atoms [k, k + 2) * kStride.
   const std::size_t windows = (atoms.size() - 1) / kStride;
   std::vector<std::vector<Strip>> touching(windows);
   for (const Strip& strip : strips) {
-    const double* null = &likelihoods_.null[strip.first_point];
-    const bool everywhere =
-        domain_.with_null && *std::max_element(null, null + strip.points) > 1e-9;
-    const std::size_t first =
-        everywhere ? 0 : std::max(strip.first_atom / kStride, std::size_t{1}) - 1;
-    const std::size_t end = everywhere ? windows : (strip.end_atom + kStride - 1) / kStride;
+    const std::size_t first = std::max(strip.first_atom / kStride, std::size_t{1}) - 1;
+    const std::size_t end = (strip.end_atom + kStride - 1) / kStride;
     for (std::size_t k = first; k < std::min(end, windows); ++k) touching[k].push_back(strip);
   }
   for (std::size_t k = 0; k < windows; ++k) {
@@ -75,8 +70,8 @@ void NewtonSweep::step(std::size_t first, std::size_t end, double tol, Atoms& at
   }
   share[size] = pseudo;
 
-  Eigen::VectorXd p(matrix_.columns());
-  Eigen::VectorXd slope = Eigen::VectorXd::Zero(matrix_.columns());
+  Eigen::VectorXd p = Eigen::VectorXd::Map(&atoms.weight[first], count);
+  Eigen::VectorXd slope = Eigen::VectorXd::Zero(count);
   if (first > 0) {  // earlier windows have moved f
     Eigen::ArrayXd moved(size);
     for (Eigen::Index row = 0; row < size; ++row) {
@@ -84,12 +79,7 @@ void NewtonSweep::step(std::size_t first, std::size_t end, double tol, Atoms& at
     }
     slope = matrix_.transposed_times(moved);
   }
-  p.head(count) = Eigen::VectorXd::Map(&atoms.weight[first], count);
-  slope.head(count) += Eigen::VectorXd::Map(&first_slope_[first], count);
-  if (domain_.with_null) {
-    p[count] = atoms.null_weight;
-    slope[count] += null_slope_;
-  }
+  slope += Eigen::VectorXd::Map(&first_slope_[first], count);
 
   Eigen::MatrixXd hessian = matrix_.gram(share.head(size) * per_f.square());
   if (pseudo > 0.0) hessian(0, 0) += pseudo / (p[0] * p[0]);
@@ -104,8 +94,7 @@ void NewtonSweep::step(std::size_t first, std::size_t end, double tol, Atoms& at
   const double length = step_length(share, change, slope.dot(target - p));
   if (length == 0.0) return;
   p = (1.0 - length) * p + length * target;
-  Eigen::VectorXd::Map(&atoms.weight[first], count) = p.head(count);
-  if (domain_.with_null) atoms.null_weight = p[count];
+  Eigen::VectorXd::Map(&atoms.weight[first], count) = p;
   for (Eigen::Index row = 0; row < size; ++row) {
     likelihoods_.f[rows[row]] *= 1.0 + length * change[row];
   }

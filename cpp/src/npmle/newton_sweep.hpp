@@ -31,7 +31,6 @@ class NewtonSweep {
   KernelMatrix matrix_;
   std::vector<double> first_f_;      // f before the sweep
   std::vector<double> first_slope_;  // D - 1 at each atom then
-  double null_slope_ = 0.0;          // and at the null
 };
 
 }  // namespace empbayes::solver

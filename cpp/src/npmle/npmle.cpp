@@ -53,7 +53,7 @@ void check(Values z, Values nu, const NpmleOptions& options) {
 // The usable rows; they are copied into `storage` only if some are not.
 solver::Observations usable_rows(Values z, Values nu, Values weights, solver::Points& storage) {
   const RowRule rule{.rows = {z, nu}, .weights = weights};
-  if (!z.empty() && rule.all_usable()) return {z, nu, weights, {}};
+  if (!z.empty() && rule.all_usable()) return {z, nu, weights};
   rule.require_good("z", "nu");
   for (std::size_t i = 0; i < z.size(); ++i) {
     if (rule.use(i) != Use::kUsable) continue;
@@ -94,8 +94,7 @@ NpmleFit npmle(Values z, Values nu, const NpmleOptions& options) {
   std::sort(nodes.begin(), nodes.end());
   nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
 
-  const solver::Problem problem{
-      {nodes, {}}, options.smoothing, false, options.tol, options.max_passes};
+  const solver::Problem problem{{nodes, {}}, options.smoothing, options.tol, options.max_passes};
   const solver::Solution solution = solver::solve(problem, rows, options.threads);
 
   Prior prior{solution.atoms.weight, solution.atoms.position, {}};

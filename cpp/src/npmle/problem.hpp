@@ -18,8 +18,7 @@ using Values = std::span<const double>;
 struct Observations {
   Values z;
   Values nu;
-  Values weight;    // positive; empty for all ones
-  Values log_null;  // log(sqrt(2 pi) * likelihood) of a fixed further component; may be empty
+  Values weight;  // positive; empty for all ones
 
   [[nodiscard]] std::size_t size() const { return z.size(); }
 
@@ -27,7 +26,7 @@ struct Observations {
     const auto part = [&](Values all) {
       return all.empty() ? all : all.subspan(begin, end - begin);
     };
-    return {part(z), part(nu), part(weight), part(log_null)};
+    return {part(z), part(nu), part(weight)};
   }
 };
 
@@ -36,10 +35,9 @@ struct Points {
   std::vector<double> z;
   std::vector<double> nu;
   std::vector<double> weight;
-  std::vector<double> log_null;
 
   [[nodiscard]] std::size_t size() const { return z.size(); }
-  [[nodiscard]] Observations rows() const { return {z, nu, weight, log_null}; }
+  [[nodiscard]] Observations rows() const { return {z, nu, weight}; }
 };
 
 // The components that may get weight, distinct and in order of location, then scale. None at all
@@ -57,10 +55,9 @@ struct Candidates {
 struct Atoms {
   std::vector<double> position;
   std::vector<double> weight;
-  double null_weight = 0.0;
 
   [[nodiscard]] std::size_t size() const { return position.size(); }
-  void fields(auto&& visit) { visit(position, weight, null_weight); }
+  void fields(auto&& visit) { visit(position, weight); }
 
   void add(double at, double mass) {
     position.push_back(at);
@@ -68,7 +65,7 @@ struct Atoms {
   }
 
   [[nodiscard]] double total() const {
-    double sum = null_weight;
+    double sum = 0.0;
     for (const double mass : weight) sum += mass;
     return sum;
   }
@@ -76,14 +73,12 @@ struct Atoms {
   void normalise() {
     const double sum = total();
     for (double& mass : weight) mass /= sum;
-    null_weight /= sum;
   }
 };
 
 struct Problem {
   Candidates candidates;
   double smoothing = 0.0;  // the sd of a normal that every component is convolved with
-  bool with_null = false;  // whether Observations::log_null may get weight; only on the whole line
   double tol = 0.0;        // stop once the gap is at most this; 0 for the default
   int max_passes = 40;
 };

@@ -37,9 +37,8 @@ PassSums Pass::run(const Observations& rows, int threads) const {
 Solver::Solver(Problem problem, double rows)
     : tol_(problem.tol > 0.0 ? problem.tol : default_tol(rows)), max_passes_(problem.max_passes) {
   pass_.kind = Pass::Kind::kCompress;
-  pass_.shape = CellShape::for_rows(rows, problem.smoothing, problem.with_null);
+  pass_.shape = CellShape::for_rows(rows, problem.smoothing);
   pass_.domain.candidates = std::move(problem.candidates);
-  pass_.domain.with_null = problem.with_null;
 }
 
 void Solver::absorb(const PassSums& sums) {
@@ -60,7 +59,7 @@ void Solver::start(const Cells& cells) {
   atoms = covering_atoms(points_, domain.candidates);
 
   // With this many atoms the points cost more than the passes that finer cells would save.
-  const CellShape coarse = CellShape::for_rows(0, pass_.shape.smoothing, domain.with_null);
+  const CellShape coarse = CellShape::for_rows(0, pass_.shape.smoothing);
   if (atoms.size() > kManyAtoms && best_.passes == 0 && pass_.shape.bands > coarse.bands) {
     pass_.shape = coarse;
     return;
@@ -70,10 +69,7 @@ void Solver::start(const Cells& cells) {
     const double mass = 2.0 * static_cast<double>(atoms.size());
     domain.grid = ScanGrid(points_, pass_.shape.width, mass, std::max(tol_, kTightestTol));
   }
-  if (domain.with_null) {
-    atoms.null_weight = 1.0;
-    atoms.normalise();
-  } else if (atoms.size() <= kDenseStart || !domain.candidates.scale.empty()) {
+  if (atoms.size() <= kDenseStart || !domain.candidates.scale.empty()) {
     interior_point(domain, points_, kFirstTol, atoms);
   }
   exchange(domain, points_, nullptr, std::max(kFirstTol, tol_ / 2), atoms);

@@ -4,8 +4,8 @@ MOST_GRID_NODES: int
 
 class Sums:
     def merge(self, other: Sums, /) -> None: ...
-    # offsets, z, nu, weights, log_null
-    def points(self) -> tuple[Ints, Floats, Floats, Floats, Floats]: ...
+    # offsets, z, nu, weights
+    def points(self) -> tuple[Ints, Floats, Floats, Floats]: ...
 
 class Pass:
     def run(
@@ -14,7 +14,6 @@ class Pass:
         z: Floats,
         nu: Floats,
         weights: Floats | None,
-        log_null: Floats | None,
         threads: int,
         /,
     ) -> Sums: ...
@@ -24,7 +23,6 @@ class Solver:
         self,
         rows: Floats,
         smoothing: Floats,
-        with_null: Bools,
         offsets: Ints,
         locations: Floats,
         scales: Floats | None,
@@ -36,10 +34,10 @@ class Solver:
     def done(self) -> bool: ...
     def next_pass(self) -> Pass: ...
     def absorb(self, sums: Sums, threads: int, /) -> None: ...
-    # offsets, weights, positions, null weights, log-likelihoods, gaps, converged
-    def solutions(self) -> tuple[Ints, Floats, Floats, Floats, Floats, Floats, Bools]: ...
+    # offsets, weights, positions, log-likelihoods, gaps, converged
+    def solutions(self) -> tuple[Ints, Floats, Floats, Floats, Floats, Bools]: ...
 
-def compression(rows: Floats, smoothing: Floats, with_null: bool, /) -> Pass: ...
+def compression(rows: Floats, smoothing: Floats, /) -> Pass: ...
 
 # weights, locations, log-likelihood, gap, converged, passes, rows used
 def npmle(

@@ -100,13 +100,6 @@ class Standardised(Grouped):
     zero: Floats  # −m / s, where theta is 0
     se: Floats
 
-    @cached_property
-    def log_null(self) -> Floats:
-        """log(√(2π) · the density of z) if theta is exactly 0."""
-        distance = np.minimum(np.abs(self.z - self.zero) / self.nu, 1e3)
-        log_density: Floats = -0.5 * distance**2 - np.log(self.nu)
-        return log_density
-
 
 def larger(first: Floats, second: Floats) -> Floats:
     """Merges summaries that are maxima."""

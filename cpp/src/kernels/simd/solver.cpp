@@ -52,13 +52,6 @@ double log_likelihood(const double* f, const double* nu, const double* shift, co
   return sum_lanes(sum);
 }
 
-void scaled_exp(const double* x, const double* factor, size_t rows, double* out) {
-  for (size_t i = 0; i < rows; i += kLanes) {
-    const Vec value = exp_clamped(load(x + i, rows - i)) * load(factor + i, rows - i);
-    store(out + i, xsimd::select(value > Vec(1e-100), value, Vec(0.0)), rows - i);
-  }
-}
-
 // A Gaussian at evenly spaced points needs no exp: moving on by d multiplies it by
 // exp(-x d - d^2 / 2), and that ratio by exp(-d^2).
 void spread(const Spread& rows, const double* c, double radius, double* nodes, size_t plane) {
@@ -219,9 +212,9 @@ void add_tile_gram(const double* tile, size_t rows, size_t width, const double* 
 
 }  // namespace
 
-const SolverKernels solver_kernels_table = {
-    kLanes,       mixture,         mixture_at, log_likelihood, scaled_exp,
-    spread,       column_gradient, fill_tile,  tile_times,     add_tile_transposed_times,
-    add_tile_gram};
+const SolverKernels solver_kernels_table = {kLanes,         mixture,    mixture_at,
+                                            log_likelihood, spread,     column_gradient,
+                                            fill_tile,      tile_times, add_tile_transposed_times,
+                                            add_tile_gram};
 
 }  // namespace empbayes::kernels::EMPBAYES_ISA

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from empbayes._core import solver
-from empbayes._support.arrays import Bools, Floats, Ints
+from empbayes._support.arrays import Floats, Ints
 from empbayes._support.errors import warn
 from empbayes.data import Grouped, Job, Source, Standardised
 from empbayes.fitting.shapes.base import Certificate, FittedShape
@@ -33,18 +33,15 @@ def solve(
     *,
     candidates: Candidates | None = None,
     smoothing: Floats | float = 0.0,
-    with_null: Bools | bool = False,
     tol: float | None = None,
     max_passes: int = MAX_PASSES,
 ) -> FittedShape:
     """Each group's maximum-likelihood mixture, certified on all its rows."""
     candidates = candidates or Candidates()
     smoothing = np.full(job.groups, smoothing, dtype=np.float64)
-    with_null = np.full(job.groups, with_null, dtype=np.bool_)
     state = solver.Solver(
         job.extent.rows.astype(np.float64),
         smoothing,
-        with_null,
         candidates.offsets,
         candidates.locations,
         candidates.scales,
@@ -53,8 +50,8 @@ def solve(
         max_passes,
     )
     while not state.done():
-        state.absorb(run_pass(state.next_pass(), source, job, bool(with_null.any())), job.threads)
-    offsets, weights, locations, null_mass, log_likelihood, gap, converged = state.solutions()
+        state.absorb(run_pass(state.next_pass(), source, job), job.threads)
+    offsets, weights, locations, log_likelihood, gap, converged = state.solutions()
 
     atoms = Grouped(offsets=offsets)
     counts = atoms.counts
@@ -68,7 +65,7 @@ def solve(
     if not converged.all():
         warn_of_gap(gap[~converged].max())
     return FittedShape(
-        Mixtures(offsets, weights, locations, scales, null_mass),
+        Mixtures(offsets, weights, locations, scales, np.zeros(job.groups)),
         Certificate(log_likelihood, gap, converged),
     )
 
@@ -77,15 +74,12 @@ def warn_of_gap(gap: float) -> None:
     warn(f"the solver stopped before it reached its tolerance: the gap is {gap:.3g}")
 
 
-def run_pass(
-    task: solver.Pass, source: Source[Standardised], job: Job, with_null: bool
-) -> solver.Sums:
-    return source.reduce(partial(_run, task, with_null, job.threads), _merge)
+def run_pass(task: solver.Pass, source: Source[Standardised], job: Job) -> solver.Sums:
+    return source.reduce(partial(_run, task, job.threads), _merge)
 
 
-def _run(task: solver.Pass, with_null: bool, threads: int, rows: Standardised) -> solver.Sums:
-    log_null = rows.log_null if with_null else None
-    return task.run(rows.offsets, rows.z, rows.nu, rows.weights, log_null, threads)
+def _run(task: solver.Pass, threads: int, rows: Standardised) -> solver.Sums:
+    return task.run(rows.offsets, rows.z, rows.nu, rows.weights, threads)
 
 
 def _merge(sums: solver.Sums, more: solver.Sums) -> solver.Sums:

@@ -13,8 +13,8 @@ def compress(source: Source[Standardised], job: Job) -> Standardised:
 
     The points' weights sum to each group's weight. They know nothing of se or of theta = 0.
     """
-    task = solver.compression(job.extent.rows.astype(np.float64), np.zeros(job.groups), False)
-    offsets, z, nu, weights, _ = run_pass(task, source, job, with_null=False).points()
+    task = solver.compression(job.extent.rows.astype(np.float64), np.zeros(job.groups))
+    offsets, z, nu, weights = run_pass(task, source, job).points()
     return Standardised(offsets=offsets, weights=weights, z=z, nu=nu, zero=np.zeros_like(z), se=nu)
 
 
