@@ -16,3 +16,8 @@ function(empbayes_use_xsimd target isa)
   target_include_directories(${target} SYSTEM PRIVATE ${EMPBAYES_XSIMD_DIR})
   target_compile_definitions(${target} PRIVATE xsimd=empbayes_simd_${isa})
 endfunction()
+
+function(empbayes_use_boost_math target)
+  find_path(EMPBAYES_BOOST_DIR boost/math/special_functions/beta.hpp PATH_SUFFIXES pythran REQUIRED)
+  target_include_directories(${target} SYSTEM PRIVATE ${EMPBAYES_BOOST_DIR})
+endfunction()

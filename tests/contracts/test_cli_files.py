@@ -286,7 +286,7 @@ def test_an_output_with_no_room_is_named(folder, name):
     assert (folder / name).read_text() == "old"
 
 
-def test_a_small_run_does_not_load_pandas(folder):
+def test_a_small_run_loads_neither_pandas_nor_scipy(folder):
     (folder / "in.csv").write_text(PLAIN.replace("\na,", '\n"a,",'))
     script = (
         "import sys; from empbayes.cli import run; "
@@ -294,7 +294,11 @@ def test_a_small_run_does_not_load_pandas(folder):
         "assert run(['fit', 'in.csv', '-o', 'm.json']) == 0; "
         "assert run(['score', 'm.json', 'in.csv', '-o', 'out.parquet']) == 0; "
         "assert run(['validate', 'in.csv', '--draws', '2', '-o', 'out.csv']) == 0; "
-        "assert 'pandas' not in sys.modules"
+        "assert run(['diagnose', 'in.csv', '-o', 'out.csv']) == 0; "
+        "assert run(['transfer', 'in.csv', '--target', '1,1', '-o', 'out.csv']) == 0; "
+        "assert run(['transfer', 'in.csv', '--target', 'leave-one-out', '-o', 'out.csv']) == 0; "
+        "assert run(['shrink', 'in.csv', '--margin', 'se']) == 0; "
+        "assert not {'pandas', 'scipy'} & set(sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert done.returncode == 0, done.stderr

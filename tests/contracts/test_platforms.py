@@ -59,4 +59,4 @@ def test_the_wheel_carries_the_notices_of_what_is_compiled_in():
         notice = metadata.distribution("empbayes").read_text("licenses/NOTICE")
     except metadata.PackageNotFoundError:
         pytest.skip("the extension was built in place, with no wheel")
-    assert {"Eigen", "xsimd", "nlohmann/json", "pybind11"} <= set(notice.splitlines())
+    assert {"Boost.Math", "Eigen", "xsimd", "nlohmann/json", "pybind11"} <= set(notice.splitlines())

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from empbayes._core.distributions import t_quantile
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_choice, check_level
 from empbayes._support.results import Tabular
@@ -113,12 +114,10 @@ class Comparison(Tabular):
         >>> lower > 0
         True
         """
-        from scipy.special import stdtrit
-
         self._position(method)
         alone = self.loss[method], self.se[method]
         centre, se = alone if other is None else self.difference(method, other)
-        reach = float(stdtrit(self.df, (1 + check_level(level)) / 2)) * se
+        reach = float(t_quantile(self.df, (1 + check_level(level)) / 2)) * se
         return centre - reach, centre + reach
 
     def _title(self) -> str:

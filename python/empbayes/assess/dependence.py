@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from empbayes._core.distributions import beta_tail, chi_square_tail
 from empbayes._support.arrays import Floats, Ints
 from empbayes.assess.residuals import Residuals
 from empbayes.data import Grouped, Table
@@ -160,8 +161,6 @@ def _drop_rounding(basis: Floats) -> Floats:
 
 def _score_test(totals: Floats, terms: Floats) -> Test:
     """`totals` have mean 0 under the null, and the covariance that the independent `terms` show."""
-    from scipy.special import betaincc, chdtrc
-
     sizes = np.linalg.norm(terms, axis=0)
     used = sizes > 0
     totals, terms = totals[used] / sizes[used], terms[:, used] / sizes[used]
@@ -172,6 +171,8 @@ def _score_test(totals: Floats, terms: Floats) -> Test:
     statistic = float(np.sum((totals @ directions[:, kept]) ** 2 / variances[kept]))
     df, count = int(kept.sum()), np.count_nonzero(terms.any(axis=1))
     if count < _FEWEST_TERMS:
-        return Test(statistic, df, float(chdtrc(df, statistic)))
+        return Test(statistic, df, float(chi_square_tail(df, statistic)))
     # The statistic is count × R², whose beta law is nearer the mark than its cautious χ² limit.
-    return Test(statistic, df, float(betaincc(df / 2, (count - df) / 2, min(statistic / count, 1))))
+    return Test(
+        statistic, df, float(beta_tail(df / 2, (count - df) / 2, min(statistic / count, 1)))
+    )

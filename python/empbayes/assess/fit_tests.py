@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from empbayes._core.distributions import chi_square_cdf, chi_square_tail
 from empbayes.assess.dependence import Test
 from empbayes.assess.error_model import ErrorModel
 from empbayes.assess.residuals import Residuals
@@ -24,8 +25,6 @@ def fit_test(
 
     If the model is right, an estimate's rank among 19 drawn from the model is uniform, at any se.
     """
-    from scipy.special import chdtrc
-
     rows, se, df = residuals.rows, residuals.batch.se, residuals.batch.df
     observed = post.estimate[rows]
     rank = np.empty(len(rows), dtype=np.int64)
@@ -44,7 +43,9 @@ def fit_test(
     counts = counts[counts.any(axis=1)]
     expected = counts.sum(axis=1, keepdims=True) * shares
     statistic, free = float(np.sum((counts - expected) ** 2 / expected)), counts.size - len(counts)
-    return Test(statistic, free, float(chdtrc(free, statistic))), counts[:, 1:-1].sum() / len(rows)
+    return Test(statistic, free, float(chi_square_tail(free, statistic))), counts[
+        :, 1:-1
+    ].sum() / len(rows)
 
 
 def overstated_test(residuals: Residuals) -> tuple[Test, float, tuple[float, float]]:
@@ -53,8 +54,6 @@ def overstated_test(residuals: Residuals) -> tuple[Test, float, tuple[float, flo
     The weighted sum of squares in a run of k neighbours is χ² on k − 1 degrees of freedom if their
     thetas are equal, and larger otherwise. A smaller one means that se is overstated (Chen, OA3.1).
     """
-    from scipy.special import chdtr
-
     batch = residuals.batch
     runs, _ = residuals.runs(_RUN)
     smallest = runs.fold(np.minimum, batch.se, np.inf)
@@ -71,7 +70,7 @@ def overstated_test(residuals: Residuals) -> tuple[Test, float, tuple[float, flo
     )
     if not free.any():
         return Test(0.0, 0, 1.0), np.nan, (np.nan, np.nan)
-    chances = np.where(free > 0, chdtr(np.maximum(free, 1), squares), np.inf)
+    chances = np.where(free > 0, chi_square_cdf(np.maximum(free, 1), squares), np.inf)
     worst = np.lexsort([squares / np.maximum(free, 1), chances])[0]
     members = order[bands.offsets[worst] : bands.offsets[worst + 1]]
     span = smallest[members].min(), runs.fold(np.maximum, batch.se, 0.0)[members].max()

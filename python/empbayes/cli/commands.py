@@ -156,7 +156,7 @@ def _transfer(run: _Run) -> None:
     result = transfer(data=run.input.load(), target=target, rng=run.options.seed, **options)
     if target == "leave-one-out" and run.output.named:
         table = writing.with_columns(result.to_frame(), {})
-        _write_beside_input(run, {name: table[name].to_numpy() for name in table.column_names})
+        _write_beside_input(run, dict(zip(table.column_names, table.columns, strict=True)))
         run.output.summary(lambda: result)
     else:
         run.output.report(result)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from empbayes._core.distributions import t_quantile
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_flag, check_level
 from empbayes._support.faults import refuse
@@ -175,11 +176,8 @@ def _standard_errors(
 
 def _critical(chance: float | Floats, df: Floats | None) -> Floats:
     """The size that a normal or t variable exceeds with this chance."""
-    from scipy.special import ndtri, stdtrit
-
     tail = np.maximum(chance / 2, np.finfo(float).smallest_subnormal)
-    size = ndtri(tail) if df is None else np.where(df == np.inf, ndtri(tail), stdtrit(df, tail))
-    return np.asarray(np.where(tail == 0.5, 0.0, -size))
+    return np.abs(t_quantile(np.inf if df is None else df, tail))
 
 
 def _from_limits(

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from empbayes._core import sorting
+from empbayes._core.distributions import normal_quantile
 from empbayes._support.arrays import Floats, Ints
 from empbayes._support.checks import check_count, check_level
 from empbayes._support.results import Tabular
@@ -175,8 +176,6 @@ class _NumberAbove:
 
 def _from_quantiles(post: Scores, tail: float, random: np.random.Generator) -> Floats:
     """(expected, lower, upper) for one large stratum."""
-    from scipy.special import ndtri
-
     size, number_above = len(post), _NumberAbove(post, random)
     expected = np.full(size, 0.5)  # a row counts as half above itself
     nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
@@ -185,7 +184,7 @@ def _from_quantiles(post: Scores, tail: float, random: np.random.Generator) -> F
         expected += weight / 2 * (above + reaching) / 2
 
     # The spread from the row's own theta and that from the others' add in quadrature.
-    z2 = ndtri(tail) ** 2
+    z2 = normal_quantile(tail) ** 2
     above, _, noise = number_above(post.quantile(1 - tail))
     lower = expected - np.sqrt((expected - 1 - above + tail) ** 2 + z2 * noise)
     _, reaching, noise = number_above(post.quantile(tail))

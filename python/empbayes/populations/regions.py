@@ -139,6 +139,8 @@ def transfer(
         table, single = unseen_target(Schema(likelihood=given.schema.likelihood)), True
     else:
         table, single = read_targets(target, target_df, data, given.schema)
+    if table.origin.library is None:  # numbers have no frame of their own
+        table = replace(table, origin=replace(table.origin, library=given.origin.library))
     targets = Targets.of(table, single, dataset)
 
     if random is not None and share:

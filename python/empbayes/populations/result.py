@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from empbayes._core.distributions import normal_quantile, t_cdf
 from empbayes._support.arrays import Bools, Floats
 from empbayes._support.report import TextTable
 from empbayes._support.results import Result, lazy, read_only
@@ -117,13 +118,11 @@ class Transfer(Result):
     @lazy
     def p_value(self) -> Any:
         """For theta = 0: one minus the least level at which the region holds 0."""
-        from scipy.special import stdtr
-
         table = self._targets.table
         null = table.schema.likelihood.null
         p = 1 - self._at_own_score(lambda posterior: posterior.region_level(null), abs)
         with np.errstate(divide="ignore", invalid="ignore"):
-            classical = 2 * stdtr(own_df(table), -np.abs(table.estimate) / table.se)
+            classical = 2 * t_cdf(own_df(table), -np.abs(table.estimate) / table.se)
         return self._shaped(np.where(self._replaced, classical, p))
 
     @lazy
@@ -203,9 +202,7 @@ class Transfer(Result):
 
     @lazy
     def _score(self) -> float:
-        from scipy.special import ndtri
-
-        return float(-ndtri((1 - self.level) / 2))
+        return float(-normal_quantile((1 - self.level) / 2))
 
     @lazy
     def _regions(self) -> Sets:
@@ -238,14 +235,12 @@ class Transfer(Result):
 
         Under a flat prior this gives the t's own tail probability.
         """
-        from scipy.special import ndtri
-
         if np.isinf(self._targets.df).all():
             return summary(self.posterior)
 
         def excess(score: Floats) -> Floats:
             level = level_of(summary(self._posterior_at(score)))
-            return np.clip(-ndtri((1 - level) / 2), *_SCORES) - score
+            return np.clip(-normal_quantile((1 - level) / 2), *_SCORES) - score
 
         # Splitting at the regions' own level keeps the p-value on their side of it.
         split = np.full(len(self), np.clip(self._score, *_SCORES))

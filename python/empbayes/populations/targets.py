@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from empbayes._core import LARGEST_VALUE
+from empbayes._core import LARGEST_VALUE, distributions
 from empbayes._core.noise import moderated_df, moderated_scale
 from empbayes._support.arrays import Floats
 from empbayes._support.faults import brief
@@ -61,10 +61,9 @@ def own_df(table: Table) -> Floats:
 
 def t_quantile(score: Floats | float, df: Floats) -> Floats:
     """The t with the same upper tail as the normal `score`."""
-    from scipy.special import ndtr, stdtrit
-
-    known = np.isinf(df)
-    return np.where(known, score, -stdtrit(np.where(known, 1.0, df), ndtr(-score)))
+    return np.where(
+        np.isinf(df), score, -distributions.t_quantile(df, distributions.normal_cdf(-score))
+    )
 
 
 def read_targets(target: Any, df: Any, data: Any, schema: Schema) -> tuple[Table, bool]:

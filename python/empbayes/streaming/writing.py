@@ -98,7 +98,8 @@ def with_columns(frame: Any, columns: Mapping[str, Any]) -> pa.Table:
     table = (frame if isinstance(frame, pa.Table) else pa.table(frame)).replace_schema_metadata()
     check_new_columns(columns, table.column_names)
     for name, values in columns.items():
-        table = table.append_column(name, from_numpy(values))
+        column = values if isinstance(values, pa.ChunkedArray) else from_numpy(values)
+        table = table.append_column(name, column)
     return table
 
 
