@@ -1,5 +1,6 @@
 """Rows keep their ids and their frame, and other tables are matched to them by name."""
 
+import dataclasses
 import pickle
 import subprocess
 import sys
@@ -158,3 +159,48 @@ def test_a_cutoff_for_each_row():
 def test_embedding_needs_only_a_plain_import():
     code = "import empbayes; print(empbayes.embedding.__name__)"
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"empbayes.embedding"
+
+
+CODES = PUPILS.school.str[1:].astype(int).to_numpy()
+TIMES = pd.date_range("2024-03-01", periods=K, tz="Europe/Paris")[CODES]
+
+
+@pytest.mark.parametrize(
+    ("kind", "ids"),
+    [
+        (pd.DataFrame, pd.Categorical(PUPILS.school, IDS[::-1], ordered=True)),
+        (pd.DataFrame, pd.array(CODES, "Int16")),
+        (pd.DataFrame, TIMES),
+        (pl.DataFrame, pl.Series(PUPILS.school.tolist(), dtype=pl.Enum(IDS))),
+        (pl.DataFrame, pl.Series(CODES).cast(pl.Decimal(9, 2))),
+        (pa.table, pa.array(TIMES)),
+        (pa.table, pa.array(PUPILS.school.tolist()).dictionary_encode()),
+        (pa.table, pa.array(PUPILS.school.tolist(), pa.string_view())),
+        (pa.table, pa.array([bytes([code] * 16) for code in CODES], pa.uuid())),
+    ],
+)
+def test_ids_keep_their_type(kind, ids):
+    def described(frame):
+        column = frame["id"]
+        if kind is pa.table:
+            return column.type, set(column.to_pylist())
+        return column.dtype, set(column.to_list())
+
+    data = kind({"id": ids, "y": PUPILS.y.to_numpy(), "hours": PUPILS.hours.to_numpy()})
+    made = slopes(data, "id")
+    for result in (made, pickle.loads(pickle.dumps(shrink(made)))):
+        assert described(result.to_frame()) == described(data)
+    others, own = (described(each.to_frame())[1] for each in made.split(made.group[3]))
+    assert len(own) == 1
+    assert others | own == described(data)[1]
+
+
+def test_sets_keep_the_ids():
+    made = slopes()
+    far = np.arange(K) == 0
+    odd = dataclasses.replace(made, estimate=made.estimate + 2000 * far, se=made.se + 50 * far)
+    with pytest.warns(eb.EmpbayesWarning, match="the region is empty"):
+        replaced = eb.transfer(made, target=odd)
+    for sets in (shrink(made).hpd(), replaced.sets):
+        assert "s03" in repr(sets)
+        assert sets.contains(pd.Series(sets.lower, IDS)[::-1]).all()

@@ -196,7 +196,7 @@ class Origin:
         import narwhals as nw
 
         library: Any = self.library or _first_installed()
-        ids = {} if self.units is None else self.units.columns
+        ids = {} if self.units is None else self.units.columns_for(library)
         ids = {f"group_{name}" if name in columns else name: each for name, each in ids.items()}
         built = nw.from_dict({**ids, **columns}, backend=library)
         floats = [name for name, kind in built.schema.items() if kind.is_float()]

@@ -24,11 +24,18 @@ class Units:
     """Each row's label, and the values that make it up in each of the group's columns."""
 
     labels: tuple[Label, ...]
-    columns: dict[str, NDArray[Any]]
+    columns: dict[str, Any]  # each of the type, and from the library, that it came in
 
-    def subset(self, rows: NDArray[Any]) -> Units:
+    def subset(self, rows: Ints) -> Units:
         kept = np.array(self.labels, dtype=object)[rows]
-        return Units(tuple(kept), {name: each[rows] for name, each in self.columns.items()})
+        return Units(tuple(kept), {name: take(each, rows) for name, each in self.columns.items()})
+
+    def columns_for(self, library: str) -> dict[str, Any]:
+        """The columns, for a frame of that library. Those of another pass through NumPy."""
+        return {
+            name: each if frames.library_of(each) == library else _portable(each)
+            for name, each in self.columns.items()
+        }
 
     def join(self, data: Any) -> Any:
         """`data` with a row for each unit. One that holds no ids stays as it is."""
@@ -155,6 +162,14 @@ class Joined(Mapping[Any, Any]):
         return len(frames.column_names(self.source))
 
 
+def _portable(ids: Any) -> NDArray[Any]:
+    """No id is missing, so integers need not pass through floats."""
+    if not isinstance(ids, list):
+        return np.asarray(ids)
+    items = np.fromiter(ids, object, len(ids))
+    return np.array(ids) if set(map(type, ids)) in ({int}, {float}) else items
+
+
 def first_rows(codes: NDArray[Any], count: int) -> Ints:
     """The first row with each code from 0 to `count` − 1; −1 for a code that none has."""
     rows = np.flatnonzero(codes >= 0)
@@ -168,7 +183,7 @@ def take(column: Any, rows: Ints) -> Any:
     if frames.index_of(column) is not None:
         return column.iloc[rows].reset_index(drop=True)
     if frames.library_of(column) == "pyarrow":
-        return column.cast(frames.without_views(column.type)).take(rows)
+        return column.cast(frames.without_views(column.type)).take(rows).cast(column.type)
     if frames.library_of(column) is not None:
         return column[rows]
     if isinstance(column, list | tuple):  # as floats, long integers would lose digits

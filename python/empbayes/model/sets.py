@@ -134,8 +134,8 @@ class Sets(Result):
 
     def _report(self) -> TextTable:
         shown, notes = preview(len(self), "rows")
-        rows = [(row, self.length[row], _describe(self[row])) for row in range(shown)]
-        return TextTable("Sets", ("row", "length", "pieces"), rows, notes)
+        columns = {"length": self.length, "pieces": [_describe(self[row]) for row in range(shown)]}
+        return TextTable.of("Sets", self._origin.row_names("row", shown) | columns, notes)
 
 
 def per_row(values: object, name: str, rows: int, origin: Origin) -> Floats:

@@ -16,6 +16,7 @@ from empbayes._support.report import TextTable
 from empbayes._support.results import Result
 from empbayes.data import Estimates
 from empbayes.data.frames import Origin
+from empbayes.data.units import GROUP
 from empbayes.populations.rows import GroupedRows
 
 _SHOWN_GROUPS = 10
@@ -106,7 +107,7 @@ class GroupEstimates(Result, Estimates):
         others, own = (
             replace(
                 self,
-                origin=replace(self.origin, units=self.origin.units.subset(kept)),
+                origin=replace(self.origin, units=self.origin.units.subset(np.flatnonzero(kept))),
                 **{name: getattr(self, name)[kept] for name in fields},
             )
             for kept in (~chosen, chosen)
@@ -119,7 +120,8 @@ class GroupEstimates(Result, Estimates):
         Returns
         -------
         data frame
-            Of the kind that came in, with a row for each group.
+            Of the kind that came in, with a row for each group. It starts with the ids under their
+            own names; `group` holds them, or else the labels.
 
         Examples
         --------
@@ -131,7 +133,10 @@ class GroupEstimates(Result, Estimates):
         >>> list(found.to_frame().columns)
         ['group', 'rows', 'estimate', 'se', 'df']
         """
-        return self.origin.unindexed().frame(self._columns())
+        columns = self._columns()
+        if GROUP in self.origin.units.columns:
+            del columns[GROUP]
+        return self.origin.frame(columns)
 
     def _columns(self) -> dict[str, Any]:
         columns: dict[str, Any] = {"group": self.group.tolist(), "rows": self.rows}

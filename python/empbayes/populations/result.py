@@ -73,7 +73,10 @@ class Transfer(Result):
         pieces, classical = np.empty((counts.sum(), 2)), np.repeat(replaced, counts)
         pieces[classical] = np.column_stack(self._classical)[replaced]
         pieces[~classical] = regions.pieces[np.repeat(~replaced, regions.counts)]
-        return Sets(np.concatenate([[0], counts.cumsum()]), *pieces.T)
+        lower, upper = pieces.T
+        return Sets(
+            np.concatenate([[0], counts.cumsum()]), lower, upper, self._targets.table.origin
+        )
 
     @property
     def pieces(self) -> Any:

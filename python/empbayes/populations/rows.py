@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from empbayes._core import LARGEST_VALUE
 from empbayes._core.sorting import gather_columns
@@ -68,16 +67,9 @@ def _ids(keys: list[Any], data: Any, rows: Ints) -> dict[str, Any]:
     names = [name_of(key) or GROUP for key in keys]
     if len(set(names)) < len(names):
         names = [f"{GROUP}{at}" for at in range(len(keys))]
-    taken = (take(look_up(key, "group", data), rows) for key in keys)
-    return {name: _id_array(each) for name, each in zip(names, taken, strict=True)}
-
-
-def _id_array(ids: Any) -> NDArray[Any]:
-    """No id is missing, so integers need not pass through floats."""
-    if isinstance(ids, list):
-        items = np.fromiter(ids, object, len(ids))
-        return np.array(ids) if set(map(type, ids)) in ({int}, {float}) else items
-    return np.asarray(ids)
+    return {
+        name: take(look_up(key, "group", data), rows) for name, key in zip(names, keys, strict=True)
+    }
 
 
 @dataclass(frozen=True)
