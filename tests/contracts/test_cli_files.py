@@ -302,3 +302,21 @@ def test_a_small_run_loads_neither_pandas_nor_scipy(folder):
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_brackets_mean_what_the_option_says(capsys):
+    accounts = PLAIN.replace("-2.25", "(2.25)")
+    assert attempt(accounts) == 2
+    assert "--brackets negative" in capsys.readouterr().err
+    assert_means(shrunk(accounts, "--brackets", "negative"))
+    assert_means(shrunk(accounts.replace(",", ";").replace(".", ","), "--brackets", "negative"))
+    assert_means(shrunk(PLAIN.replace("0.25", "(0.25)"), "--brackets", "ignore"))
+    assert attempt(PLAIN.replace("-2.25", "(-2.25)"), "--brackets", "negative") == 2
+
+
+@pytest.mark.parametrize("written", ["(2,250)", "2,250-"])
+def test_a_comma_in_an_accounts_negative_is_no_decimal_mark(written):
+    content = f'estimate,se\n"{written}",900\n400,500\n'
+    assert attempt(content, "--brackets", "negative") == 2
+    found = shrunk(content, "--brackets", "negative", "--thousands", ",")
+    assert_means(found, [-2250, 400], [900, 500])

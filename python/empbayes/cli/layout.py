@@ -38,6 +38,7 @@ class TextOptions:
     quotes: bool = True
     totals: str | None = None
     thousands: str | None = None
+    brackets: str | None = None
     sample_lines: int = 10_000
 
 

@@ -14,8 +14,9 @@ from empbayes.data.buffers import from_texts
 
 _MISSING = ("", "na", "nan", "n/a", ".")
 SEPARATORS = {",": ",", ".": r"\.", "'": "['’]", " ": "[ \u00a0\u2009\u202f]"}  # of thousands
-_DECORATED = re.compile(r"[-+−(<>$€£\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[%)$€£\s]*")
-_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}([.,]\d{3})+")
+_DECORATED = re.compile(r"[-+−(<>$€£\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-−%)$€£\s]*")
+_THOUSANDS = re.compile(r"[-+−(]?\s*[1-9]\d{0,2}([.,]\d{3})+\s*[-−)]?")
+_BRACKETED = r"^\(\s*(.*?)\s*\)$"
 
 
 def looks_numeric(text: str) -> bool:
@@ -48,6 +49,7 @@ class Spelling:
     decimal: str
     further_missing: Sequence[str] = ()
     thousands: str | None = None
+    brackets: str | None = None  # "negative" or "ignore"
 
     @property
     def missing(self) -> list[str]:
@@ -68,6 +70,10 @@ class Spelling:
             if clean is not None:
                 return clean
         text = pc.replace_substring(_trimmed(column, self.missing), "−", "-")
+        text = pc.replace_substring_regex(text, r"^(.*\d)-$", r"-\1")  # as SAP writes it
+        if self.brackets is not None:
+            sign = "-" if self.brackets == "negative" else ""
+            text = pc.replace_substring_regex(text, _BRACKETED, sign + r"\1")
         if self.thousands is not None:
             mark = SEPARATORS[self.thousands]
             grouped = rf"^[-+]?[1-9]\d{{0,2}}({mark}\d{{3}})+([{self.decimal}]\d*)?$"
@@ -84,6 +90,11 @@ class Spelling:
         return parsed
 
     def _rule(self, value: str) -> str:
+        if self.brackets is None and looks_numeric(value) and re.match(_BRACKETED, value.strip()):
+            return (
+                "has a number in brackets (pass --brackets negative if they mean a minus, as in "
+                "accounts, or --brackets ignore if they mark a standard error or a small sample)"
+            )
         other = "," if self.decimal == "." else "."
         if looks_numeric(value) and other in value:
             return (

@@ -117,6 +117,7 @@ def _files(parser: Any) -> None:
     add(
         "--thousands", metavar="CHAR", help="the separator of thousands, or 'space' (default: none)"
     )
+    add("--brackets", choices=["negative", "ignore"], help="as in (1.5) (default: an error)")
     add("--skip", type=int, metavar="N", help="the number of lines above the header")
     add("--encoding", help="such as cp1252 or utf-16 (default: utf-8)")
     add("--missing", action="append", metavar="TEXT", help="a further way to write a missing value")

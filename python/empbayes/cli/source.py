@@ -33,7 +33,8 @@ from empbayes.streaming.paths import File, find_files
 from empbayes.streaming.writing import naming_in_errors
 
 _TEXT_OPTIONS = (
-    *("delimiter", "decimal", "thousands", "skip", "encoding", "missing", "no_quotes", "totals"),
+    *("delimiter", "decimal", "thousands", "brackets", "skip", "encoding", "missing"),
+    *("no_quotes", "totals"),
 )
 _FILES_SAMPLED_IN_FULL, _SHORT_SAMPLE_LINES = 10, 50  # samples stay in memory
 _ONE_COLUMN = ("on", "weights", "size", "within")
@@ -202,6 +203,7 @@ def _text_options(options: Namespace) -> TextOptions:
         delimiter=delimiter,
         decimal=decimal,
         thousands=thousands,
+        brackets=options.brackets,
         skip=options.skip,
         encoding=options.encoding,
         missing=missing,

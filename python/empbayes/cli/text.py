@@ -48,7 +48,7 @@ class TextFiles(ArrowParts):
             pa.schema((name, pa.float64() if name in numbers else pa.string()) for name in names)
         )
         mark = options.decimal or _find_mark(files, numbers)
-        self._spelling = Spelling(mark, options.missing, options.thousands)
+        self._spelling = Spelling(mark, options.missing, options.thousands, options.brackets)
 
     def pieces(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
         self.sizes = sizes = [0] * len(self._files)
