@@ -121,3 +121,12 @@ def test_ratios_are_shrunk_as_logs(rows, capsys):
         assert_allclose(pd.read_csv("out")[["lower", "upper"]].T, expected, rtol=1e-6)
     assert run(["shrink", "in.csv", "--se", "s", "--log"]) == 2
     assert "column 'estimate' must be positive" in capsys.readouterr().err
+
+
+def test_a_target_may_be_a_ratio(rows):
+    rows.assign(estimate=np.exp(rows.estimate)).to_csv("in.csv", index=False)
+    command = ["transfer", "in.csv", "--se", "s", "--log", "-o", "out", "--target"]
+    assert run([*command, "1.5", "0.3"]) == 0
+    logs = eb.transfer("estimate", "s", data=rows, target=(np.log(1.5), 0.3))
+    assert_allclose(pd.read_csv("out")[["lower", "upper"]], np.exp(logs.pieces), rtol=1e-6)
+    assert run([*command, "-1", "0.3"]) == 2

@@ -24,6 +24,7 @@ from empbayes.cli.output import Output
 from empbayes.cli.source import Input
 from empbayes.data.labels import folded
 from empbayes.data.parts import one_ahead
+from empbayes.data.uncertainty import estimates
 from empbayes.fitting.spec import Spec
 from empbayes.model.model import Model
 from empbayes.model.posterior import DEFAULT_OUTPUTS, OUTPUTS, Posterior, check_outputs
@@ -153,6 +154,10 @@ def _transfer(run: _Run) -> None:
 
     options = run.given("moments", "shape", "level", "target_df")
     target = _target(run.options.target)
+    if isinstance(target, tuple) and run.options.log:
+        if target[0] <= 0:
+            raise ValueError(f"--target must be a positive ratio with --log; got {target[0]:g}")
+        target = estimates(*target, log=True)
     result = transfer(data=run.input.load(), target=target, rng=run.options.seed, **options)
     if target == "leave-one-out" and run.output.named:
         table = writing.with_columns(result.to_frame(), {})
