@@ -320,3 +320,27 @@ def test_a_comma_in_an_accounts_negative_is_no_decimal_mark(written):
     assert attempt(content, "--brackets", "negative") == 2
     found = shrunk(content, "--brackets", "negative", "--thousands", ",")
     assert_means(found, [-2250, 400], [900, 500])
+
+
+def test_typeset_signs_are_read():
+    typeset = PLAIN.replace("-", "\u2013").replace("0.5", "±0.5").replace("0.25", "+/- 0.25")
+    assert_means(shrunk(typeset))
+    census = 'estimate,se\n2250,"±1,200"\n400,±500\n'
+    assert attempt(census) == 2
+    assert_means(shrunk(census, "--thousands", ","), [2250, 400], [1200, 500])
+
+
+def test_the_margin_of_a_pivot_table_is_a_total():
+    assert attempt(PLAIN + "All,1,0.1\n") == 2
+    assert_means(shrunk(PLAIN + "All,1,0.1\n", "--totals", "drop"))
+    assert_means(shrunk(PLAIN.replace("\na,", "\nALL,")))  # a ticker, or a leukaemia
+
+
+def test_statas_floats_keep_their_digits():
+    shares = np.float32([0.05, np.nan, 0, 16777216])
+    ids = np.float32([1001, 56045, 123456792, 4])
+    frame = pd.DataFrame({"share": shares, "id": ids, "estimate": ESTIMATE, "se": SE})
+    frame.to_stata("in", write_index=False)
+    found = shrunk(None)
+    assert found.share.tolist() == ["0.05", "", "0", "16777216"]
+    assert found.id.tolist() == ["1001", "56045", "123456792", "4"]

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any
 
+import numpy as np
+
 from empbayes._support.errors import require, warn
 from empbayes._support.faults import brief
 from empbayes.cli.layout import MOST_TITLE_LINES
@@ -94,9 +96,17 @@ def _records(path: str, shown: str, kind: str) -> Iterable[Sequence[Any]]:
         columns, about = read(path, output_format="dict")
     except (readstat.ReadstatError, readstat.PyreadstatError) as error:
         raise ValueError(f"cannot read {shown} as {kind}: {error}") from None
+    for name, stored in about.readstat_variable_types.items():
+        if stored == "float":  # Stata's default, whose 0.05 would widen to 0.05000000074505806
+            columns[name] = list(map(_shortest, columns[name]))
     for name, labels in about.variable_value_labels.items():
         columns[name] = [labels.get(value, value) for value in columns[name]]
     return chain([list(columns)], zip(*columns.values(), strict=True))
+
+
+def _shortest(single: float | None) -> float | None:
+    """The fewest digits that give this float32. A whole number may be an id, and keeps all."""
+    return float(str(np.float32(single))) if isinstance(single, float) and single % 1 else single
 
 
 def _written(value: Any) -> Any:

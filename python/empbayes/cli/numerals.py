@@ -14,8 +14,10 @@ from empbayes.data.buffers import from_texts
 
 _MISSING = ("", "na", "nan", "n/a", ".")
 SEPARATORS = {",": ",", ".": r"\.", "'": "['’]", " ": "[ \u00a0\u2009\u202f]"}  # of thousands
-_DECORATED = re.compile(r"[-+−(<>$€£\s]*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-−%)$€£\s]*")
-_THOUSANDS = re.compile(r"[-+−(]?\s*[1-9]\d{0,2}([.,]\d{3})+\s*[-−)]?")
+_SIGN = r"(?:[-+−\u2013±]|\+/-)"  # an en dash is a typeset minus, and ± comes before a margin
+_DECORATED = re.compile(rf"(?:{_SIGN}|[(<>$€£\s])*[.,]?\d[\d.,'’\s]*([eE][-+]?\d+)?[-−%)$€£\s]*")
+_THOUSANDS = re.compile(rf"\(?\s*{_SIGN}?\s*[1-9]\d{{0,2}}([.,]\d{{3}})+\s*[-−)]?")
+_SIGNS = {"[−\u2013]": "-", r"^(.*\d)-$": r"-\1", r"^(±|\+/-) *([\d.,])": r"\2"}
 _BRACKETED = r"^\(\s*(.*?)\s*\)$"
 
 
@@ -69,8 +71,9 @@ class Spelling:
             clean = _cast(column)
             if clean is not None:
                 return clean
-        text = pc.replace_substring(_trimmed(column, self.missing), "−", "-")
-        text = pc.replace_substring_regex(text, r"^(.*\d)-$", r"-\1")  # as SAP writes it
+        text = _trimmed(column, self.missing)
+        for written, plain in _SIGNS.items():
+            text = pc.replace_substring_regex(text, written, plain)
         if self.brackets is not None:
             sign = "-" if self.brackets == "negative" else ""
             text = pc.replace_substring_regex(text, _BRACKETED, sign + r"\1")

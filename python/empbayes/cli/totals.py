@@ -12,7 +12,7 @@ from empbayes._support.faults import RowError
 from empbayes.data.buffers import from_texts
 
 _COLUMNS_SEARCHED = 3
-_WORDS = "totals?|overall|gesamt|insgesamt|summe|totale|totaal|合计|合計"
+_WORDS = "totals?|overall|(?-i:All)|gesamt|insgesamt|summe|totale|totaal|合计|合計"
 _NEVER_A_CATEGORY = "(?:grand|sub)[- ]?totals?|total général|gesamtergebnis"
 _LABEL = rf"^\s*(?:{_WORDS}|{_NEVER_A_CATEGORY})\s*(?:[:*]|\(.*\)|,? all\b.*)?\s*$"
 
