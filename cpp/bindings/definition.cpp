@@ -1,6 +1,7 @@
 // The structs that define a model.
 #include "model/definition.hpp"
 
+#include "empbayes/rows.hpp"
 #include "model/mixtures.hpp"
 #include "record.hpp"
 
@@ -75,6 +76,7 @@ void register_parameters(py::module_& module) {
       .field("upper", &Moments::upper)
       .field("zero_odds", &Moments::zero_odds)
       .field("bias", &Moments::bias)
+      .field("error", &Moments::error)
       .python_class()
       .def("at", &moments_at);
   Record<Mixtures>(module, "Mixtures")
@@ -132,7 +134,9 @@ void register_description(py::module_& module) {
       .field("converged", &FitRecord::converged)
       .field("notes", &FitRecord::notes)
       .field("se_from_estimate", &FitRecord::se_from_estimate)
-      .field("shortfall", &FitRecord::shortfall);
+      .field("shortfall", &FitRecord::shortfall)
+      .field("slope_freedom", &FitRecord::slope_freedom)
+      .field("level_sds", &FitRecord::level_sds);
   Record<Description>(module, "Description")
       .field("method", &Description::method)
       .field("covariates", &Description::covariates)
@@ -146,6 +150,7 @@ void register_description(py::module_& module) {
 void register_definition(py::module_ module) {
   module.attr("LOG_SE") = kLogSe;
   module.attr("INDEX") = kIndex;
+  module.attr("NEW_LEVEL") = static_cast<int>(kNewLevel);
   register_term(module);
   register_parameters(module);
   register_description(module);

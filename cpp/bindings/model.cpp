@@ -171,6 +171,8 @@ void register_handle(py::module_& module) {
       .def_property_readonly(
           "parameters",
           [](const Model& model) -> const Parameters& { return model.preparer().parameters(); })
+      .def_property_readonly("takes_new_levels",
+                             [](const Model& model) { return model.preparer().takes_new_levels(); })
       .def("moments_se", &moments_se);
 }
 

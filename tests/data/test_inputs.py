@@ -180,8 +180,8 @@ def test_covariates_come_in_many_forms():
         assert_array_equal(read_table(a, 1, covariates=covariates).covariates, np.c_[a, b])
     table = read_table("a", 1, data=frame, covariates=frame.columns, categorical=1)
     assert table.schema.covariates == (Covariate("a"), Covariate("b", (4, 5, 6)))
-    with pytest.raises(ValueError, match="'x0' has more than 1000 categories"):
-        read_table(np.zeros(1001), 1, covariates=np.arange(1001), categorical="x0")
+    with pytest.raises(ValueError, match="'x0' has more than 1,000,000 categories"):
+        read_table(np.zeros(10**6 + 1), 1, covariates=np.arange(10**6 + 1), categorical="x0")
 
 
 def test_scoring_finds_covariates_by_name_or_else_by_position():

@@ -253,25 +253,32 @@ def tracts():
     return pd.DataFrame({"estimate": estimate, "se": se, "x": x, "kind": kind})
 
 
+def contrasts(found):
+    """The first slope, and each level less the first."""
+    return np.r_[found.estimate[0], found.estimate[2:] - found.estimate[1]]
+
+
 def test_slopes_match_generalised_least_squares_on_the_true_model(tracts):
     slopes = shrink(data=tracts, covariates=["x", "kind"]).model.coefficients
     columns = [tracts.x, tracts.kind == "b", tracts.kind == "c", np.log(tracts.se), tracts.se > 0]
     root = 1 / np.hypot(1, tracts.se.to_numpy())
     inverse = np.linalg.pinv(np.column_stack(columns) * root[:, None])[:3]
-    assert slopes.names == ("x", "kind[b]", "kind[c]")
-    assert_allclose(slopes.se, np.linalg.norm(inverse, axis=1), rtol=0.03)
-    assert_allclose(
-        (slopes.estimate - inverse @ (root * tracts.estimate)) / slopes.se, 0, atol=0.15
-    )
+    assert slopes.names == ("x", "kind[a]", "kind[b]", "kind[c]")
+    errors = np.linalg.norm(inverse, axis=1)
+    assert slopes.se[0] == pytest.approx(errors[0], rel=0.03)
+    difference = contrasts(slopes) - inverse @ (root * tracts.estimate)
+    assert_allclose(difference / errors, 0, atol=0.15)
 
 
-def test_each_slope_adds_one_degree_of_freedom_to_the_error():
+def test_each_effect_that_is_there_adds_one_degree_of_freedom_to_the_error():
     estimate, se = draw(500, spread=0)
     rng = np.random.default_rng(1)
-    x = rng.normal(size=500)
-    covariates = {"x": x, "twin": x + 0.01 * rng.normal(size=500), "kind": rng.choice(4, 500)}
-    _, s, extra = fitted(estimate, se, covariates=covariates, categorical="kind")
+    x, z, kind = *rng.normal(size=(2, 500)), rng.choice(4, 500)
+    options = {"covariates": {"x": x, "z": x + z, "kind": kind}, "categorical": "kind"}
+    _, s, extra = fitted(estimate + x + 2 * z + kind, se, **options)
     assert np.sum(extra / (1 + s**2)) == pytest.approx(1 + 2 + 3, abs=0.4)
+    _, s, extra = fitted(estimate, se, **options)
+    assert np.sum(extra / (1 + s**2)) < 4.5
 
 
 def test_constant_and_collinear_covariates_are_dropped(tracts):
@@ -281,10 +288,10 @@ def test_constant_and_collinear_covariates_are_dropped(tracts):
 
 
 def test_an_outlier_moves_no_slope_but_a_rare_category_keeps_its_effect(tracts):
-    before = shrink(data=tracts, covariates=["x", "kind"]).model.coefficients.estimate
+    before = contrasts(shrink(data=tracts, covariates=["x", "kind"]).model.coefficients)
     tracts.loc[:2, "estimate"] += [1e6, 300, 300]
     tracts.loc[1:2, "kind"] = "rare"
-    after = shrink(data=tracts, covariates=["x", "kind"]).model.coefficients.estimate
+    after = contrasts(shrink(data=tracts, covariates=["x", "kind"]).model.coefficients)
     assert_allclose(after[:3], before, atol=0.01)
     assert after[3] == pytest.approx(300, abs=5)
 

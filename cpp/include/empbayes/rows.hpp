@@ -8,6 +8,9 @@ namespace empbayes {
 
 inline constexpr std::int32_t kMissingGroup = -1;
 inline constexpr std::int32_t kUnseenGroup = -2;
+// In place of a category's code: a level that the fit never saw, which gets the prior of the
+// levels. Only the default method has one; for other models it makes a bad row.
+inline constexpr double kNewLevel = -3;
 
 // A view of the caller's columns. NaN, or kMissingGroup, marks a missing value.
 struct Rows {

@@ -11,13 +11,24 @@
 namespace empbayes::fitting {
 namespace {
 
-constexpr double kMostSlopes = 2e7;           // groups times all the columns: the model holds each
+constexpr std::size_t kMostLevels = 1'000'000, kMostNumbers = 2000;
+constexpr double kMostSlopes = 2e7;    // groups times the numbers and levels: the model holds each
+constexpr double kMostProducts = 2e8;  // groups times numbers^2, and levels times numbers
 constexpr std::size_t kLargeGroup = 200'000;  // its passes keep the threads busy by themselves
 
 void require_size_within_limits(const Settings& settings, std::size_t groups) {
-  Design design;
-  design.levels = settings.levels;
-  const std::size_t width = design.width();
+  const Design design(settings.levels);
+  const std::size_t numbers = design.numbers.size();
+  const std::size_t width = std::accumulate(design.levels.begin(), design.levels.end(), numbers);
+  for (const std::size_t levels : design.levels) {
+    require(levels <= kMostLevels,
+            "a covariate has " + std::to_string(levels) + " categories; the limit is 1,000,000");
+  }
+  require(
+      numbers <= kMostNumbers && 1.0 * numbers * std::max(groups * numbers, width) <= kMostProducts,
+      "covariates hold " + std::to_string(numbers) +
+          " numbers; the limits are 2,000, and "
+          "200,000,000 for groups × numbers² and for levels × numbers");
   require(1.0 * groups * width <= kMostSlopes,
           "covariates have " + std::to_string(width) + " columns in all, and there are " +
               std::to_string(groups) + " groups; the limit is 20,000,000 for groups × all columns");
@@ -116,7 +127,7 @@ AllSums AllPasses::run(const SortedRows& batch, int threads) const {
 
 Dialogue::Dialogue(Settings settings, std::size_t groups) : settings_(std::move(settings)) {
   require_size_within_limits(settings_, groups);
-  groups_.assign(groups, GroupFit(settings_, groups));
+  groups_.assign(groups, GroupFit(settings_));
 }
 
 bool Dialogue::done() const { return std::ranges::all_of(groups_, &GroupFit::done); }
@@ -149,7 +160,7 @@ Outcome fit_in_memory(const RowRule& rows, const Settings& settings, int threads
   std::vector<GroupResult> results(outcome.record.rows.size());
   require_size_within_limits(settings, results.size());
   for_each_group(usable.sorted, threads, [&](std::size_t g, int own) {
-    GroupFit group(settings, results.size());
+    GroupFit group(settings);
     while (!group.done()) group.absorb(group.pass().run(usable.sorted.group(g), own));
     results[g] = group.finish();
   });

@@ -43,9 +43,8 @@ std::vector<std::string> slope_names(const Description& description) {
       names.push_back(covariate.name);
       continue;
     }
-    const std::vector<Label>& levels = *covariate.levels;
-    for (std::size_t code = 1; code < levels.size(); ++code) {
-      names.push_back(covariate.name + '[' + label_text(levels[code]) + ']');
+    for (const Label& level : *covariate.levels) {
+      names.push_back(covariate.name + '[' + label_text(level) + ']');
     }
   }
   return names;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <stdexcept>
 #include <utility>
 
 namespace empbayes::fitting {
@@ -13,19 +12,7 @@ constexpr double kExactRows = 400;  // up to here, cells would save nothing
 constexpr double kWidestLogSeCell = 0.25;
 constexpr double kRoughCells = 24;  // over the range of x, before any fit
 constexpr int kMostRegressions = 6;
-constexpr double kLeastResidualShare = 0.01;
-constexpr double kResidualShareForZeros =
-    0.75;                          // with less, zeros win by being spared the slopes' error
 constexpr double kUnshrunk = 1e4;  // a flat prior's sd over the rows' size
-constexpr std::size_t kMostColumns = 4000;
-constexpr double kMostProducts = 2e8;  // groups times columns^2
-
-void require_within_limits(std::size_t width, std::size_t groups) {
-  if (width <= kMostColumns && 1.0 * groups * width * width <= kMostProducts) return;
-  throw std::invalid_argument(
-      "covariates make " + std::to_string(width) + " columns in one of " + std::to_string(groups) +
-      " groups; the limits are 4,000 columns and 200,000,000 for groups × columns²");
-}
 
 AveragePrior flat_prior(const Points& points, bool symmetric) {
   const double centre = symmetric ? 0.0 : points[0].y;
@@ -38,6 +25,17 @@ AveragePrior flat_prior(const Points& points, bool symmetric) {
   prior.log_scale = Curve::constant(std::log(kUnshrunk * size));
   prior.shape = {{1.0, 0.0, 1.0}};
   return prior;
+}
+
+// Whether they come near the best candidate without them, beyond what the cells' grain could give.
+bool may_have_zeros(const Findings& findings, double rows) {
+  constexpr double kNear = 3.0, kGrainPerRow = 1e-4;  // in log evidence
+  double with = -HUGE_VAL, without = -HUGE_VAL;
+  for (const Fitted& each : findings.candidates) {
+    double& best = each.candidate.has_zeros ? with : without;
+    best = std::max(best, each.laplace.log_evidence);
+  }
+  return with + kNear > without + kGrainPerRow * rows;
 }
 
 bool is_finite(const AveragePrior& prior) {
@@ -53,11 +51,10 @@ bool is_finite(const AveragePrior& prior) {
 
 }  // namespace
 
-GroupFit::GroupFit(const Settings& settings, std::size_t groups)
-    : settings_(&settings), groups_(groups) {
+GroupFit::GroupFit(const Settings& settings) : settings_(&settings) {
   source_known_ = settings.se_from_estimate == false || settings.symmetric || !settings.trends;
   pass_.input = source_known_ ? settings.input : kLogSe;
-  pass_.design.levels = settings.levels;
+  pass_.design = Design(settings.levels);
 }
 
 void GroupFit::absorb(const Sums& sums) {
@@ -67,8 +64,7 @@ void GroupFit::absorb(const Sums& sums) {
 }
 
 GroupResult GroupFit::finish() {
-  const double share = residual_share();
-  return {std::move(prior_), source_, std::move(slopes_), std::move(pass_.design.centre), share};
+  return {std::move(prior_), source_, std::move(slopes_), std::move(pass_.design)};
 }
 
 void GroupFit::start(const Survey& survey) {
@@ -79,8 +75,8 @@ void GroupFit::start(const Survey& survey) {
   rows_ = survey.weight;
   const double piled = std::max(survey.highest.weight, survey.negated_lowest.weight);
   pile_ = shortfall_of_pile(pass_.weight_factor * piled, pass_.weight_factor * rows_);
-  pass_.design.settle(survey.column_totals, survey.weight);
-  require_within_limits(pass_.design.held.size(), groups_);
+  pass_.design = Design(settings_->levels);
+  pass_.design.adapt(survey.covariates, survey.weight);
   Grid& grid = pass_.grid = {};
   grid.exact = aimed_ = survey.rows <= kExactRows;
   grid.zeros = settings_->zeros;
@@ -105,7 +101,7 @@ Freedom GroupFit::freedom() const {
   const bool whole = settings_->trends && !settings_->symmetric;
   return {.mean_trend = whole && !linked,
           .scale_trend = trends && settings_->scale_trend,
-          .zeros = settings_->zeros && residual_share() > kResidualShareForZeros,
+          .zeros = settings_->zeros,
           .zero_trend = trends,
           .bias = whole,
           .input_is_log_se = pass_.input == kLogSe,
@@ -135,7 +131,7 @@ void GroupFit::absorb_points(const Points& points) {
       return;
     }
   }
-  if (!pass_.design.centre.empty() && slopes_.errors.empty()) {
+  if (!pass_.design.empty() && !slopes_.settled) {
     pass_.kind = Pass::Kind::kProducts;
     return;
   }
@@ -145,23 +141,25 @@ void GroupFit::absorb_points(const Points& points) {
   // A few rows that differ by a hundred orders of magnitude can defeat the arithmetic.
   if (!is_finite(prior_)) prior_ = flat_prior(points, settings_->symmetric);
   pass_.kind = Pass::Kind::kNone;
+  // Cells that tell the indexes apart are many times more, and only a prior with zeros reads them.
+  const bool telling = slopes_.mean_reliability + slopes_.zero_reliability > 0;
+  if (telling && may_have_zeros(findings, rows_) && !pass_.grid.exact &&
+      pass_.grid.mean_index_width == 0) {
+    pass_.grid.mean_index_width = slopes_.mean_index_sd + 1e-300;
+    pass_.kind = Pass::Kind::kCells;
+  }
 }
 
 void GroupFit::absorb_products(const Products& products) {
-  slopes_.mean.resize(pass_.design.centre.size());
-  slopes_.zero.resize(pass_.design.centre.size());
-  slopes_.update(pass_.design, products, control_variance_, ++regressions_ == kMostRegressions);
+  const auto gains = slopes_.update(pass_.design, products, control_variance_, settings_->zeros,
+                                    ++regressions_ == kMostRegressions);
+  for (std::size_t j = 0; j < kControls; ++j) pass_.grid.mean.add(gains[j], pass_.controls[j]);
   pass_.grid.plain = false;
-  pass_.mean_slopes = slopes_.mean;
-  pass_.zero_slopes = slopes_.zero;
-  pass_.slope_variances = slopes_.variances;
-  const bool telling = slopes_.mean_reliability > 0 || slopes_.zero_reliability > 0;
-  pass_.grid.mean_index_width = telling ? slopes_.mean_index_sd + 1e-300 : 0.0;
+  pass_.mean_effects = slopes_.mean;
+  pass_.zero_effects = slopes_.zero;
+  pass_.zero_index_sd = slopes_.zero_index_sd;
+  pass_.grid.zeros = settings_->zeros && slopes_.settled;
   pass_.kind = Pass::Kind::kCells;
-}
-
-double GroupFit::residual_share() const {
-  return std::max(1 - slopes_.rank() / rows_, kLeastResidualShare);
 }
 
 void GroupFit::aim(const Problem& problem, const Fitted& pilot) {

@@ -7,6 +7,7 @@
 #include "fit/average.hpp"
 #include "fit/pass.hpp"
 #include "fit/se_source.hpp"
+#include "fit/slopes.hpp"
 
 namespace empbayes::fitting {
 
@@ -26,14 +27,12 @@ struct GroupResult {
   AveragePrior prior;
   SeSource source;
   Slopes slopes;
-  Vector centre;                // of the covariates' columns
-  double residual_share = 1.0;  // of a residual's variance, that fitting the slopes leaves
+  Design design;
 };
 
 class GroupFit {
  public:
-  // The number of groups in the whole fit limits the size of each.
-  GroupFit(const Settings& settings, std::size_t groups);
+  explicit GroupFit(const Settings& settings);
 
   bool done() const { return pass_.kind == Pass::Kind::kNone; }
   const Pass& pass() const { return pass_; }
@@ -46,10 +45,8 @@ class GroupFit {
   void absorb_products(const Products& products);
   void aim(const Problem& problem, const Fitted& pilot);
   Freedom freedom() const;
-  double residual_share() const;
 
   const Settings* settings_;
-  std::size_t groups_;
   Pass pass_;
   double rows_ = 1.0;
   double pile_ = 0.0;   // the shortfall that a pile on a bound shows

@@ -1,6 +1,7 @@
 // What a model's summary should say of its fit.
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,7 @@
 
 namespace empbayes::fitting {
 
-std::vector<std::string> notes_on(const FitRecord& record);
+// `levels` has each covariate's number of them, or 0 for a number.
+std::vector<std::string> notes_on(const FitRecord& record, std::span<const std::size_t> levels);
 
 }  // namespace empbayes::fitting

@@ -12,18 +12,18 @@ namespace {
 constexpr std::size_t kBlock = 256;
 constexpr std::size_t kTaskRows = std::size_t{1} << 16U;
 constexpr std::size_t kTasksAtOnce = 16;
+constexpr std::size_t kRowsPerLevel = 14;
 constexpr std::size_t kWideDesign = 300;  // its sums are too large to keep one for each task
-constexpr double kLeastLeft = 0.01;
-constexpr double kOutlying = 4.0;  // a residual of this many sd has half its weight
+constexpr double kOutlying = 4.0;         // a residual of this many sd has about half its weight
+
+// Rises from -1 at a z-score of 0 to 0 far from it.
+double distance_of(const Point& point) { return -1 / (1 + point.null_z * point.null_z / 4); }
 
 // Rows as points, a block at a time.
 class Reader {
  public:
-  explicit Reader(const Pass& pass)
-      : pass_(pass),
-        fitted_(!pass.mean_slopes.empty()),
-        mean_centre_(fitted_ ? pass.design.at_centre(pass.mean_slopes) : 0.0),
-        zero_centre_(fitted_ ? pass.design.at_centre(pass.zero_slopes) : 0.0) {}
+  Reader(const Pass& pass, std::size_t rows)
+      : covariates(pass.design, std::min(rows, kBlock)), pass_(pass) {}
 
   std::span<const Point> read(const Sample& rows) {
     const std::size_t size = rows.size();
@@ -36,22 +36,27 @@ class Reader {
     if (!same) kernels::row_kernels().log_se(se, size, log_noise);
     for (std::size_t i = 0; i < size; ++i) {
       const double y = rows.estimate[i];
-      const double* covariates = rows.covariates.data() + i * rows.columns;
+      const double* own = rows.covariates.data() + i * rows.columns;
       points_[i] = {pass_.weight_factor * (rows.weight.empty() ? 1.0 : rows.weight[i]),
                     y,
                     same ? log_input[i] : log_noise[i],
                     0.0,
                     (y - (rows.zero.empty() ? 0.0 : rows.zero[i])) / se[i],
-                    pass_.input == kLogSe ? log_input[i] : covariates[pass_.input],
+                    pass_.input == kLogSe ? log_input[i] : own[pass_.input],
                     0.0,
                     0.0};
       if (pass_.link.active()) points_[i].null_z = y / rows.se[i] * pass_.link.ratio_to_zero(y);
-      if (fitted_) remove_covariates(covariates, se[i], points_[i]);
     }
+    const bool fitted = !pass_.mean_effects.empty();
+    if (fitted || pass_.kind == Pass::Kind::kProducts) {
+      covariates.load(rows.covariates.data(), rows.columns, size);
+    }
+    if (fitted) remove_covariates(size);
     return {points_, size};
   }
 
   double se[kBlock];  // of the noise
+  CovariateBlock covariates;
 
  private:
   void apply_link(const Sample& rows, double* at_centre) {
@@ -62,31 +67,47 @@ class Reader {
     }
   }
 
-  void remove_covariates(const double* covariates, double noise, Point& point) const {
-    point.mean_index = pass_.design.predict(covariates, pass_.mean_slopes, mean_centre_);
-    point.zero_index = pass_.design.predict(covariates, pass_.zero_slopes, zero_centre_);
-    point.y -= point.mean_index;
-    if (pass_.kind != Pass::Kind::kCells) return;
-    // A row of leverage h keeps 1 - h of its residual's variance, and counts as 1 - h of a row.
-    const Axis::Place place = pass_.grid.axis.place(point.x);
-    const double mean = pass_.grid.mean.at(place);
-    const double variance = std::max(pass_.grid.variance.at(place), 0.0) + noise * noise;
-    const double leverage =
-        point.weight * pass_.design.variance(covariates, pass_.slope_variances) / variance;
-    const double left = std::max(kLeastLeft, 1 - leverage);
-    point.y = mean + (point.y - mean) / std::sqrt(left);
-    point.weight *= left;
+  void remove_covariates(std::size_t size) {
+    double index[kBlock], error[kBlock];
+    const bool for_cells = pass_.kind == Pass::Kind::kCells;
+    covariates.predict(pass_.mean_effects, index, for_cells ? error : nullptr);
+    for (std::size_t i = 0; i < size; ++i) {
+      points_[i].mean_index = index[i];
+      points_[i].y -= index[i];
+    }
+    if (for_cells) leave_out(size, error);
+  }
+
+  // A row of leverage h keeps 1 - h of its residual's variance, and counts as 1 - h of a row. Its
+  // indexes become those of a fit without it, so that they cannot predict it by echoing it.
+  void leave_out(std::size_t size, const double* error) {
+    const Effects &mean = pass_.mean_effects, &zero = pass_.zero_effects;
+    double zero_index[kBlock], zero_error[kBlock];
+    if (!zero.empty()) covariates.predict(zero, zero_index, zero_error);
+    const double per_mean = 1 / mean.dispersion, per_zero = 1 / zero.dispersion;
+    const double per_sd = 1 / pass_.zero_index_sd;
+    for (std::size_t i = 0; i < size; ++i) {
+      Point& point = points_[i];
+      const Axis::Place place = pass_.grid.axis.place(point.x);
+      const double trend = pass_.grid.mean.at(place), residual = point.y - trend;
+      const double precision =
+          point.weight / (std::max(pass_.grid.variance.at(place), 0.0) + se[i] * se[i]);
+      const double left = 1 - held_leverage(precision * error[i] * per_mean), per_left = 1 / left;
+      point.mean_index -= (per_left - 1) * residual;
+      point.y = trend + residual * std::sqrt(per_left);
+      point.weight *= left;
+      if (zero.empty()) continue;
+      const double leverage = held_leverage(precision * zero_error[i] * per_zero);
+      const double distance = distance_of(point) - zero.intercept;
+      point.zero_index = (zero_index[i] - leverage * distance) / (1 - leverage) * per_sd;
+    }
   }
 
   const Pass& pass_;
-  bool fitted_;
-  double mean_centre_, zero_centre_;
   Point points_[kBlock];
 };
 
-void add_to_survey(const Pass& pass, const Sample& rows, std::span<const Point> points,
-                   Survey& to) {
-  to.column_totals.resize(pass.design.width());
+void add_to_survey(const Sample& rows, std::span<const Point> points, Survey& to) {
   for (std::size_t i = 0; i < points.size(); ++i) {
     const Point& point = points[i];
     to.weight += point.weight;
@@ -99,44 +120,46 @@ void add_to_survey(const Pass& pass, const Sample& rows, std::span<const Point> 
     if (std::tie(point.log_se, point.y) < std::tie(to.least_log_se, to.best_y)) {
       std::tie(to.least_log_se, to.best_y) = std::tie(point.log_se, point.y);
     }
-    pass.design.add_to_totals(rows.covariates.data() + i * rows.columns, point.weight,
-                              to.column_totals);
+    if (rows.columns == 0) continue;
+    to.covariates.add(rows.covariates.data() + i * rows.columns, rows.columns, point.weight);
   }
   to.rows += points.size();
   to.zero_at_zero &= rows.zero.empty();
 }
 
-void add_to_products(const Pass& pass, const Sample& rows, std::span<const Point> points,
-                     const double* se, Products& to) {
-  Vector room;
+void add_to_products(const Pass& pass, std::span<const Point> points, Reader& reader,
+                     Products& to) {
   for (std::size_t i = 0; i < points.size(); ++i) {
     const Point& point = points[i];
     const Axis::Place place = pass.grid.axis.place(point.x);
     const double residual = point.y - pass.grid.mean.at(place);
-    const double variance = std::max(pass.grid.variance.at(place), 0.0) + se[i] * se[i];
-    const double far = std::min(residual * residual / variance / (kOutlying * kOutlying), 1e100);
-    // An outlier keeps a trace of weight, so that a rare category far out still gets its effect.
-    const double trust = 1 / (1 + far * far) + 1e-7 / std::sqrt(1 + far);
-    std::array<double, kControls> controls;
-    for (std::size_t j = 0; j < kControls; ++j) controls[j] = pass.controls[j].at(place);
-    const double distance = 1 / (1 + point.null_z * point.null_z / 4);
-    to.add(pass.design, rows.covariates.data() + i * rows.columns, controls, residual, -distance,
-           point.weight * trust / variance, room);
+    const double noise = reader.se[i] * reader.se[i];
+    const double variance = std::max(pass.grid.variance.at(place), 0.0) + noise;
+    const double far = std::min(residual * residual / (variance * kOutlying * kOutlying), 1e100);
+    // An outlier has no pull, but counts as a residual of 3.5 sd, so that a level of two is seen.
+    const double trust = 1 / (1 + far * far) + 0.75 * far / (16 + far * far);
+    WorkingRow row{{},
+                   {residual + point.mean_index, distance_of(point)},
+                   point.weight * trust,
+                   variance,
+                   noise};
+    for (std::size_t j = 0; j < kControls; ++j) row.controls[j] = pass.controls[j].at(place);
+    reader.covariates.set(i, row);
   }
+  reader.covariates.add_to(to);
 }
 
 Sums run_task(const Pass& pass, const Sample& rows) {
   Sums sums;
-  Reader reader(pass);
+  Reader reader(pass, rows.size());
   CellCounter counter(pass.grid);
   for (std::size_t first = 0; first < rows.size(); first += kBlock) {
     check_interrupt();
     const Sample block = rows.part(first, std::min(first + kBlock, rows.size()));
     const std::span<const Point> points = reader.read(block);
-    if (pass.kind == Pass::Kind::kSurvey) add_to_survey(pass, block, points, sums.survey);
+    if (pass.kind == Pass::Kind::kSurvey) add_to_survey(block, points, sums.survey);
     if (pass.kind == Pass::Kind::kCells) counter.add(points, reader.se);
-    if (pass.kind == Pass::Kind::kProducts)
-      add_to_products(pass, block, points, reader.se, sums.products);
+    if (pass.kind == Pass::Kind::kProducts) add_to_products(pass, points, reader, sums.products);
   }
   sums.cells = counter.finish();
   return sums;
@@ -165,9 +188,7 @@ void Survey::merge(const Survey& other) {
   if (std::tie(other.least_log_se, other.best_y) < std::tie(least_log_se, best_y)) {
     std::tie(least_log_se, best_y) = std::tie(other.least_log_se, other.best_y);
   }
-  column_totals.resize(std::max(column_totals.size(), other.column_totals.size()));
-  for (std::size_t j = 0; j < other.column_totals.size(); ++j)
-    column_totals[j] += other.column_totals[j];
+  covariates.merge(other.covariates);
 }
 
 void Sums::merge(const Sums& other) {
@@ -178,14 +199,19 @@ void Sums::merge(const Sums& other) {
 
 Sums Pass::run(const Sample& rows, int threads) const {
   if (kind == Kind::kNone || rows.size() == 0) return {};
-  const bool wide = kind == Kind::kProducts && design.held.size() > kWideDesign;
-  if (wide || rows.size() <= kTaskRows) return run_task(*this, rows);
+  // Sums that grow with the levels or the numbers are merged less often, or not at all.
+  std::size_t task_rows = kTaskRows;
+  if (kind == Kind::kProducts) {
+    for (const std::size_t levels : design.levels) task_rows += kRowsPerLevel * levels;
+    if (design.numbers.size() > kWideDesign) task_rows = rows.size();
+  }
+  if (rows.size() <= task_rows) return run_task(*this, rows);
   Sums total;
-  for (std::size_t start = 0; start < rows.size(); start += kTasksAtOnce * kTaskRows) {
-    std::vector<Sums> parts(std::min((rows.size() - start - 1) / kTaskRows + 1, kTasksAtOnce));
+  for (std::size_t start = 0; start < rows.size(); start += kTasksAtOnce * task_rows) {
+    std::vector<Sums> parts(std::min((rows.size() - start - 1) / task_rows + 1, kTasksAtOnce));
     parallel_for(parts.size(), threads, [&](std::size_t task) {
-      const std::size_t first = start + task * kTaskRows;
-      parts[task] = run_task(*this, rows.part(first, std::min(first + kTaskRows, rows.size())));
+      const std::size_t first = start + task * task_rows;
+      parts[task] = run_task(*this, rows.part(first, std::min(first + task_rows, rows.size())));
     });
     for (const Sums& part : parts) total.merge(part);
   }

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "fit/cells.hpp"
-#include "fit/slopes.hpp"
+#include "fit/design.hpp"
 #include "likelihood/se_link.hpp"
 #include "model/moments.hpp"
 
@@ -42,12 +42,12 @@ struct Survey {
   Top highest, negated_lowest;                   // estimate
   bool same_noise = true;                        // x is the log of the noise's sd
   bool zero_at_zero = true;
-  Vector column_totals;
+  Extents covariates;
 
   void merge(const Survey& other);
   void fields(const auto& visit) {
     visit(rows, weight, squared_weight, low_x, high_x, least_log_se, best_y, highest,
-          negated_lowest, same_noise, zero_at_zero, column_totals);
+          negated_lowest, same_noise, zero_at_zero, covariates);
   }
 };
 
@@ -68,15 +68,15 @@ struct Pass {
   double weight_factor = 1.0;
   SeLink link;
   Design design;
-  Vector mean_slopes, zero_slopes;  // empty until they are fitted
-  Vector slope_variances;
+  Effects mean_effects, zero_effects;  // empty until they are fitted
+  double zero_index_sd = 1.0;
   Grid grid;
   std::array<Curve, kControls> controls;
 
   // The sums do not depend on `threads`.
   Sums run(const Sample& rows, int threads) const;
   void fields(const auto& visit) {
-    visit(kind, input, weight_factor, link, design, mean_slopes, zero_slopes, slope_variances, grid,
+    visit(kind, input, weight_factor, link, design, mean_effects, zero_effects, zero_index_sd, grid,
           controls);
   }
 };

@@ -2,223 +2,204 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <limits>
 #include <utility>
+
+#include "fit/mixed_model.hpp"
 
 namespace empbayes::fitting {
 namespace {
 
+constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr double kRounding = 1e-12;
+constexpr double kLeastDistanceSd = 1e-4;  // with less, no row is near 0
+// Settled when the next step would move the index, in squared se, by under 1 plus the first for
+// each degree of freedom, and the weights were too small by under the second.
+constexpr double kStepPerFreedom = 0.3, kLeastDispersion = 0.4;
+constexpr double kFastestContraction = 0.05;  // of the squared steps
 
-// The share of an index that is signal, from what it explains beyond what its columns would by
+// The share of an index that is signal, from what it explains beyond what its freedom would by
 // chance.
-double reliability(double explained, double left, double columns, double rows) {
-  if (!(explained > 0) || rows < columns + kControls + 2) return 0.0;
-  const double by_chance =
-      (columns + 2 * std::sqrt(2 * columns)) * left / (rows - columns - kControls);
-  return std::clamp(1 - by_chance / explained, 0.0, 1.0);
+double reliability(double explained, const MixedModel& fit) {
+  const double by_chance = (fit.freedom + 2 * std::sqrt(2 * fit.freedom)) * fit.dispersion;
+  return explained > by_chance ? 1 - by_chance / explained : 0.0;
 }
 
-Vector variances_of(const Design& design, const Products& products, const std::vector<bool>& kept) {
-  const std::size_t stride = kControls + design.held.size() + 2;
-  const double total = products.upper[0];
-  const auto mean = [&](std::size_t j) {
-    const bool held = !design.held.empty() && design.held[design.place[j]] == j;
-    return held ? products.upper[kControls + design.place[j]] / total : 0.0;
-  };
-  Vector variances;
-  std::size_t column = 0;
-  for (const std::size_t levels : design.levels) {
-    if (levels == 0) {
-      const double square =
-          products.upper[(kControls + design.place[column]) * (stride + 1)] / total;
-      const double spread = std::max(square - mean(column) * mean(column), kRounding * square);
-      variances.push_back(design.centre[column] + mean(column));
-      variances.push_back(kept[column++] ? 1 / (total * spread) : 0.0);
-      continue;
-    }
-    Vector shares{1.0};
-    while (shares.size() < levels) {
-      shares.push_back(mean(column++));
-      shares[0] -= shares.back();
-    }
-    double rarest = 1.0;  // a level without rows is as uncertain as this one
-    for (const double share : shares) rarest = share > kRounding ? std::min(rarest, share) : rarest;
-    for (const double share : shares)
-      variances.push_back((1 / std::max(share, rarest) - 1) / total);
+// One pass's sums, for the fit of either response.
+class Regression {
+ public:
+  Regression(const Design& design, const Products& products)
+      : design_(design), products_(products), system_(products, design.width()) {
+    measure_numbers();
   }
-  return variances;
-}
+
+  double total() const { return product(0, 0); }
+  double mean_of(std::size_t column) const { return product(0, column) / total(); }
+  double variance_of(std::size_t column) const {
+    return std::max(product(column, column) / total() - std::pow(mean_of(column), 2), 0.0);
+  }
+
+  MixedModel fit(const Response& response, const Vector& start) {
+    return {products_, system_, sd_, response, start};
+  }
+
+  // The same without the flattened numbers: the best straight lines.
+  MixedModel fit_lines(const Response& response, const Vector& start) {
+    plain_sd_ = sd_;
+    std::fill(plain_sd_.data() + design_.plain(), plain_sd_.data() + plain_sd_.size(), 0.0);
+    return {products_, system_, plain_sd_, response, start};
+  }
+
+  // The weighted sum of squares, about its mean, of the fit's index less an earlier one.
+  double squares(const MixedModel& fit, const Effects& earlier = {}) const {
+    Vector slopes(fit.dense.begin() + kControls, fit.dense.end()), levels = fit.levels;
+    for (std::size_t j = 0; j < earlier.numbers.size(); ++j) slopes[j] -= earlier.numbers[j].value;
+    for (std::size_t k = 0; k < earlier.levels.size(); ++k) {
+      for_levels(
+          k, [&](std::size_t j, std::size_t code) { levels[j] -= earlier.levels[k][code].value; });
+    }
+    for (std::size_t k = 0; k < design_.categories.size(); ++k) {
+      const double centre = centre_of(k, levels);
+      for_levels(k, [&](std::size_t j, std::size_t) { levels[j] -= centre; });
+    }
+    double squares = system_.square(levels), mean = 0.0;
+    for (std::size_t a = 0; a < slopes.size(); ++a) {
+      const std::size_t column = kControls + a;
+      double sum = product(column, column) * slopes[a] / 2;
+      for (std::size_t b = 0; b < a; ++b) sum += product(kControls + b, column) * slopes[b];
+      for (std::size_t j = 0; j < levels.size(); ++j) {
+        sum += system_.sums[j * design_.width() + column] * levels[j];
+      }
+      squares += 2 * slopes[a] * sum;
+      mean += slopes[a] * mean_of(column);
+    }
+    return std::max(squares - total() * mean * mean, 0.0);
+  }
+
+  // A number's share of the variance is as if it were the only one. Such shares have the right
+  // average over rows however the numbers are correlated, which the slopes' own would not.
+  Effects effects(const MixedModel& fit) const {
+    Effects effects{{}, {}, fit.dispersion, fit.dense[0]};
+    for (std::size_t j = 0; j < sd_.size(); ++j) {
+      const double slope = fit.dense[kControls + j];
+      const double share = fit.slopes[j].reliability * fit.dispersion / total();
+      effects.numbers.push_back({slope, share > 0 ? share / sd_[j] / sd_[j] : 0.0});
+      effects.intercept += slope * mean_of(kControls + j);
+    }
+    for (std::size_t k = 0; k < design_.categories.size(); ++k) {
+      const double centre = centre_of(k, fit.levels);
+      effects.intercept += centre;
+      auto& levels = effects.levels.emplace_back(design_.levels[k], Effect{-centre, 0.0});
+      for_levels(k, [&](std::size_t j, std::size_t code) {
+        levels[code] = {fit.levels[j] - centre, fit.shares[j]};
+      });
+    }
+    return effects;
+  }
+
+  void report(const MixedModel& fit, const MixedModel& lines, Slopes& to) const {
+    for (std::size_t a = kControls; a < kControls + design_.plain(); ++a) {
+      const double sd = std::sqrt(lines.covariance[a][a]);
+      to.numbers.push_back(sd > 0 ? Coefficient{lines.dense[a], sd} : Coefficient{kNaN, kNaN});
+    }
+    for (std::size_t k = 0; k < design_.categories.size(); ++k) {
+      const Pool& pool = fit.pools[k];
+      Category category{{}, std::sqrt(pool.variance), -centre_of(k, fit.levels), pool.predictive()};
+      category.levels.assign(design_.levels[k], {kNaN, kNaN});
+      for_levels(k, [&](std::size_t j, std::size_t code) {
+        category.levels[code] = {fit.levels[j], std::sqrt(fit.level_variances[j])};
+      });
+      to.categories.push_back(std::move(category));
+    }
+  }
+
+ private:
+  double product(std::size_t a, std::size_t b) const {
+    return products_.upper[a * design_.width() + b];
+  }
+
+  // Calls work(the level's number in the system, its code).
+  template <class Work>
+  void for_levels(std::size_t category, const Work& work) const {
+    const KeyedSums& held = products_.levels[category];
+    for (std::size_t i = 0; i < held.size(); ++i) work(system_.first[category] + i, held.key(i));
+  }
+
+  double centre_of(std::size_t category, const Vector& levels) const {
+    double sum = 0.0;
+    for_levels(category, [&](std::size_t j, std::size_t) { sum += system_.weight[j] * levels[j]; });
+    return sum / total();
+  }
+
+  // A number is left out if it is constant, or those before it explain it. With more numbers than
+  // rows the second is no fault of its own.
+  void measure_numbers() {
+    const std::size_t count = design_.numbers.size();
+    const auto column = [](std::size_t a) { return a == 0 ? 0 : kControls + a - 1; };
+    Square matrix(count + 1);
+    for (std::size_t a = 0; a <= count; ++a) {
+      for (std::size_t b = a; b <= count; ++b) matrix[a][b] = product(column(a), column(b));
+    }
+    const Cholesky root(std::move(matrix));
+    for (std::size_t a = 1; a <= count; ++a) {
+      const double variance = variance_of(column(a));
+      const bool varies = variance > kRounding * std::pow(mean_of(column(a)), 2);
+      sd_.push_back(varies && (root.kept(a) || products_.rows < count + 1) ? std::sqrt(variance)
+                                                                           : 0.0);
+    }
+  }
+
+  const Design& design_;
+  const Products& products_;
+  LevelSystem system_;
+  Vector sd_, plain_sd_;
+};
 
 }  // namespace
 
-std::size_t Design::width() const {
-  std::size_t width = 0;
-  for (const std::size_t count : levels) width += count == 0 ? 1 : count - 1;
-  return width;
-}
+std::array<double, kControls> Slopes::update(Design& design, const Products& products,
+                                             double control_variance, bool with_zeros,
+                                             bool last_step) {
+  Regression regression(design, products);
+  const std::size_t estimate = design.width() - kResponses, distance = estimate + 1;
+  const double total = regression.total();
+  const Response response{estimate, 1.0, products.noise / products.rows, control_variance};
+  const MixedModel fit = regression.fit(response, pool_variances_);
+  pool_variances_.clear();
+  for (const Pool& pool : fit.pools) pool_variances_.push_back(pool.variance);
 
-void Design::settle(const Vector& totals, double weight) {
-  centre = totals;
-  held.clear();
-  place.assign(totals.size(), 0);
-  std::size_t column = 0;
-  for (const std::size_t count : levels) {
-    for (const std::size_t end = column + (count == 0 ? 1 : count - 1); column < end; ++column) {
-      centre[column] /= weight;
-      if (count > 0 && totals[column] == 0) continue;
-      place[column] = held.size();
-      held.push_back(column);
-    }
-  }
-}
-
-double Design::predict(const double* row, const Vector& slopes, double at_centre) const {
-  double sum = -at_centre;
-  std::size_t column = 0;
-  for (const std::size_t count : levels) {
-    const double value = *row++;
-    if (count == 0) {
-      sum += slopes[column] * (value - centre[column]);
-    } else if (value > 0) {
-      sum += slopes[column + static_cast<std::size_t>(value) - 1];
-    }
-    column += count == 0 ? 1 : count - 1;
-  }
-  return sum;
-}
-
-double Design::variance(const double* row, const Vector& variances) const {
-  double sum = 0.0;
-  const double* own = variances.data();
-  for (const std::size_t count : levels) {
-    const double value = *row++;
-    sum += count == 0 ? own[1] * (value - own[0]) * (value - own[0])
-                      : own[static_cast<std::size_t>(value)];
-    own += count == 0 ? 2 : count;
-  }
-  return sum;
-}
-
-double Design::at_centre(const Vector& slopes) const {
-  double sum = 0.0;
-  std::size_t column = 0;
-  for (const std::size_t count : levels) {
-    for (std::size_t level = 1; level < count; ++level, ++column)
-      sum += slopes[column] * centre[column];
-    column += count == 0 ? 1 : 0;
-  }
-  return sum;
-}
-
-void Design::add_to_totals(const double* row, double weight, Vector& totals) const {
-  std::size_t column = 0;
-  for (const std::size_t count : levels) {
-    const double value = *row++;
-    if (count == 0) {
-      totals[column] += weight * value;
-    } else if (value > 0) {
-      totals[column + static_cast<std::size_t>(value) - 1] += weight;
-    }
-    column += count == 0 ? 1 : count - 1;
-  }
-}
-
-// Indicators are left uncentred, so that a row costs by its covariates and not by their levels.
-void Products::add(const Design& design, const double* row,
-                   std::span<const double, kControls> controls, double residual, double distance,
-                   double weight, Vector& room) {
-  const std::size_t size = kControls + design.held.size() + 2;
-  if (upper.empty()) upper.assign(size * size, 0.0);
-  room.resize(2 * (kControls + design.levels.size() + 2));
-  double *value = room.data(), *place = room.data() + room.size() / 2;
-  std::size_t count = 0, column = 0;
-  const auto put = [&](std::size_t at, double entry) {
-    place[count] = at;
-    value[count++] = entry;
-  };
-  for (; count < kControls;) put(count, controls[count]);
-  for (const std::size_t levels : design.levels) {
-    const double entry = *row++;
-    if (levels == 0) put(kControls + design.place[column], entry - design.centre[column]);
-    if (levels > 0 && entry > 0)
-      put(kControls + design.place[column + static_cast<std::size_t>(entry) - 1], 1.0);
-    column += levels == 0 ? 1 : levels - 1;
-  }
-  put(size - 2, residual);
-  put(size - 1, distance);
-  for (std::size_t a = 0; a < count; ++a) {
-    double* to = upper.data() + static_cast<std::size_t>(place[a]) * size;
-    const double factor = weight * value[a];
-    if (count == size) {
-      for (std::size_t b = a; b < count; ++b) to[b] += factor * value[b];
-    } else {
-      for (std::size_t b = a; b < count; ++b)
-        to[static_cast<std::ptrdiff_t>(place[b])] += factor * value[b];
-    }
-  }
-  squared_weights += weight * weight;
-}
-
-void Products::merge(const Products& other) {
-  upper.resize(std::max(upper.size(), other.upper.size()));
-  for (std::size_t j = 0; j < other.upper.size(); ++j) upper[j] += other.upper[j];
-  squared_weights += other.squared_weights;
-}
-
-std::size_t Slopes::rank() const { return std::count(kept.begin(), kept.end(), true); }
-
-void Slopes::update(const Design& design, const Products& products, double variance,
-                    bool last_step) {
-  const std::size_t width = design.held.size(), size = kControls + width;
-  const auto entry = [&](std::size_t i, std::size_t j) {
-    return products.upper[i * (size + 2) + j];
-  };
-  Square matrix(size);
-  Vector residual(size), distance(size);
-  for (std::size_t i = 0; i < size; ++i) {
-    for (std::size_t j = i; j < size; ++j) matrix[i][j] = entry(i, j);
-    matrix[i][i] += i > 0 && i < kControls ? 1 / variance : 0.0;
-    residual[i] = entry(i, size);
-    distance[i] = entry(i, size + 1);
-  }
-  const Cholesky system(std::move(matrix));
-  system.forward(residual);
-  system.forward(distance);
-  const auto own = [](const Vector& all) { return std::span(all).subspan(kControls); };
-  step = dot(own(residual), own(residual));
-  const double residual_left = entry(size, size) - dot(residual, residual);
-  const double distance_left = entry(size + 1, size + 1) - dot(distance, distance);
-  const double distance_explained = dot(own(distance), own(distance));
-  system.backward(residual);
-  system.backward(distance);
-
-  const double total = entry(0, 0), rows = total * total / products.squared_weights;
-  const double zero_sd = std::sqrt(distance_explained / total);
-  kept.resize(mean.size());
-  Vector held_mean(width);
-  for (std::size_t j = 0; j < width; ++j) {
-    const std::size_t column = design.held[j];
-    kept[column] = system.kept(kControls + j);
-    held_mean[j] = mean[column] = kept[column] ? mean[column] + residual[kControls + j] : 0.0;
-    zero[column] = zero_sd > kRounding ? distance[kControls + j] / zero_sd : 0.0;
-  }
-  double explained = 0.0;
-  for (std::size_t j = 0; j < width; ++j) {
-    const double* row = system.root()[kControls + j] + kControls + j;
-    explained += std::pow(dot({row, width - j}, std::span(held_mean).subspan(j)), 2);
-  }
+  const double step = regression.squares(fit, mean) / fit.dispersion;
+  const double explained = regression.squares(fit);
+  mean = regression.effects(fit);
+  freedom = fit.freedom;
   mean_index_sd = std::sqrt(explained / total);
-  mean_reliability = reliability(explained, residual_left, rank(), rows);
-  zero_reliability = reliability(distance_explained, distance_left, rank(), rows);
-  row_precision = total / rows;
-  variances = variances_of(design, products, kept);
-  if (!last_step && step > 1 + 0.3 * rank()) return;
-  const Square inverse = system.inverse();
-  errors.resize(mean.size());
-  for (std::size_t j = kControls; j < size; ++j) {
-    errors[design.held[j - kControls]] = std::sqrt(inverse[j][j]);
+  mean_reliability = reliability(explained, fit);
+  const double contraction = step < step_ ? std::max(step / step_, kFastestContraction) : 1.0;
+  step_ = step;
+  settled = last_step || (contraction * step < 1 + kStepPerFreedom * freedom &&
+                          fit.dispersion > kLeastDispersion);
+  if (settled && design.flatteners.empty()) {
+    regression.report(fit, fit, *this);
+  } else if (settled) {
+    regression.report(fit, regression.fit_lines(response, pool_variances_), *this);
   }
+
+  const double spread = regression.variance_of(distance);
+  if (settled && with_zeros && spread > kLeastDistanceSd * kLeastDistanceSd) {
+    const double usual = spread * total / products.rows;
+    const MixedModel other = regression.fit({distance, usual, kRounding * usual, 1.0}, {});
+    const double squares = regression.squares(other);
+    zero_reliability = reliability(squares, other);
+    if (zero_reliability > 0) {
+      zero = regression.effects(other);
+      zero.intercept = regression.mean_of(distance);
+      zero_index_sd = std::sqrt(squares / total);
+    }
+  }
+  for (std::size_t j = 0; j < design.centre.size(); ++j) {
+    design.centre[j] += regression.mean_of(kControls + j);
+  }
+  return {mean.intercept, fit.dense[1], fit.dense[2]};
 }
 
 }  // namespace empbayes::fitting

@@ -1,67 +1,44 @@
-// The regression on the covariates: of the estimates, and of how far they are from 0.
+// The regressions on the covariates: of the estimates, and of how far they are from 0.
 #pragma once
 
-#include <cstddef>
-#include <span>
+#include <array>
 #include <vector>
 
-#include "fit/cholesky.hpp"
-#include "fit/points.hpp"
+#include "fit/design.hpp"
 
 namespace empbayes::fitting {
 
-// A column for each number, and for each level of a category but the first.
-struct Design {
-  std::vector<std::size_t> levels;  // per covariate; 0 for a number
-  Vector centre;                    // per column: its mean
-  // The regression leaves out the levels that the group lacks, so that they cost nothing.
-  std::vector<std::size_t> held;   // the other columns, in order
-  std::vector<std::size_t> place;  // per column: its position in `held`; 0 if it is not there
-
-  std::size_t width() const;
-  // Sets `centre`, `held` and `place`, from the sums of `add_to_totals` and the total weight.
-  void settle(const Vector& totals, double weight);
-  // The row's columns, less their means, times the slopes.
-  double predict(const double* row, const Vector& slopes, double at_centre) const;
-  // What `predict` needs for the categories' means.
-  double at_centre(const Vector& slopes) const;
-  // The variance of that prediction's error, from `Slopes::variances`.
-  double variance(const double* row, const Vector& variances) const;
-  void add_to_totals(const double* row, double weight, Vector& totals) const;
-  void fields(const auto& visit) { visit(levels, centre, held, place); }
+// The posterior of a slope, or of a level about the mean of all that there could be.
+struct Coefficient {
+  double mean, sd;
 };
 
-// The columns that the slopes are adjusted for: 1, and the first waves in x.
-inline constexpr std::size_t kControls = 3;
-
-// Weighted products of a row's controls, held columns, residual, and distance from zero.
-struct Products {
-  Vector upper;  // a square, of which the upper triangle is filled
-  double squared_weights = 0.0;
-
-  void add(const Design& design, const double* row, std::span<const double, kControls> controls,
-           double residual, double distance, double weight, Vector& room);
-  void merge(const Products& other);
-  void fields(const auto& visit) { visit(upper, squared_weights); }
+struct Category {
+  std::vector<Coefficient> levels;             // by code; NaN for a level without rows
+  double sd = 0.0;                             // of the levels
+  double new_value = 0.0, new_variance = 0.0;  // in the index, of a level without rows
 };
 
-struct Slopes {
-  Vector mean;  // of the estimates; 0 for a column that was dropped
-  Vector zero;  // of an index of sd 1, which rises with the distance from zero
-  double mean_index_sd = 0.0;
+class Slopes {
+ public:
+  // One step of reweighted least squares. It moves the design's centre to the weighted mean, and
+  // returns what the trend should gain in each control, whose prior has this variance.
+  std::array<double, kControls> update(Design& design, const Products& products,
+                                       double control_variance, bool with_zeros, bool last_step);
+
+  Effects mean;  // of the estimates
+  Effects zero;  // of an index that rises with the distance from zero; only once settled
+  double mean_index_sd = 0.0, zero_index_sd = 1.0;
   double mean_reliability = 0.0, zero_reliability = 0.0;  // the indexes' shares that are not noise
-  double step = 0.0;  // the squared length, in se, of the last change in `mean`
-  std::vector<bool> kept;
-  // Each covariate's share of the variance of m, as if it were the only one: for a category one for
-  // each level, and for a number the root and the factor of a parabola. The shares add up to the
-  // right average over rows however the covariates are correlated, which the slopes' own would not.
-  Vector variances;
-  double row_precision = 0.0;  // of a typical row
-  Vector errors;               // of `mean`; empty until it has settled
+  double freedom = 0.0;                                   // the trace of the hat matrix of `mean`
+  bool settled = false;
+  // Once settled:
+  std::vector<Coefficient> numbers;  // the plain ones; NaN for one that was dropped
+  std::vector<Category> categories;
 
-  // One step of weighted least squares. The controls' coefficients have prior variance `variance`.
-  void update(const Design& design, const Products& products, double variance, bool last_step);
-  std::size_t rank() const;
+ private:
+  Vector pool_variances_;  // where the next step starts
+  double step_ = 0.0;      // the squared length of the last, in se
 };
 
 }  // namespace empbayes::fitting

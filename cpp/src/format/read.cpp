@@ -53,7 +53,7 @@ std::vector<T> optional_list(const JsonField& field, std::string_view key, Read 
 
 Moments read_moments(const JsonField& field) {
   field.require_keys({"index", "mean", "variance", "extra", "floor", "link", "lower", "upper"},
-                     {"zero_odds", "bias"});
+                     {"zero_odds", "bias", "error"});
   return {field["mean"].list<Term>(read_term),
           field["variance"].list<Term>(read_term),
           field["extra"].list<Term>(read_term),
@@ -63,7 +63,8 @@ Moments read_moments(const JsonField& field) {
           field["upper"].number(),
           field["index"].list<Term>(read_term),
           optional_list<Term>(field, "zero_odds", read_term),
-          optional_list<Term>(field, "bias", read_term)};
+          optional_list<Term>(field, "bias", read_term),
+          optional_list<Term>(field, "error", read_term)};
 }
 
 std::vector<double> read_column(const JsonField& field, std::size_t size) {
@@ -139,7 +140,7 @@ std::optional<FitRecord> read_fit(const JsonField& field) {
   if (field.is_null()) return std::nullopt;
   field.require_keys({"total", "missing", "exact", "uninformative", "rows", "slope_names", "slopes",
                       "slope_errors", "log_likelihood", "gap", "converged", "notes"},
-                     {"se_from_estimate", "shortfall"});
+                     {"se_from_estimate", "shortfall", "slope_freedom", "level_sds"});
   return FitRecord{field["total"].count(),
                    field["missing"].count(),
                    field["exact"].count(),
@@ -153,7 +154,9 @@ std::optional<FitRecord> read_fit(const JsonField& field) {
                    field["converged"].list<bool>(&JsonField::flag),
                    field["notes"].list<std::string>(&JsonField::text),
                    optional_list<double>(field, "se_from_estimate", &JsonField::number),
-                   optional_list<double>(field, "shortfall", &JsonField::number)};
+                   optional_list<double>(field, "shortfall", &JsonField::number),
+                   optional_list<double>(field, "slope_freedom", &JsonField::number),
+                   optional_list<double>(field, "level_sds", &JsonField::number)};
 }
 
 Description read_description(const JsonField& file) {

@@ -79,6 +79,7 @@ Text moments(const Moments& value) {
                  {"extra", list(value.extra, term)},
                  {"zero_odds", list(value.zero_odds, term)},
                  {"bias", list(value.bias, term)},
+                 {"error", list(value.error, term)},
                  {"floor", numbers(value.floor)},
                  {"link", json_string(value.log_variance ? "exp" : "identity")},
                  {"lower", number(value.lower)},
@@ -135,6 +136,8 @@ Text fit(const FitRecord& value) {
                  {"converged", list(value.converged, flag)},
                  {"se_from_estimate", numbers(value.se_from_estimate)},
                  {"shortfall", numbers(value.shortfall)},
+                 {"slope_freedom", numbers(value.slope_freedom)},
+                 {"level_sds", numbers(value.level_sds)},
                  {"notes", list(value.notes, json_string)}},
                 "\n    ");
 }

@@ -46,6 +46,7 @@ std::optional<Fault> RowRule::fault(std::size_t row) const {
   for (std::size_t k = 0; k < levels.size(); ++k) {
     const double value = rows.covariates[row * levels.size() + k];
     if (std::isnan(value) || is_good_covariate(levels[k], value)) continue;
+    if (new_levels && value == kNewLevel) continue;
     const std::string_view rule = levels[k] > 0 ? "must be a code of its category" : kFinite;
     return Fault{Status::kBadCovariate, "covariates", rule, row, value, k};
   }

@@ -38,6 +38,7 @@ struct RowRule {
   std::span<const double> weights{};      // empty for equal weights
   std::span<const std::size_t> levels{};  // per covariate: how many categories, or 0 if numeric
   std::size_t group_labels = 0;
+  bool new_levels = false;  // a category may hold kNewLevel
 
   // A bad value counts for more than a missing one beside it, but a row without an estimate or an
   // se may have any df: a regression that fits exactly gives NaN on 0 degrees of freedom.

@@ -27,7 +27,8 @@ void validate(const std::vector<Label>& labels) {
   require_distinct(std::move(identities), "labels must be distinct");
 }
 
-void validate(const FitRecord& fit, const Parameters& parameters) {
+void validate(const FitRecord& fit, const std::vector<Covariate>& covariates,
+              const Parameters& parameters) {
   require_size("the fit's rows", fit.rows.size(), parameters.groups());
   const std::size_t slopes = parameters.groups() * fit.slope_names.size();
   require_size("the slopes", fit.slopes.size(), slopes);
@@ -38,6 +39,14 @@ void validate(const FitRecord& fit, const Parameters& parameters) {
   const std::size_t judged = fit.shortfall.empty() ? 0 : parameters.groups();
   require_size("shortfall", fit.shortfall.size(), judged);
   require_size("se_from_estimate", fit.se_from_estimate.size(), judged);
+  if (!fit.slope_freedom.empty()) {
+    require_size("slope_freedom", fit.slope_freedom.size(), parameters.groups());
+  }
+  if (!fit.level_sds.empty()) {
+    const auto is_category = [](const Covariate& each) { return each.levels && !each.auxiliary; };
+    const std::size_t categories = std::ranges::count_if(covariates, is_category);
+    require_size("level_sds", fit.level_sds.size(), parameters.groups() * categories);
+  }
   require_size("converged", fit.converged.size(), certified);
 }
 
@@ -59,7 +68,7 @@ void validate(const Description& description, const Parameters& parameters) {
   }
   require_distinct(names, "covariates' names must be distinct");
   if (description.groups) validate(*description.groups);
-  if (description.fit) validate(*description.fit, parameters);
+  if (description.fit) validate(*description.fit, description.covariates, parameters);
 }
 
 }  // namespace empbayes

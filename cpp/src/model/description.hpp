@@ -35,6 +35,8 @@ struct FitRecord {
   // Per fitted group, from the default method alone.
   std::vector<double> se_from_estimate;  // the chance that se was computed from the estimate
   std::vector<double> shortfall;         // from 0 to 1: how much less they vary than their se allow
+  std::vector<double> slope_freedom;  // the degrees of freedom that slopes and levels took, if any
+  std::vector<double> level_sds;      // (fitted groups, categories): the sd of each one's levels
 };
 
 struct Description {

@@ -31,9 +31,9 @@ void validate(const Term& term, std::size_t groups) {
   }
 }
 
-std::array<const std::vector<Term>*, 6> sums_of(const Moments& moments) {
-  return {&moments.mean,  &moments.variance,  &moments.extra,
-          &moments.index, &moments.zero_odds, &moments.bias};
+std::array<const std::vector<Term>*, 7> sums_of(const Moments& moments) {
+  return {&moments.mean,      &moments.variance, &moments.extra, &moments.index,
+          &moments.zero_odds, &moments.bias,     &moments.error};
 }
 
 bool is_constant(const Term& term) { return term.pieces == 1 && term.order == 1; }
@@ -165,13 +165,13 @@ void MomentsEvaluator::evaluate(const MomentInputs& rows, MomentOutputs& to) con
 }
 
 void MomentsEvaluator::sum_terms(const MomentInputs& rows, MomentOutputs& to) const {
-  auto& [m, s, extra, zero_odds, bias] = to;
+  auto& [m, s, extra, zero_odds, bias, error] = to;
   const auto& kernels = kernels::row_kernels();
   double log_se[kBlockRows];
   if (needs_log_se_) kernels.log_se(rows.se, rows.size, log_se);
 
   double index[kBlockRows];
-  const std::array<double*, 6> sums = {m, s, extra, index, zero_odds, bias};
+  const std::array<double*, 7> sums = {m, s, extra, index, zero_odds, bias, error};
   for (double* sum : sums) std::fill_n(sum, rows.size, 0.0);
   Places places;
   for (const auto& [term, sum, reuses_pieces] : steps_) {
@@ -193,6 +193,7 @@ void MomentsEvaluator::sum_terms(const MomentInputs& rows, MomentOutputs& to) co
   hold_within(0.0, kLargestValue * kLargestValue, rows.size, extra);
   if (!moments_.zero_odds.empty()) hold_within(-kLargestOdds, kLargestOdds, rows.size, zero_odds);
   if (!moments_.bias.empty()) hold_within(-kLargestBias, kLargestBias, rows.size, bias);
+  if (!moments_.error.empty()) hold_within(0.0, kLargestValue * kLargestValue, rows.size, error);
   double floor[kBlockRows];
   for (std::size_t i = 0; i < rows.size; ++i) floor[i] = moments_.floor[rows.group[i]];
   kernels.scale(s, floor, moments_.log_variance, rows.size);

@@ -1,6 +1,7 @@
 // The fitted m, s and extra variance: sums of piecewise polynomials, and their evaluation.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -38,7 +39,12 @@ struct Moments {
   std::vector<Term> index;
   std::vector<Term> zero_odds;  // their sum is added to the log odds of the prior's null_mass
   std::vector<Term> bias;       // their sum times se is taken off the estimate
+  // Their sum is the variance of the error in m, from a fit that each row is taken to have been in.
+  std::vector<Term> error;
 };
+
+// A row's share in its own fitted value, held so that the fit without it is still defined.
+inline double held_leverage(double leverage) { return std::min(std::max(0.0, leverage), 0.99); }
 
 // Throws std::invalid_argument unless the terms are well formed.
 void validate(const Moments& moments);
@@ -57,6 +63,7 @@ struct MomentInputs {
 struct MomentOutputs {
   double m[kBlockRows], s[kBlockRows], extra[kBlockRows];
   double zero_odds[kBlockRows], bias[kBlockRows];  // set only where the moments have such terms
+  double error[kBlockRows];                        // likewise
 };
 
 class MomentsEvaluator {
@@ -70,7 +77,7 @@ class MomentsEvaluator {
  private:
   struct Step {
     const Term* term;
-    std::size_t sum;     // 0: mean, 1: variance, 2: extra, 3: index, 4: zero_odds, 5: bias
+    std::size_t sum;  // 0: mean, 1: variance, 2: extra, 3: index, 4: zero_odds, 5: bias, 6: error
     bool reuses_pieces;  // the step before has found this term's pieces too
   };
 

@@ -23,6 +23,18 @@ std::vector<Prior> with_flat_prior(std::vector<Prior> priors) {
   return priors;
 }
 
+// Such a model's terms in a category have a piece for kNewLevel.
+bool has_new_levels(const Parameters& parameters) {
+  std::size_t with = 0, without = 0;
+  for (const auto* terms : {&parameters.moments.mean, &parameters.moments.index}) {
+    for (const Term& term : *terms) {
+      if (term.input < 0 || parameters.levels[term.input] == 0) continue;
+      ++(term.breaks[0] < kNewLevel ? with : without);
+    }
+  }
+  return with > 0 && without == 0;
+}
+
 Status status_of(const RowRule& rule, std::size_t row) {
   if (const std::optional<Fault> fault = rule.fault(row)) return fault->status;
   return rule.use(row) == Use::kMissing ? Status::kMissing : Status::kOk;
@@ -34,6 +46,7 @@ RowPreparer::RowPreparer(Parameters parameters)
     : parameters_(validated(std::move(parameters))),
       moments_(parameters_.moments),
       engine_(with_flat_prior(parameters_.priors), *parameters_.transform),
+      takes_new_levels_(has_new_levels(parameters_)),
       flat_prior_(static_cast<std::int32_t>(parameters_.priors.size())) {}
 
 void RowPreparer::require_lengths(const Rows& rows) const {
@@ -45,7 +58,10 @@ void RowPreparer::require_lengths(const Rows& rows) const {
 }
 
 RowRule RowPreparer::rule_for(const Rows& rows) const {
-  return {.rows = rows, .levels = parameters_.levels, .group_labels = parameters_.group_labels};
+  return {.rows = rows,
+          .levels = parameters_.levels,
+          .group_labels = parameters_.group_labels,
+          .new_levels = takes_new_levels_};
 }
 
 void RowPreparer::require_good(const Rows& rows) const { rule_for(rows).require_good(); }
@@ -116,6 +132,23 @@ void RowPreparer::remove_bias(Block& block, Workspace& room) const {
   block.estimate = room.estimate;
 }
 
+// A row of leverage h has pulled m towards its own estimate, and must not count twice. Without it m
+// would lie 1 / (1 - h) times as far away, with 1 / (1 - h) times the variance. With normal effects
+// this gives a fitted row its exact posterior, and a new row an interval that still covers.
+void RowPreparer::leave_out(Block& block, Workspace& room) const {
+  for (std::size_t i = 0; i < block.size; ++i) {
+    const double error = block.prior[i] == flat_prior_ ? 0.0 : room.error[i];
+    const double variance = room.s[i] * room.s[i] + block.se[i] * block.se[i];
+    const double per_left = 1 / (1 - held_leverage(error / variance));
+    const double m = room.m[i] - (per_left - 1) * (block.estimate[i] - room.m[i]);
+    room.left_out_m[i] = std::clamp(m, -kLargestValue, kLargestValue);
+    room.left_out_extra[i] = room.extra[i] + per_left * error;
+    room.extra[i] += error;
+  }
+  block.m = room.left_out_m;
+  block.extra = room.left_out_extra;
+}
+
 // The rows that are missing, have no fitted group, or have t errors.
 void RowPreparer::settle(const Rows& rows, std::size_t first, std::size_t size,
                          Workspace& room) const {
@@ -158,6 +191,7 @@ Block RowPreparer::prepare(const Rows& rows, std::size_t first, std::size_t size
   if (!ordinary) settle(rows, first, size, room);
   if (!parameters_.moments.zero_odds.empty()) block.zero_odds = room.zero_odds;
   if (!parameters_.moments.bias.empty()) remove_bias(block, room);
+  if (!parameters_.moments.error.empty()) leave_out(block, room);
   return block;
 }
 

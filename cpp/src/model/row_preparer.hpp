@@ -18,6 +18,7 @@ struct Workspace : MomentOutputs {
   double estimate[kBlockRows];
   double se[kBlockRows];
   double moderated_se[kBlockRows];
+  double left_out_m[kBlockRows], left_out_extra[kBlockRows];
   std::int32_t group[kBlockRows];
   std::int32_t prior[kBlockRows];
   Status status[kBlockRows];
@@ -33,6 +34,9 @@ class RowPreparer {
 
   const Parameters& parameters() const { return parameters_; }
   const BackTransformer& engine() const { return engine_; }
+
+  // Whether a category may hold kNewLevel.
+  bool takes_new_levels() const { return takes_new_levels_; }
 
   // Throws unless every column that the model needs has one value per row.
   void require_lengths(const Rows& rows) const;
@@ -53,12 +57,14 @@ class RowPreparer {
   void clean(const Rows& rows, std::size_t first, std::size_t size, Workspace& room) const;
   void apply_links(std::size_t size, Workspace& room) const;
   void remove_bias(Block& block, Workspace& room) const;
+  void leave_out(Block& block, Workspace& room) const;
   void settle(const Rows& rows, std::size_t first, std::size_t size, Workspace& room) const;
   void pick_bins(const MomentInputs& rows, std::int32_t* prior) const;
 
   Parameters parameters_;
   MomentsEvaluator moments_;
   BackTransformer engine_;
+  bool takes_new_levels_;
   std::int32_t flat_prior_;
 };
 

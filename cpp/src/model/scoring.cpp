@@ -124,10 +124,10 @@ std::size_t Scoring::write(const Outputs& outputs, double level) const {
 }
 
 void Scoring::prior_moments(double* m, double* s, double* extra) const {
-  for_each(kCheapTask, [&](const Block& block, std::size_t first, Workspace&) {
-    std::copy_n(block.m, block.size, m + first);
+  for_each(kCheapTask, [&](const Block& block, std::size_t first, Workspace& room) {
+    std::copy_n(room.m, block.size, m + first);
     std::copy_n(block.s, block.size, s + first);
-    std::copy_n(block.extra, block.size, extra + first);
+    std::copy_n(room.extra, block.size, extra + first);
   });
 }
 

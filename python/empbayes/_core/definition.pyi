@@ -7,6 +7,7 @@ from empbayes._support.arrays import Bools, Floats, Ints
 
 LOG_SE: int
 INDEX: int
+NEW_LEVEL: int
 
 # Made from its fields, by position or by name. They are read-only, and documented in C++.
 class Record:
@@ -31,6 +32,7 @@ class Moments(Record):
     upper: float
     zero_odds: list[Term]
     bias: list[Term]
+    error: list[Term]
     def at(
         self, se: Floats, covariates: Floats, offsets: Ints, threads: int, /
     ) -> tuple[Floats, Floats]: ...
@@ -79,6 +81,8 @@ class FitRecord(Record):
     notes: list[str]
     se_from_estimate: Floats
     shortfall: Floats
+    slope_freedom: Floats
+    level_sds: Floats
 
 class Description(Record):
     method: str

@@ -22,6 +22,7 @@ class SetKind:
 class Model:
     description: Description
     parameters: Parameters
+    takes_new_levels: bool
     def __init__(self, description: Description, parameters: Parameters, /) -> None: ...
     @staticmethod
     def load(path: bytes, /) -> Model: ...

@@ -114,13 +114,12 @@ def _parsed_once(run: _Run) -> pa.Table | str:
 
 def _score(run: _Run, model: Model) -> None:
     results = _Results(run)
+    given = {**run.given(), "unseen": run.options.unseen}
     if results.compare_rows:
-        post = model.posterior(data=run.input.load(), **run.given())
+        post = model.posterior(data=run.input.load(), **given)
         _write_beside_input(run, results.of(post))
     else:
-        stream: Any = model.posterior(
-            data=run.input.parts, progress=run.output.progress, **run.given()
-        )
+        stream: Any = model.posterior(data=run.input.parts, progress=run.output.progress, **given)
         run.output.tables(stream.tables(results.of), kept=len(run.input.names))
     run.output.summary(
         lambda: f"scored {results.rows:,} rows; {results.missing:,} had a missing value"

@@ -97,6 +97,12 @@ def _examples(lines: list[str]) -> str:
 
 def _model(parser: Any) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model file, from `empbayes fit`")
+    parser.add_argument(
+        "--unseen",
+        choices=["error", "prior"],
+        default="error",
+        help="for a category that the fit never saw: an error (default), or the levels' prior",
+    )
 
 
 def _files(parser: Any) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from empbayes._core.definition import NEW_LEVEL
 from empbayes._support.arrays import Floats
 from empbayes._support.faults import RowError
 from empbayes.data.labels import (
@@ -28,7 +29,7 @@ from empbayes.data.labels import (
 from empbayes.data.schema import Schema
 from empbayes.data.table import RowCounts, Table
 
-MOST_LEVELS = 1000
+MOST_LEVELS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,9 @@ class Census:
             groups = tuple(sorted(found, key=lambda label: self.rows[label] == 0))
             warn_of_lookalikes(groups, "by")
         for each in covariates:
-            warn_of_lookalikes(each.levels or (), f"covariate {each.name!r}")
-            warn_of_measurements(each.levels or (), f"covariate {each.name!r}")
+            if each.levels and isinstance(each.levels[-1], str):  # text comes last
+                warn_of_lookalikes(each.levels, f"covariate {each.name!r}")
+                warn_of_measurements(each.levels, f"covariate {each.name!r}")
         return replace(self.layout, covariates=covariates, groups=groups)
 
     def mean_weights(self, schema: Schema) -> Floats:
@@ -91,8 +93,8 @@ class Census:
         for each, levels in zip(self.layout.covariates, self.levels, strict=True):
             if len(levels) > MOST_LEVELS:
                 raise ValueError(
-                    f"covariate {each.name!r} has more than {MOST_LEVELS} categories, which is the "
-                    "limit: pass numbers as numbers, and many groups as by="
+                    f"covariate {each.name!r} has more than {MOST_LEVELS:,} categories, which is "
+                    "the limit: pass numbers as numbers"
                 )
         return self
 
@@ -101,7 +103,7 @@ def conform(table: Table, schema: Schema, *, strict: bool) -> Table:
     """The same rows, coded by the labels of `schema`.
 
     A label that it lacks does not matter in a row that is missing or exact. In any other row it is
-    an error if `strict`, and otherwise makes the row missing.
+    an error if `strict`, and otherwise makes the row missing; but a schema may take new levels.
     """
     if table.schema is schema or table.schema == schema:
         return table
@@ -114,8 +116,12 @@ def conform(table: Table, schema: Schema, *, strict: bool) -> Table:
         if known.levels is not None:
             codes = np.nan_to_num(covariates[:, position], nan=-1).astype(np.int32)
             own, name = table.schema.covariates[position].levels, f"covariate {known.name!r}"
-            codes = _translate(table, codes, own or (), schema.matchers[position], name, strict)
-            covariates[:, position] = np.where(codes < 0, np.nan, codes)
+            if schema.new_levels:
+                found = map(schema.matchers[position].code, own or ())
+                codes = recode(codes, [NEW_LEVEL if code == UNSEEN else code for code in found])
+            else:
+                codes = _translate(table, codes, own or (), schema.matchers[position], name, strict)
+            covariates[:, position] = np.where(codes == -1, np.nan, codes)
     return replace(table, group=group, covariates=covariates, schema=schema)
 
 

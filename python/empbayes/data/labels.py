@@ -60,7 +60,12 @@ def plain(item: Any) -> Label | None:
 
 def in_order(found: Iterable[Label]) -> tuple[Label, ...]:
     """Numbers by size, then text."""
-    return tuple(sorted(found, key=lambda label: (isinstance(label, str), label)))
+    labels: list[Any] = list(found)
+    try:
+        labels.sort()
+    except TypeError:  # both kinds
+        labels.sort(key=lambda label: (isinstance(label, str), label))
+    return tuple(labels)
 
 
 def folded(text: str) -> str:

@@ -27,6 +27,7 @@ class Schema:
     groups: tuple[Label, ...] | None = None  # None without `by=`
     by: str | None = None  # the name of the column of groups, where it had one
     likelihood: Likelihood = NORMAL
+    new_levels: bool = False  # rows may hold categories that it lacks, coded as NEW_LEVEL
 
     @property
     def predictors(self) -> tuple[Covariate, ...]:

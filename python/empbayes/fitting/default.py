@@ -12,10 +12,14 @@ from empbayes.data import Batch, Job, Schema, Source, Standardised, Table
 
 
 def settings_for(schema: Schema, **options: Any) -> fit.Settings:
-    names = (name for each in schema.predictors for name in each.column_names)
+    names: list[str] = []
+    for each in schema.predictors:
+        names += [f"{each.name}[{level}]" for level in each.levels] if each.levels else [each.name]
+    if not all(map(str.isascii, names)):  # labels need not be Unicode
+        names = [name.encode(errors="backslashreplace").decode() for name in names]
     return fit.Settings(
         levels=[len(each.levels or ()) for each in schema.predictors],
-        slope_names=[name.encode(errors="backslashreplace").decode() for name in names],
+        slope_names=names,
         **options,
     )
 

@@ -63,13 +63,18 @@ class _RareMoments(Moments):
         usual = self.usual.fit(source, job, schema)
         slopes, share = own.slopes, usual.residual_share
         if slopes is not None and usual.slopes is not None:
-            slopes = Slopes(slopes[0], *np.where(self.rare[:, None], slopes[1:], usual.slopes[1:]))
+            names = usual.slopes.slope_names  # they may include each category's first level
+            place = {name: position for position, name in enumerate(slopes.slope_names)}
+            padded = np.pad(np.array(slopes[1:]), [(0, 0), (0, 0), (0, 1)])
+            binomial = padded[..., [place.get(name, -1) for name in names]]
+            slopes = Slopes(names, *np.where(self.rare[:, None], binomial, usual.slopes[1:]))
         return own.replace(
             slopes=slopes,
             residual_share=None if share is None else np.where(self.rare, 1.0, share),
             mean=_only(self.rare, own.mean) + _only(~self.rare, usual.mean),
             variance=_only(self.rare, own.variance) + _only(~self.rare, usual.variance),
             extra=_only(~self.rare, usual.extra),
+            error=_only(~self.rare, usual.error),
             floor=usual.floor,
         )
 

@@ -10,7 +10,7 @@ import numpy as np
 from empbayes._core.definition import FitRecord
 from empbayes._support.arrays import Floats
 from empbayes._support.report import TextTable, preview
-from empbayes._support.results import Result
+from empbayes._support.results import Result, lazy
 from empbayes.data import Label
 from empbayes.data.frames import Origin
 from empbayes.model.handles import Handle
@@ -31,11 +31,16 @@ class Coefficients(Result, Mapping[str, Coefficient]):
     Attributes
     ----------
     names : tuple of str
-        The covariates. A category has one name for each level but its first.
+        The covariates. In the default method a category has a name such as "kind[a]" for every
+        level, whose effect is about the mean of all levels. In the others it has one for each
+        level but its first, whose effect is about that first.
     groups : tuple of labels or None
         The groups that were fitted.
     estimate, se : ndarray of shape (names,) or (groups, names)
-        The slopes and their standard errors; NaN for a column that was dropped.
+        The slopes and their standard errors, which in the default method are posterior means and
+        standard deviations. NaN for a column that was dropped, or a level that a group lacks.
+    level_sd : dict from str to float or ndarray of shape (groups,)
+        In the default method, the fitted standard deviation of each category's levels.
 
     Examples
     --------
@@ -55,6 +60,7 @@ class Coefficients(Result, Mapping[str, Coefficient]):
     groups: tuple[Label, ...] | None
     estimate: Floats
     se: Floats
+    level_sd: dict[str, Floats]
 
     def __init__(self, handle: Handle, labels: tuple[Label, ...] | None) -> None:
         fit, groups = handle.description.fit or FitRecord(), handle.parameters.groups
@@ -62,6 +68,12 @@ class Coefficients(Result, Mapping[str, Coefficient]):
         estimate, se = values[:, 0] if labels is None else values
         names = tuple(fit.slope_names)
         self._set(names=names, groups=labels and labels[:groups], estimate=estimate, se=se)
+        self._set(level_sd={})
+        if len(fit.level_sds):
+            known = handle.description.covariates
+            categories = [each.name for each in known if not each.auxiliary and each.levels]
+            sds = fit.level_sds if labels is None else fit.level_sds.reshape(groups, -1).T
+            self._set(level_sd=dict(zip(categories, sds, strict=True)))
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -77,9 +89,7 @@ class Coefficients(Result, Mapping[str, Coefficient]):
         return iter(self.names)
 
     def __getitem__(self, name: str) -> Coefficient:
-        if name not in self.names:
-            raise KeyError(name)
-        position = self.names.index(name)
+        position = self._positions[name]
         return Coefficient(self.estimate.T[position], self.se.T[position])
 
     def to_frame(self) -> Any:
@@ -99,13 +109,19 @@ class Coefficients(Result, Mapping[str, Coefficient]):
         """
         return Origin().frame(self._columns(self.estimate.size))
 
+    @lazy
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in reversed(list(enumerate(self.names)))}
+
     def _report(self) -> TextTable:
         shown, notes = preview(self.estimate.size, "slopes", _MOST_SHOWN)
         columns = self._columns(shown)
         if self.groups is not None:
             columns["group"] = list(map(str, columns["group"]))
         if np.isnan(self.estimate).any():
-            notes.append("NaN: dropped from the regression, as constant or collinear.")
+            notes.append("NaN: dropped from the regression, as constant, collinear or absent.")
+        for name, sd in self.level_sd.items() if self.groups is None else ():
+            notes.append(f"The levels of {name} are shrunk: their fitted sd is {sd:.3g}.")
         if not self.names:
             return TextTable("No covariates have slopes.", (), ())
         return TextTable.of("Slopes of the prior mean", columns, notes)

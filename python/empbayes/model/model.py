@@ -6,14 +6,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import singledispatch
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from empbayes._core.definition import FitRecord, Parameters
 from empbayes._core.model import Scoring
 from empbayes._support.arrays import Floats
-from empbayes._support.checks import check_threads
+from empbayes._support.checks import check_choice, check_threads
 from empbayes._support.errors import warn
 from empbayes._support.report import Report
 from empbayes._support.results import Result, lazy
@@ -127,6 +127,7 @@ class Model(Result):
         covariates: object = None,
         by: object = None,
         df: object = None,
+        unseen: Literal["error", "prior"] = "error",
         threads: int | None = None,
         progress: bool | None = None,
     ) -> Posterior[Model]:
@@ -149,6 +150,9 @@ class Model(Result):
             The rows' groups; by default the column of `data` that the fit used.
         df : float, array-like of shape (rows,) or str, optional
             The degrees of freedom of estimated standard errors.
+        unseen : {"error", "prior"}, default "error"
+            For a category that the fit never saw. With "prior" it is a new draw from the fitted
+            law of its covariate's levels, which only the default method has.
         threads : int, optional
             By default every core. Results do not depend on it.
         progress : bool, optional
@@ -162,7 +166,7 @@ class Model(Result):
         Raises
         ------
         ValueError
-            For bad input, or for a group or category that the fit never saw.
+            For bad input, or for a group that the fit never saw; see also `unseen`.
 
         Examples
         --------
@@ -171,7 +175,7 @@ class Model(Result):
         >>> model.posterior(data={"estimate": [2.0, 2.0], "se": [1.0, 3.0]}).mean
         array([1. , 0.2])
         """
-        columns = {"covariates": covariates, "by": by, "df": df, "schema": self.schema}
+        columns = {"covariates": covariates, "by": by, "df": df, "schema": self._schema_for(unseen)}
         dataset = open_dataset(estimate, se, data=data, progress=progress, **columns)
         if self._fitted_with_df and not dataset.has_df:
             warn(
@@ -301,6 +305,20 @@ class Model(Result):
     def _is_fitted_discrete(self) -> bool:
         scales = self.handle.parameters.priors.scales
         return self.handle.description.fit is not None and len(scales) > 0 and not scales.any()
+
+    def _schema_for(self, unseen: str) -> Schema:
+        if check_choice("unseen", unseen, ("error", "prior")) == "error":
+            return self.schema
+        if not self.handle.takes_new_levels and any(c.levels for c in self.schema.covariates):
+            raise ValueError(
+                'unseen="prior" needs a prior for the levels, and this model has none: fit it '
+                "again with the default method"
+            )
+        return self._open_schema
+
+    @lazy
+    def _open_schema(self) -> Schema:
+        return replace(self.schema, new_levels=True)
 
     def _bind(self, table: Table, threads: int) -> Scoring:
         covariates, group, df = table.covariates, table.group, table.df

@@ -37,7 +37,7 @@ def _in_se_alone(moments: Terms, centred: range) -> Terms | None:
     index = [term for term in moments.index if term.input not in centred]
     if any(term.input not in (LOG_SE, INDEX) for term in (*index, *mean, *moments.variance)):
         return None
-    return moments.replace(index=index, mean=mean, extra=(), zero_odds=(), bias=())
+    return moments.replace(index=index, mean=mean, extra=(), zero_odds=(), bias=(), error=())
 
 
 def _standard_errors(moments: Terms, groups: Ints) -> Floats:

@@ -14,7 +14,6 @@ from empbayes._core.sorting import gather_columns
 from empbayes._support.arrays import Floats, Ints
 from empbayes._support.faults import brief
 from empbayes.data import Grouped, Label, by_group, frames, offsets_of
-from empbayes.data.coding import MOST_LEVELS
 from empbayes.data.columns import as_array, check_aligned, holds_labels, labels, look_up, numbers
 from empbayes.data.labels import cross
 from empbayes.data.ranges import all_within, check_finite
@@ -22,6 +21,7 @@ from empbayes.data.request import group_columns, name_of, named_columns
 from empbayes.data.units import GROUP, Units, first_rows, take
 
 INTERCEPT = "intercept"
+MOST_LEVELS = 1000  # each is a column of every group's regression
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -68,7 +68,7 @@ class Spline(Moments):
         if not record.slope_names:
             return moments
         slopes, errors = np.reshape([record.slopes, record.slope_errors], (2, job.groups, -1))
-        share = 1 - np.isfinite(slopes).sum(axis=1) / job.extent.rows
+        share = 1 - record.slope_freedom / job.extent.rows
         return moments.replace(
             slopes=Slopes(tuple(record.slope_names), slopes, errors),
             residual_share=np.maximum(share, _LEAST_RESIDUAL_SHARE),
