@@ -25,35 +25,41 @@ def import_time(module):
     return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(10))
 
 
-def timed(estimate, se, **options):
-    """(seconds, the gap as text)"""
-    gap = eb.fit(estimate, se, **options).handle.description.fit.gap.max()
-    return best_time(lambda: eb.shrink(estimate, se, **options).mean, 1), f"gap {gap:.1e}"
+def timed(estimate, se, theta=None, **options):
+    """(seconds, the coverage of 95% intervals as text)"""
+    lower, upper = eb.shrink(estimate, se, **options).interval()
+    covers = "" if theta is None else f"covers {np.mean((lower <= theta) & (theta <= upper)):.3f}"
+    return best_time(lambda: eb.shrink(estimate, se, **options).mean, 1), covers
 
 
 def figures():
     tracts = data.read(data.ATLAS)
-    ours, gap = timed(tracts.estimate, tracts.se)
+    ours, covers = timed(tracts.estimate, tracts.se)
     yield Figure(
-        "The default, Atlas tracts", ours, "mixsqp", peers.mixsqp_atlas_time(), 1 / 40, gap
+        "The default, Atlas tracts", ours, "mixsqp", peers.mixsqp_atlas_time(), 1 / 40, covers
     )
 
     for shape in data.SHAPES:
-        estimate, se, _ = data.simulate(300, shape, seed=5)
-        ours, gap = timed(estimate, se)
+        estimate, se, theta = data.simulate(300, shape, seed=5)
+        ours, covers = timed(estimate, se, theta)
         yield Figure(
             f"The default, 300 rows, {shape}",
             ours,
             "dense",
             peers.dense_time(estimate, se),
             0.5,
-            gap,
+            covers,
         )
 
-    estimate, se, _ = data.simulate(300_000, "skewed", seed=5)
-    ours, gap = timed(estimate, se, by=np.arange(300_000) // 30)
+    estimate, se, theta = data.simulate(300_000, "skewed", seed=5)
+    ours, covers = timed(estimate, se, theta, by=np.arange(300_000) // 30)
     yield Figure(
-        "The default, 10,000 groups of 30", ours, "as one group", timed(estimate, se)[0], 100, gap
+        "The default, 10,000 groups of 30",
+        ours,
+        "as one group",
+        timed(estimate, se)[0],
+        100,
+        covers,
     )
 
     estimate, se, _ = data.simulate(100_000, "sparse", seed=5)

@@ -76,8 +76,7 @@ def large_file(folder):
     fit = ["fit", "in.parquet", "-q", "-o", "model.json"]
     seconds, megabytes = measure(folder, *COMMAND, *fit, repeats=1)
     model = eb.load(f"{folder}/model.json")
-    gap = f"gap {model.handle.description.fit.gap.max():.1e} (target 1e-6)"
-    yield Figure(f"`empbayes fit`, {size}", seconds, "DuckDB's copy", copy, accuracy=gap)
+    yield Figure(f"`empbayes fit`, {size}", seconds, "DuckDB's copy", copy)
     yield Figure("its memory", megabytes, "limit", 1000, at_most=1, unit="MB")
 
     score = ["score", "model.json", "in.parquet", "--outputs", "mean,sd", "-q", "-o", "out.parquet"]

@@ -1,4 +1,4 @@
-# The C++ library's scoring interface, for Cython: `from empbayes.cpp cimport Model`.
+# The C++ library, for Cython: `from empbayes.cpp cimport Model`.
 # Nothing here needs the GIL. Build with empbayes.embedding.extension_options().
 
 from libc.stdint cimport int32_t, uint8_t
@@ -79,6 +79,7 @@ cdef extern from "<empbayes/empbayes.hpp>" namespace "empbayes" nogil:
         Model load(string path) except +
         @staticmethod
         Model from_json(string text) except +
+        string to_json() except +
         const vector[string]& covariate_names()
         const vector[string]& group_labels()
         int32_t group_code(string label)
@@ -91,3 +92,23 @@ cdef extern from "<empbayes/empbayes.hpp>" namespace "empbayes" nogil:
             double estimate, double se, InDoubles covariates, int32_t group, double df) except +
         size_t score(const Rows& rows, const Outputs& outputs) except +
         size_t score(const Rows& rows, const Outputs& outputs, const ScoreOptions& options) except +
+
+cdef extern from "<optional>" nogil:
+    cdef cppclass MaybeFlag "std::optional<bool>":
+        MaybeFlag()
+        MaybeFlag(bint)
+
+cdef extern from "<empbayes/empbayes.hpp>" namespace "empbayes" nogil:
+    cdef cppclass FitCovariate:
+        string name
+        vector[string] labels
+
+    cdef cppclass FitOptions:
+        InDoubles weights
+        vector[FitCovariate] covariates
+        vector[string] group_labels
+        MaybeFlag se_from_estimate
+        int threads
+
+    Model fit(const Rows& rows) except +
+    Model fit(const Rows& rows, const FitOptions& options) except +

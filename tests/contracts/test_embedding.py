@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 
 import empbayes as eb
 from bench.data import simulate
+from bench.studies.tables import risk_ratios
 from empbayes import embedding
 
 ROOT = Path(__file__).parents[2]
@@ -39,13 +40,28 @@ def cmake():
     return shutil.which("cmake", path=TOOLS) or pytest.skip("cmake is not installed")
 
 
+def build_example(name, cmake, build):
+    env = {**os.environ, "PATH": TOOLS}
+    found_in = run(sys.executable, "-m", "empbayes", "--cmake-dir").strip()
+    run(cmake, "-S", EXAMPLES / name, "-B", build, f"-Dempbayes_DIR={found_in}", env=env)
+    run(cmake, "--build", build, env=env)
+    return build / name
+
+
 @pytest.fixture(scope="module")
 def score(installed, cmake, tmp_path_factory):
-    build, env = tmp_path_factory.mktemp("score"), {**os.environ, "PATH": TOOLS}
-    found_in = run(sys.executable, "-m", "empbayes", "--cmake-dir").strip()
-    run(cmake, "-S", EXAMPLES / "score", "-B", build, f"-Dempbayes_DIR={found_in}", env=env)
-    run(cmake, "--build", build, env=env)
-    return build / "score"
+    return build_example("score", cmake, tmp_path_factory.mktemp("score"))
+
+
+def test_cpp_fits_pythons_model_to_the_bit(installed, cmake, tmp_path):
+    program = build_example("fit", cmake, tmp_path)
+    lifts = risk_ratios(np.random.default_rng(0))
+    for estimate, se, *_ in simulate(30, "t3"), simulate(70_000, "sparse"), lifts:
+        lines = "".join(f"{y} {error}\n" for y, error in zip(estimate, se, strict=True))
+        printed = np.loadtxt(run(program, tmp_path / "m.json", input=lines).splitlines())
+        post = eb.shrink(estimate, se)
+        assert (tmp_path / "m.json").read_text() == post.model.handle.to_json()
+        assert_array_equal(printed, np.column_stack([post.mean, post.sd]))
 
 
 @pytest.fixture(scope="module")
@@ -115,5 +131,8 @@ def test_a_cython_loop_agrees_with_python(installed, fitted, tmp_path, monkeypat
     expected = np.column_stack([post.mean, post.sd, post.interval()[0]])
     assert_allclose(loops.row_by_row(path, post.estimate, post.se), expected, rtol=1e-12)
     assert_allclose(loops.in_one_batch(path, post.estimate, post.se), post.mean, rtol=1e-12)
+    rows, weights = simulate(600)[:2], 1.0 + np.arange(600) % 3
+    model = eb.fit(*rows, weights=weights, se_from_estimate=False)
+    assert loops.fitted(*rows, weights) == model.handle.to_json()
     with pytest.raises(ValueError, match="se must not be negative"):
         loops.row_by_row(path, np.zeros(1), -np.ones(1))

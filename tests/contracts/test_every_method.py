@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -115,6 +115,7 @@ def test_a_shift_carries_through(method):
 @given(shift=st.floats(-1e6, 1e6))
 def test_any_shift_carries_through(method, shift):
     plain, moved = (eb.shrink(ESTIMATE + each, SE, method=method) for each in (0, shift))
+    assume(moved.model.prior.null_mass == 0)  # 0 is special where some effects may be 0
     assert_allclose(moved.mean - shift, plain.mean, atol=1e-4)
     assert_allclose(moved.sd, plain.sd, atol=1e-4)
 

@@ -1,11 +1,13 @@
 # cython: language_level=3
-"""Scoring from Cython, without the GIL."""
+"""Fitting and scoring from Cython, without the GIL."""
 
 import os
 
 import numpy as np
 
-from empbayes.cpp cimport InDoubles, Model, OutDoubles, Outputs, RowPosterior, Rows
+from empbayes.cpp cimport (
+    FitOptions, InDoubles, MaybeFlag, Model, OutDoubles, Outputs, RowPosterior, Rows, fit
+)
 
 
 def row_by_row(path, const double[::1] estimate, const double[::1] se):
@@ -35,3 +37,17 @@ def in_one_batch(path, const double[::1] estimate, const double[::1] se):
     with nogil:
         model.score(rows, outputs)
     return np.asarray(mean)
+
+
+def fitted(const double[::1] estimate, const double[::1] se, const double[::1] weights):
+    """The default's model, as the text of its file."""
+    cdef Rows rows
+    cdef FitOptions options
+    cdef Model model
+    rows.estimate = InDoubles(&estimate[0], estimate.shape[0])
+    rows.se = InDoubles(&se[0], se.shape[0])
+    options.weights = InDoubles(&weights[0], weights.shape[0])
+    options.se_from_estimate = MaybeFlag(False)
+    with nogil:
+        model = fit(rows, options)
+    return model.to_json().decode()

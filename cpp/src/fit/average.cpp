@@ -11,26 +11,45 @@ namespace {
 
 // These are taken off, not cut off, so that the result is continuous in the data.
 constexpr double kNegligibleWeight = 0.005;  // of a candidate, beside the best
-constexpr double kNegligibleZeros = 0.02;    // of all those with zeros
+constexpr double kNegligibleZeros = 0.025;   // of the share of rows that are 0
 constexpr double kCompactLoss = 0.03;        // in log density, over all the rows
 constexpr std::size_t kMostNormals = 22;
 constexpr double kFaintWidth = 100.0;  // in sd of the estimates
 
-Vector weights_of(const std::vector<Fitted>& candidates) {
-  double top = -HUGE_VAL, total = 0.0, with_zeros = 0.0;
-  for (const Fitted& each : candidates) top = std::max(top, each.laplace.log_evidence);
-  Vector weights;
+// Among many small groups of noise, some will look like effects. So a few rows' evidence against
+// zeros counts for less, until it is strong.
+double chance_of_zeros(double log_odds, double share, double rows) {
+  const double reach = kBeliefs.discount_reach, few = rows / kBeliefs.discount_rows;
+  const double against = std::max(kBeliefs.discount_from - log_odds, 0.0);
+  log_odds += reach * std::tanh(against / reach) / (1 + few * few);
+  const double negligible = std::min(kNegligibleZeros / share, 0.9);
+  return std::max(1 / (1 + std::exp(-log_odds)) - negligible, 0.0) / (1 - negligible);
+}
+
+Vector weights_of(const std::vector<Fitted>& candidates, double rows) {
+  double top[2] = {-HUGE_VAL, -HUGE_VAL}, total[2] = {};  // without zeros, and with
   for (const Fitted& each : candidates) {
-    const double relative =
-        std::isinf(top) ? weights.empty() : std::exp(each.laplace.log_evidence - top);
-    weights.push_back(std::max(relative - kNegligibleWeight, 0.0));
-    total += weights.back();
-    with_zeros += each.candidate.has_zeros ? weights.back() : 0.0;
+    double& own = top[each.candidate.has_zeros];
+    own = std::max(own, each.laplace.log_evidence);
   }
-  const double kept = std::max(with_zeros - kNegligibleZeros * total, 0.0);
+  Vector weights;
+  double share = 0.0;
+  for (const Fitted& each : candidates) {
+    const double own = top[each.candidate.has_zeros];
+    const double relative =
+        std::isinf(own) ? weights.empty() : std::exp(each.laplace.log_evidence - own);
+    weights.push_back(std::max(relative - kNegligibleWeight, 0.0));
+    total[each.candidate.has_zeros] += weights.back();
+    const double zeros = each.candidate.zero_mass();
+    if (weights.back() > 0) share += weights.back() * zeros / (zeros + each.candidate.slab_mass());
+  }
+  const double zeros =
+      total[1] > 0
+          ? chance_of_zeros(top[1] - top[0] + std::log(total[1] / total[0]), share / total[1], rows)
+          : 0.0;
   for (std::size_t j = 0; j < weights.size(); ++j) {
-    if (candidates[j].candidate.has_zeros && weights[j] > 0) weights[j] *= kept / with_zeros;
-    weights[j] /= total - with_zeros + kept;
+    if (weights[j] > 0)
+      weights[j] *= candidates[j].candidate.has_zeros ? zeros / total[1] : (1 - zeros) / total[0];
   }
   return weights;
 }
@@ -104,19 +123,23 @@ class Totals {
     sums.mean.add(weight, mean);
     sums.log_scale.add(weight, log_scale);
     if (candidate.has_zeros) sums.mean_index += weight * index_of(candidate, kMean);
-    const std::vector<Column>& columns = problem_.columns[kMean];
     for (std::size_t node = 0; node < problem_.axis.nodes(); ++node) {
-      double variance = 0.0;
-      for (std::size_t i = 0; i < candidate.first[kLogScale]; ++i) {
-        for (std::size_t j = 0; j < candidate.first[kLogScale]; ++j) {
-          variance += columns[i].curve.values[node] * laplace.covariance[i][j] *
-                      columns[j].curve.values[node];
-        }
-      }
-      sums.extra.values[node] +=
-          weight * (variance + mean.values[node] * mean.values[node] +
-                    level * std::exp(2 * std::min(log_scale.values[node], 100.0)));
+      const double variance = std::exp(2 * std::min(log_scale.values[node], 100.0));
+      const double doubt = kBeliefs.mean_doubt * variance_of_mean(node, laplace) + variance * level;
+      sums.extra.values[node] += weight * (doubt + mean.values[node] * mean.values[node]);
     }
+  }
+
+  double variance_of_mean(std::size_t node, const Laplace& laplace) const {
+    const std::vector<Column>& columns = problem_.columns[kMean];
+    double variance = 0.0;
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      for (std::size_t j = 0; j < columns.size(); ++j) {
+        variance += columns[i].curve.values[node] * laplace.covariance[i][j] *
+                    columns[j].curve.values[node];
+      }
+    }
+    return variance;
   }
 
   const Problem& problem_;
@@ -126,11 +149,14 @@ class Totals {
 void add_near_zeros(const Problem& problem, double refuted_variance, AveragePrior& prior) {
   const double zeros = std::max(prior.zero_share * problem.bulk.rows, 1.0);
   const double unseen = kBeliefs.near_zero_variance * problem.bulk.noise / std::sqrt(zeros);
-  const double added = kBeliefs.near_zero_share / (1 - kBeliefs.near_zero_share);
-  const double exact = (1 - kBeliefs.near_zero_share) * (1 - prior.shortfall * prior.shortfall);
-  prior.near_share = 1 - exact * problem.rows / (problem.rows + kBeliefs.near_zero_rows);
-  prior.near_scale = std::sqrt(std::max(unseen, refuted_variance));
+  const double added =
+      kBeliefs.near_zero_odds / std::pow(std::max(problem.bulk.rows / 100, 1.0), 0.4);
+  const double shown =
+      1 - kBeliefs.inexact_rows / std::sqrt(problem.bulk.rows + kBeliefs.inexact_offset);
+  const double exact = std::min(prior.zero_share / (1 + added * prior.zero_share), shown);
   prior.zero_share *= (1 + added) / (1 + added * prior.zero_share);
+  prior.near_share = 1 - exact * (1 - prior.shortfall * prior.shortfall) / prior.zero_share;
+  prior.near_scale = std::sqrt(std::max(unseen, refuted_variance));
 }
 
 // Where the estimates are too alike, that is no sign of a narrower prior or of more zeros.
@@ -184,7 +210,7 @@ void restore_units(const Problem& problem, double centre, double variance, Avera
 
 AveragePrior average(const Problem& problem, const Findings& findings, bool symmetric) {
   const std::vector<Fitted>& candidates = findings.candidates;
-  Vector weights = weights_of(candidates);
+  Vector weights = weights_of(candidates, problem.rows);
   Totals totals(problem);
   // A trace of the plain normal leaves a shape where only zeros have any weight.
   weights[0] += 1e-6;
@@ -211,6 +237,9 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
   }
   compact(prior.shape, 0.1 * problem.bulk.noise, kCompactLoss / problem.rows / totals.slab_share,
           kMostNormals);
+  // A mean cannot be told from a slight bias, which matters where theta varies even less.
+  const double bias = std::pow(kBeliefs.bias_sd, 2) * problem.bulk.noise;
+  prior.extra.add(symmetric ? 0.0 : std::max(bias - variance, 0.0), Curve::constant(1.0));
   if (prior.zero_share > 0) add_near_zeros(problem, refuted, prior);
   add_faint_component(problem, centre, variance, prior);
   restore_units(problem, centre, std::max(variance, refuted), prior);

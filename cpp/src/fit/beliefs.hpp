@@ -11,22 +11,28 @@ struct Beliefs {
   // Which candidates there are.
   double next_component = 0.45;  // the odds of one more, with the K! equal modes counted
   double zeros_chance = 0.7;
-  double all_zero_chance = 0.2;  // given zeros
+  double all_zero_chance = 0.25;  // given zeros
+  double coincidences = 10.0;     // parameters that must all be small for effects to pass for zeros
+  double giants_alone = 0.1;  // the odds of zeros fall by this if all else is far beyond the noise
+  double discount_rows = 12.0;  // with this many, log odds of zeros are drawn halfway back
+  double discount_from = 2.0;   // up to this,
+  double discount_reach = 4.0;  // from about this far below it
 
   // A component.
   double location_variance = 0.6;    // over v plus its own variance
-  double scale_offset = -0.2;        // its log scale lies this far under log(v) / 2,
-  double scale_per_component = 0.4;  // and this times log K further
+  double scale_offset = 0.3;         // its log scale lies this far over log(v) / 2,
+  double scale_per_component = 0.4;  // less this times log K
   double scale_sd = 0.8;
   double weight_count = 1.0;  // Dirichlet, without zeros
   double slab_count = 0.7;    // and beside them
 
   // Zeros.
   double zero_count = 2.4;
-  double slab_noise = 6.4;  // beside zeros, v gains this times the noise
-  double near_zero_share = 0.12;
-  double near_zero_rows = 4.0;      // with this many rows, half of the rest are near too
-  double near_zero_variance = 3.0;  // times the noise, over the root of the zeros' number
+  double slab_noise = 6.4;          // beside zeros, v gains this times the noise
+  double near_zero_odds = 0.28;     // up to 100 rows; they fall with more
+  double inexact_rows = 2.35;       // exact zeros leave this share, over the root of
+  double inexact_offset = 7.0;      // the rows plus this
+  double near_zero_variance = 3.5;  // times the noise, over the root of the zeros' number
   double bias_sd = 0.17;            // in se
   double bias_drift_chance = 0.8;
   double bias_drift = 0.05;
@@ -48,6 +54,8 @@ struct Beliefs {
   double proportional_chance = 0.02;  // or in proportion to se;
   double bend_growth = 0.8;           // otherwise their log size changes by this,
   double largest_growth = 1.2;        // up to this
+  // A trend's error has heavy tails, so its variance counts this many times in each row's prior.
+  double mean_doubt = 2.5;
 
   // Estimates that are too alike.
   double refuting_score = 9.0;  // the squared score at even odds

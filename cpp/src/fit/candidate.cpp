@@ -13,7 +13,9 @@ namespace {
 
 constexpr double kLogTwoPi = 1.8378770664093453;
 constexpr int kMostSteps = 60;
-constexpr double kTolerance = 1e-4;   // stop once a step would gain less log posterior than this
+constexpr double kTolerance = 1e-4;  // stop once a step would gain less log posterior than this
+constexpr double kSteering = 25.0;  // a component much wider than this times v has no say in trends
+constexpr double kGiant = 900.0;    // a squared effect, over the noise
 constexpr double kLongestStep = 1.5;  // in a log, or in sd of the estimates
 // A component is an outlier past this many of the bulk's variances for each of its rows, or in all.
 constexpr double kFarPerRow = 60.0, kFar = 2500.0;
@@ -119,14 +121,16 @@ void add_prior(const Problem& problem, const Candidate& candidate, Surface& to) 
   }
   const double variance = expected_variance(problem, candidate);
   const std::size_t count = candidate.components();
-  const double centre = std::log(variance) / 2 - kBeliefs.scale_offset -
+  const double trend_means = (problem.bulk.fitted - 1) / std::max<std::size_t>(count, 1);
+  const double centre = std::log(variance) / 2 + kBeliefs.scale_offset -
                         kBeliefs.scale_per_component * std::log(std::max<std::size_t>(count, 1));
   for (std::size_t k = 0; k < count; ++k) {
     const std::size_t j = candidate.place_of(k);
     const Component part = candidate.component(k);
     add_location_prior(problem.bulk, variance, j, part, to);
     add_scale_prior(centre, j + 1, part.log_scale, to);
-    add_volume(1 + (problem.bulk.fitted - 1) / count, problem.bulk.noise, j + 1, part.log_scale,
+    add_volume(1 + trend_means, problem.bulk.noise, j + 1, part.log_scale, to);
+    add_volume(-trend_means, kSteering * (variance + problem.bulk.noise), j + 1, part.log_scale,
                to);
     add_mass_prior(candidate.has_zeros ? kBeliefs.slab_count : kBeliefs.weight_count, j + 2,
                    part.log_mass, to);
@@ -134,14 +138,25 @@ void add_prior(const Problem& problem, const Candidate& candidate, Surface& to) 
 }
 
 // The chance of so many components, with zeros or none, times the K! equal modes.
-double log_chance(const Candidate& candidate) {
+double log_chance(const Bulk& bulk, const Candidate& candidate) {
   const std::size_t count = candidate.components();
   double chance = candidate.has_zeros ? kBeliefs.zeros_chance : 1 - kBeliefs.zeros_chance;
   if (candidate.has_zeros) {
     chance *= count == 0 ? kBeliefs.all_zero_chance : 1 - kBeliefs.all_zero_chance;
   }
   for (std::size_t k = 2; k <= count; ++k) chance *= kBeliefs.next_component;
-  return std::log(chance);
+  double nearest = HUGE_VAL;
+  for (std::size_t k = 0; k < count; ++k) {
+    const Component part = candidate.component(k);
+    nearest =
+        std::min(nearest, std::pow(part.location - bulk.centre, 2) + std::exp(2 * part.log_scale));
+  }
+  if (candidate.has_zeros && count > 0) {
+    chance *= std::pow(kBeliefs.giants_alone, 1 / (1 + kGiant * bulk.noise / nearest));
+  }
+  // The other candidates' priors narrow with v, as if effects far below se were to be expected.
+  const double unseen = std::max(bulk.noise / bulk.generous_variance() / 4, 1.0);
+  return std::log(chance) + (count == 0 ? kBeliefs.coincidences * std::log(unseen) / 2 : 0.0);
 }
 
 class Climber {
@@ -176,7 +191,7 @@ class Climber {
     Laplace laplace{log_likelihood_, 0.0, candidate_.theta, Square(), Vector(size_)};
     laplace.log_evidence = here_.value - here_.volume +
                            (size_ * kLogTwoPi - system.log_determinant()) / 2 +
-                           log_chance(candidate_);
+                           log_chance(problem_.bulk, candidate_);
     laplace.covariance = system.inverse();
     for (std::size_t j = 0; j < size_; ++j) {
       laplace.precision[j] = std::max(here_.curvature[j][j], 0.0) + damping * stiffness(j);

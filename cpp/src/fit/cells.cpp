@@ -70,6 +70,21 @@ void add_points(const Cell& cell, const Grid& grid, Points& points) {
     add((1 - side * half_skew / root) / 2, half_skew + side * root);
 }
 
+// The points of one column have lost their rows' scatter in x. A steep trend could thread them one
+// by one, so they all move to one x, along the grid's mean.
+void share_x(std::span<Point> column, const Grid& grid) {
+  double total = 0.0, sum = 0.0;
+  for (const Point& point : column) {
+    total += point.weight;
+    sum += point.weight * (point.x - column[0].x);
+  }
+  const double x = column[0].x + sum / total, mean = grid.mean.at(grid.axis.place(x));
+  for (Point& point : column) {
+    point.moved_x = x - point.x;
+    point.moved_y = mean - grid.mean.at(grid.axis.place(point.x));
+  }
+}
+
 }  // namespace
 
 void Cell::merge(const Cell& other) {
@@ -106,7 +121,14 @@ void Cells::merge(const Cells& other) {
 Points Cells::points(const Grid& grid) const {
   Points points = rows;
   points.reserve(rows.size() + 2 * cells.size());
-  for (const Cell& cell : cells) add_points(cell, grid, points);
+  for (auto cell = cells.begin(); cell != cells.end();) {
+    const std::size_t first = points.size();
+    for (const std::uint64_t column = cell->column; cell != cells.end() && cell->column == column;
+         ++cell) {
+      add_points(*cell, grid, points);
+    }
+    if (!grid.rough) share_x(std::span(points).subspan(first), grid);
+  }
   return points;
 }
 
@@ -142,7 +164,8 @@ void CellCounter::add(std::span<const Point> rows, const double* se) {
     const double held_x = std::clamp(row.x, grid_.axis.low, grid_.axis.high) - grid_.x_origin;
     // Outside the axis only the noise still changes.
     const double beyond = grid_.log_se_width > 0 ? 0.0 : (x - held_x) / 0.25;
-    std::uint64_t key = field(held_x / grid_.x_width + beyond, 12);
+    const std::uint64_t column = field(held_x / grid_.x_width + beyond, 12);
+    std::uint64_t key = column;
     key = key << 14U | distance_field(residual / std::sqrt(noise + kFinest * spread));
     if (grid_.zeros)
       key = key << 4U | field(std::clamp(row.null_z / kZWidth, -kNearZero, kNearZero), 4);
@@ -157,6 +180,7 @@ void CellCounter::add(std::span<const Point> rows, const double* se) {
     const double standardised = residual / std::sqrt(noise + spread);
     const double held_z = std::clamp(row.null_z, -100.0, 100.0);
     if (cell.rows == 0) {
+      cell.column = column;
       cell.first_e = standardised;
       cell.first_z = held_z;
     }

@@ -15,6 +15,7 @@ namespace empbayes::fitting {
 // near 0, and widen in proportion to their distance.
 struct Grid {
   bool exact = false;  // every row is its own cell
+  bool rough = true;   // it follows no fit yet
   bool zeros = true;   // z-scores matter
   bool plain = false;  // a row's z-score is its y over its se
   Axis axis;
@@ -28,6 +29,7 @@ struct Grid {
 struct Cell {
   std::uint64_t key;
   double rows;
+  std::uint64_t column;  // the part of the key that comes from x
   // Weighted sums. e is the residual over its sd, and it and z are taken from the first row's.
   double weight, e, ee, eee, z, zz, ez, x, ex, log_se, mean_index, zero_index;
   double first_e, first_z;

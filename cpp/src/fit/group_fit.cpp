@@ -97,7 +97,7 @@ void GroupFit::start(const Survey& survey) {
 Freedom GroupFit::freedom() const {
   // What is left of log se is then unrelated to the estimate, unless as a misfit of the link.
   const bool linked = source_.chance == 1.0 && pass_.input == kLogSe;
-  const bool trends = settings_->trends && !(linked && source_.left_share < 0.4);
+  const bool trends = settings_->trends && !(linked && !source_.leaves_precision);
   const bool whole = settings_->trends && !settings_->symmetric;
   return {.mean_trend = whole && !linked,
           .scale_trend = trends && settings_->scale_trend,
@@ -168,6 +168,7 @@ void GroupFit::aim(const Problem& problem, const Fitted& pilot) {
   const Curve mean = trend_of(problem, pilot.candidate, pilot.laplace.mean, kMean);
   const Curve log_scale = trend_of(problem, pilot.candidate, pilot.laplace.mean, kLogScale);
   const Component part = pilot.candidate.component(0);
+  grid.rough = false;
   grid.axis = problem.axis;
   for (std::size_t node = 0; node < grid.axis.nodes(); ++node) {
     const double scale = unit * std::exp(std::clamp(log_scale.values[node], -50.0, 50.0));

@@ -7,13 +7,14 @@ namespace empbayes::fitting {
 
 struct Point {
   double weight;
-  double y;           // the estimate, less the covariates' part
-  double log_se;      // of its noise
-  double blur;        // further variance, which hides the grain of a wide cell
-  double null_z;      // the z-score if theta is 0
-  double x;           // what the moments depend on: log se, or a column
-  double mean_index;  // the covariates' part of the estimate
-  double zero_index;  // their prediction of whether theta is 0
+  double y;                             // the estimate, less the covariates' part
+  double log_se;                        // of its noise
+  double blur;                          // further variance, which hides the grain of a wide cell
+  double null_z;                        // the z-score if theta is 0
+  double x;                             // what the moments depend on: log se, or a column
+  double mean_index;                    // the covariates' part of the estimate
+  double zero_index;                    // their prediction of whether theta is 0
+  double moved_x = 0.0, moved_y = 0.0;  // to where the components see it
 };
 
 using Points = std::vector<Point>;

@@ -13,7 +13,7 @@ namespace {
 constexpr double kLargestY = 1e60, kLeastNoise = 1e-60, kMostNoise = 1e120;
 
 constexpr double kLeastSdOfLogSe = 0.1;
-constexpr double kRowsForDrift = 200, kRowsForBiasBends = 1500;  // fewer could not show them
+constexpr double kRowsForBias = 200, kRowsForBends = 1500;  // fewer could not show them
 
 // More rows support more waves.
 std::size_t waves_for(double rows) { return rows < 40 ? 1 : rows < 400 ? 2 : 4; }
@@ -23,7 +23,7 @@ std::size_t waves_for(double rows) { return rows < 40 ? 1 : rows < 400 ? 2 : 4; 
 Problem::Problem(const Points& points, const Freedom& allowed) : freedom(allowed) {
   std::vector<Observation> observations;
   for (const Point& point : points) {
-    observations.push_back({point.weight, point.y, std::exp(2 * point.log_se)});
+    observations.push_back({point.weight, point.y + point.moved_y, std::exp(2 * point.log_se)});
     rows += point.weight;
   }
   const Bulk found = bulk_of(observations);
@@ -36,7 +36,7 @@ Problem::Problem(const Points& points, const Freedom& allowed) : freedom(allowed
   for (Vector* values : {&y, &blur, &null_z, &weight}) values->assign(padded, 0.0);
   for (Vector* values : {&noise, &per_se, &faint}) values->assign(padded, 1.0);
   for (std::size_t i = 0; i < points.size(); ++i) {
-    y[i] = std::clamp((points[i].y - origin) / unit, -kLargestY, kLargestY);
+    y[i] = std::clamp((observations[i].y - origin) / unit, -kLargestY, kLargestY);
     noise[i] = std::clamp(observations[i].noise / unit / unit, kLeastNoise, kMostNoise);
     blur[i] = std::min(points[i].blur / unit / unit, kMostNoise);
     null_z[i] = points[i].null_z;
@@ -45,7 +45,7 @@ Problem::Problem(const Points& points, const Freedom& allowed) : freedom(allowed
     const double beyond = freedom.input_is_log_se ? std::max(points[i].x - axis.high, 0.0) : 0.0;
     weight[i] = points[i].weight * std::exp(-std::min(beyond * beyond, 200.0));
     faint[i] = 0.25 / (std::sqrt(1 + noise[i]) + std::abs(y[i]));  // even in log distance
-    places.push_back(axis.place(points[i].x));
+    places.push_back(axis.place(points[i].x + points[i].moved_x));
   }
   rows = std::accumulate(weight.begin(), weight.end(), 0.0);
   double signals = 3.0;  // so that a few on one side say little
@@ -61,7 +61,10 @@ void Problem::add_columns(const Points& points) {
   const double count = std::round(rows);
   const auto add = [&](Predictor which, Column::Kind kind, const Curve& curve, double scale) {
     Vector values(size());
-    for (std::size_t i = 0; i < places.size(); ++i) values[i] = curve.at(places[i]);
+    for (std::size_t i = 0; i < places.size(); ++i) {
+      const bool own = which == kBias;  // the z-scores did not move
+      values[i] = curve.at(own ? axis.place(points[i].x) : places[i]);
+    }
     columns[which].push_back({kind, curve, scale, std::move(values)});
   };
   const auto add_index = [&](Predictor which, double Point::* index, double per, double scale) {
@@ -72,7 +75,8 @@ void Problem::add_columns(const Points& points) {
     if (scale > 0.0) columns[which].push_back({Column::kIndex, {}, scale, std::move(values)});
   };
   add(kZeroOdds, Column::kLevel, Curve::constant(1.0), 1.0);
-  if (freedom.bias) add(kBias, Column::kLevel, Curve::constant(1.0), 1.0);
+  const bool biased = freedom.bias && count >= kRowsForBias;
+  if (biased) add(kBias, Column::kLevel, Curve::constant(1.0), 1.0);
   if (axis.sd > (freedom.input_is_log_se ? 1e-6 : 0.0)) {
     Vector precision(places.size());
     for (std::size_t i = 0; i < places.size(); ++i) precision[i] = weight[i] / (1 + noise[i]);
@@ -99,10 +103,16 @@ void Problem::add_columns(const Points& points) {
       add_waves(kMean, 1);
       add_bends(kMean, 1.0);  // a mean turns most at large se, where it may be in proportion to se
     }
-    if (freedom.scale_trend) add_waves(kLogScale, waves_for(count));
+    const bool bending = count >= kRowsForBends;
+    if (freedom.scale_trend) add_waves(kLogScale, bending ? 2 : waves_for(count));
+    for (std::size_t piece = 0; freedom.scale_trend && bending && piece < axis.pieces; piece += 2) {
+      Curve both = basis.bends[piece];
+      if (piece + 1 < axis.pieces) both.add(1.0, basis.bends[piece + 1]);
+      add(kLogScale, Column::kBend, both, 1.0);
+    }
     if (freedom.zero_trend) add_waves(kZeroOdds, waves_for(count) / 2);
-    if (freedom.bias && count >= kRowsForDrift) add_waves(kBias, 1);
-    if (freedom.bias && count >= kRowsForBiasBends) add_bends(kBias, -1.0);
+    if (biased) add_waves(kBias, 1);
+    if (biased && bending) add_bends(kBias, -1.0);
   }
   add_index(kMean, &Point::mean_index, unit, freedom.mean_index);
   add_index(kZeroOdds, &Point::zero_index, 1.0, freedom.zero_index);

@@ -20,7 +20,8 @@ constexpr int kSteps = 3;
 constexpr double kMargin = 5.0, kRootMargin = 0.15, kRowMargin = 0.002;
 constexpr double kLinkParameters = 3;
 constexpr double kSteep = 2.5;
-constexpr double kDecisive = 2.0;  // the gain that multiplies the odds by e
+constexpr double kDecisive = 2.0;                     // the gain that multiplies the odds by e
+constexpr double kMisfit = 0.15, kMisfitShare = 0.4;  // the most that a link may leave by error
 constexpr double kSure = 0.02;
 
 struct Columns {
@@ -273,7 +274,8 @@ SeSource find_se_source(const Points& points, const Problem& problem, const Fitt
                               : chance_of_link(cost_of_dependence(rows, problem, pilot) - least,
                                                familiar, problem, pilot);
   if (chance == 0.0) return {};
-  SeSource source{best->link(), chance, best->sd_of_r() / spread_of(rows.log_se, rows.weight).sd};
+  const double misfit = std::max(kMisfitShare * spread_of(rows.log_se, rows.weight).sd, kMisfit);
+  SeSource source{best->link(), chance, best->sd_of_r() > misfit};
   source.link.lower_power *= chance;
   source.link.upper_power *= chance;
   return source;

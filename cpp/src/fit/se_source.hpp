@@ -10,9 +10,9 @@
 namespace empbayes::fitting {
 
 struct SeSource {
-  SeLink link;              // its powers are scaled by the chance
-  double chance = 0.0;      // that se comes from the estimate
-  double left_share = 1.0;  // of the sd of log se, once the link is taken out
+  SeLink link;                   // its powers are scaled by the chance
+  double chance = 0.0;           // that se comes from the estimate
+  bool leaves_precision = true;  // what the link leaves of log se is more than its own misfit
 };
 
 // The points' x must be log se, and `pilot` their fit with trends in it.

@@ -16,7 +16,7 @@ namespace empbayes::kernels {
 enum Predictor : unsigned char { kMean, kLogScale, kZeroOdds, kBias, kPredictors };
 
 inline constexpr std::size_t kMostComponents = 16;
-inline constexpr std::size_t kMostColumns = 40;  // of all four predictors
+inline constexpr std::size_t kMostColumns = 44;  // of all four predictors
 inline constexpr std::size_t kWidestLanes = 8;
 
 // Every array is padded to whole vectors with points of weight 0.

@@ -26,13 +26,15 @@ double SeLink::ratio_to_zero(double estimate) const {
 }
 
 // The variance-stabilised z-score of a theta is (estimate - theta) over the se midway between them.
+// Its slope in theta is one over the se at theta, so a normal with the same score has their
+// geometric mean.
 SeLink::Errors SeLink::apply(double estimate, double se) const {
   if (!active() || se == 0 || std::isinf(se)) return {se, se};
   const double at_centre = std::clamp(se * std::exp(-h(estimate)), kSmallestSe, kLargestValue);
   const double distance = estimate - centre, total = variance + at_centre * at_centre;
   const double far = distance * distance / total / (kFarScore * kFarScore);
   const double shrinkage = (1 - variance / total) / (1 + far * far * far);
-  const double effective = at_centre * std::exp(h(estimate - shrinkage * distance / 2));
+  const double effective = at_centre * std::exp(h(estimate - 0.75 * shrinkage * distance));
   return {at_centre, std::clamp(effective, kSmallestSe, kLargestValue)};
 }
 
