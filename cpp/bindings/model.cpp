@@ -42,6 +42,9 @@ struct BoundRows {
         scoring(model.preparer(),
                 {view(estimate), view(se), view(covariates), view(group), view(df)}, threads) {}
 
+  // Of arrays that another keeps alive.
+  explicit BoundRows(const Scoring& other) : scoring(other) {}
+
   // N read-only arrays of one value per row, which fill(spans) writes without the GIL.
   template <std::size_t N, class Fill>
   py::object results(const Fill& fill) const {
@@ -129,6 +132,9 @@ void register_scoring(py::module_& module) {
              return self.results<1>(
                  [&](auto out) { self.scoring.evaluate(summary, view(argument), out[0].data()); });
            })
+      .def(
+          "unseen", [](Self self) { return BoundRows(self.scoring.unseen()); },
+          py::keep_alive<0, 1>())
       .def("tails",
            [](Self self, const Doubles& t) {
              return self.results<3>([&](auto out) {

@@ -27,6 +27,7 @@ from empbayes.fitting.moments.parametric import Parametric as Parametric
 from empbayes.fitting.moments.power import Power as Power
 from empbayes.fitting.moments.power import TRatio as TRatio
 from empbayes.fitting.moments.regressor import Regressor as Regressor
+from empbayes.fitting.moments.reml import Reml as Reml
 from empbayes.fitting.moments.spline import Spline as Spline
 from empbayes.fitting.shapes.base import Shape as Shape
 from empbayes.fitting.shapes.bins import WithinBins as WithinBins
@@ -41,6 +42,7 @@ from empbayes.fitting.shapes.scale_mixture import ScaleMixture as ScaleMixture
 from empbayes.fitting.shapes.smooth_npmle import SmoothNpmle as SmoothNpmle
 from empbayes.fitting.solver import NpmleFit as NpmleFit
 from empbayes.fitting.solver import npmle as npmle
+from empbayes.model.effects.result import Effects as Effects
 from empbayes.model.model import Model as Model
 from empbayes.model.posterior import Posterior as Posterior
 from empbayes.model.prior import Prior as Prior

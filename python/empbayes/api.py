@@ -9,7 +9,7 @@ from empbayes._support.checks import check_threads
 from empbayes.data import Dataset, open_dataset
 from empbayes.fitting.spec import Spec
 from empbayes.model.handles import Handle
-from empbayes.model.model import Model, encode_path, score, wrap
+from empbayes.model.model import Model, encode_path, score_fitted, wrap
 from empbayes.model.posterior import Posterior
 
 
@@ -57,11 +57,12 @@ def shrink(
         The degrees of freedom of standard errors that were themselves estimated.
     method : str, default="close"
         A pair of moments and shape: "close", "close-npmle", "close-gauss",
-        "close-gauss-parametric", "independent-npmle", "independent-gauss", "ash" or "naive".
+        "close-gauss-parametric", "independent-npmle", "independent-gauss", "random-effects",
+        "ash" or "naive".
     moments : str, Moments, regressor or pair (m, s), optional
         How the prior's location m and scale s are estimated, in place of the method's: "spline",
-        "local-linear", "parametric", "constant", "binned", "power", "t-ratio", "additive", "none",
-        or an object such as `Spline(on=...)`.
+        "local-linear", "parametric", "constant", "binned", "power", "t-ratio", "additive", "reml",
+        "none", or an object such as `Spline(on=...)`.
     shape : str or Shape, optional
         How the prior's shape G is estimated, in place of the method's: "smooth-npmle", "npmle",
         "standard-normal", "gaussian", "scale-mixture", "log-spline", "kde", "deconvolution",
@@ -123,7 +124,7 @@ def shrink(
     (1000,)
     """
     dataset, model = _fit(locals())
-    return score(dataset, model, check_threads(threads))
+    return score_fitted(dataset, model, check_threads(threads))
 
 
 def fit(
@@ -170,11 +171,12 @@ def fit(
         The degrees of freedom of standard errors that were themselves estimated.
     method : str, default="close"
         A pair of moments and shape: "close", "close-npmle", "close-gauss",
-        "close-gauss-parametric", "independent-npmle", "independent-gauss", "ash" or "naive".
+        "close-gauss-parametric", "independent-npmle", "independent-gauss", "random-effects",
+        "ash" or "naive".
     moments : str, Moments, regressor or pair (m, s), optional
         How the prior's location m and scale s are estimated, in place of the method's: "spline",
-        "local-linear", "parametric", "constant", "binned", "power", "t-ratio", "additive", "none",
-        or an object such as `Spline(on=...)`.
+        "local-linear", "parametric", "constant", "binned", "power", "t-ratio", "additive", "reml",
+        "none", or an object such as `Spline(on=...)`.
     shape : str or Shape, optional
         How the prior's shape G is estimated, in place of the method's: "smooth-npmle", "npmle",
         "standard-normal", "gaussian", "scale-mixture", "log-spline", "kde", "deconvolution",

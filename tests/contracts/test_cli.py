@@ -299,6 +299,25 @@ def test_reports_are_python_s(tracts, capsys):
             eb.validate(**data, methods=methods, draws=5, rng=3),
         ),
         (["diagnose", *QUICK], eb.diagnose(**data, method="independent-gauss", rng=0)),
+        (
+            ["effects", "--by", "kind", "--above", "1", "--quantile", "0.2", "--level", "0.9"],
+            eb.shrink(**data, by="kind").effects(0.9).including(above=1, quantiles=0.2),
+        ),
+        (
+            ["effects", "--covariates", "poverty", "--plot", "effects.png"],
+            eb.shrink(**data, covariates="poverty").effects(),
+        ),
+        (
+            [
+                *("transfer", "--covariates", "poverty,kind"),
+                *("--target-covariate", "poverty=-1", "--target-covariate", "kind=v"),
+            ],
+            eb.transfer(
+                **data,
+                covariates=["poverty", "kind"],
+                target_covariates={"poverty": -1, "kind": "v"},
+            ),
+        ),
         (["transfer", "--target", "-1e-1", "0.5"], eb.transfer(**data, target=(-0.1, 0.5))),
     ]:
         assert run([command[0], *TRACTS, *command[1:]]) == 0

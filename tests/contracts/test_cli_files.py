@@ -294,6 +294,7 @@ def test_a_small_run_loads_neither_pandas_nor_scipy(folder):
         "assert run(['fit', 'in.csv', '-o', 'm.json']) == 0; "
         "assert run(['score', 'm.json', 'in.csv', '-o', 'out.parquet']) == 0; "
         "assert run(['validate', 'in.csv', '--draws', '2', '-o', 'out.csv']) == 0; "
+        "assert run(['effects', 'in.csv', '--method', 'random-effects', '-o', 'out.csv']) == 0; "
         "assert run(['diagnose', 'in.csv', '-o', 'out.csv']) == 0; "
         "assert run(['transfer', 'in.csv', '--target', '1,1', '-o', 'out.csv']) == 0; "
         "assert run(['transfer', 'in.csv', '--target', 'leave-one-out', '-o', 'out.csv']) == 0; "

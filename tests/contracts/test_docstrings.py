@@ -13,6 +13,7 @@ from empbayes.assess.simulation import Simulation
 from empbayes.model.coefficients import Coefficients
 from empbayes.model.priors import Priors
 from empbayes.model.ranking import Ranks
+from empbayes.model.summary import Summary
 from empbayes.populations.estimates import GroupEstimates
 from empbayes.streaming import StreamedPosterior
 
@@ -26,10 +27,11 @@ NAMED = [
     ),
 ]
 # Results that only other calls make.
-RETURNED = [Coefficients, GroupEstimates, Priors, Ranks, Simulation, StreamedPosterior]
+RETURNED = [Coefficients, GroupEstimates, Priors, Ranks, Simulation, StreamedPosterior, Summary]
 NOT_BUILT_BY_USERS = [
     *RETURNED,
     eb.Diagnosis,
+    eb.Effects,
     eb.NpmleFit,
     eb.RobustIntervals,
     eb.Transfer,

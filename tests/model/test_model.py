@@ -188,7 +188,7 @@ def test_the_summary_gives_the_prior_of_theta_by_se():
     se, x = rng.uniform(0.2, 1, 500), rng.normal(3, 1, 500)
     estimate = rng.normal(np.log(se) + x + rng.gamma(2, size=500), se)
     model = eb.fit(estimate, se, covariates=x, moments="local-linear", shape="npmle")
-    table = model.summary().tables[1]
+    table = model.summary().tables[0]
     at, mean, sd = np.transpose(table.rows)
     assert table.title == "The prior of theta, at the covariates' means"
     assert_allclose(at, np.geomspace(se.min(), se.max(), 5))
@@ -200,7 +200,7 @@ def test_the_summary_gives_the_prior_of_theta_by_se():
 
 def test_the_summary_gives_each_group_its_prior_and_says_when_it_has_no_spread():
     model = eb.fit([1, 5, 7, 7], 1.0, by=list("aabb"), method="independent-gauss")
-    assert [row[-2:] for row in model.summary().tables[1].rows] == [("3", "1.73"), ("7", "0.0001")]
+    assert [row[-2:] for row in model.summary().tables[0].rows] == [("3", "1.73"), ("7", "0.0001")]
     assert "no more than their noise in 1 of 2 groups" in repr(model)
 
 

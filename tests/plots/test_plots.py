@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -127,3 +129,47 @@ def test_caterpillar_draws_transfers_own_regions(ax):
     assert ends == pytest.approx(result.sets.pieces[np.argsort(-result.mean)])
     with pytest.raises(ValueError, match="do not apply"):
         eb.plots.caterpillar(result, ax, level=0.5)
+
+
+def test_effects_draws_a_density_narrower_than_the_histogram(ax):
+    rng = np.random.default_rng(0)
+    eb.plots.effects(eb.shrink(rng.normal(rng.normal(3, 1, 4000), 1), 1.0), ax)
+    x, density = line(ax, "true effects")
+    np.testing.assert_allclose(density, norm.pdf(x, 3, 1), atol=0.04)
+    heights, edges, _ = ax.patches[0].get_data()
+    np.testing.assert_allclose(
+        heights, norm.pdf(edges[1:] - np.diff(edges) / 2, 3, 2**0.5), atol=0.05
+    )
+
+
+def test_effects_and_funnel_draw_one_group_of_ratios(ax):
+    estimate, se, _ = simulate(200)
+    post = eb.shrink(eb.estimates(np.exp(estimate), se, log=True), by=["a", HOSTILE] * 100)
+    with pytest.raises(ValueError, match="pass group="):
+        eb.plots.effects(post, ax)
+    eb.plots.effects(post, ax, group=HOSTILE)
+    x, density = line(ax, "true effects")
+    assert ax.get_xscale() == "log"
+    assert np.sum(density[1:] * np.diff(np.log(x))) == pytest.approx(1, abs=0.1)
+    dots = eb.plots.funnel(post, Figure().subplots(), group=HOSTILE).collections[-1].get_offsets()
+    np.testing.assert_allclose(dots, np.c_[np.exp(estimate), se][1::2])
+
+
+def test_the_funnel_s_limits_are_about_the_pooled_effect(ax):
+    eb.plots.funnel(eb.shrink([-2.0, 0.0, 5.0], 2.0, method="random-effects"), ax)
+    x, se = line(ax, "95%, with the effects' spread")
+    np.testing.assert_allclose(x, 1 - 1.959964 * np.hypot(se, 3), rtol=1e-5)
+    assert ax.yaxis_inverted()
+
+
+def test_the_caterpillar_has_a_benchmark_and_labels_that_do_not_overlap(ax):
+    post = eb.shrink(*simulate(100)[:2])
+    eb.plots.caterpillar(post, ax, labels=[f"{'School ' * 9}{k}" for k in range(100)], benchmark=2)
+    assert list(line(ax, "benchmark, 2")[0]) == [2, 2]
+    ax.figure.draw_without_rendering()
+    labels = ax.get_yticklabels()
+    boxes = [label.get_window_extent() for label in labels]
+    assert not any(one.overlaps(other) for one, other in pairwise(boxes))
+    assert len({label.get_text() for label in labels}) == len(labels) > 20
+    usual = eb.plots.caterpillar(post, Figure().subplots(), rows=post.mean > 0).lines[-1]
+    assert usual.get_xdata()[0] == pytest.approx(post.mean.mean())

@@ -86,12 +86,23 @@ Scoring::Scoring(const RowPreparer& preparer, const Rows& rows, int threads)
   preparer.require_lengths(rows);
 }
 
+Scoring Scoring::unseen() const {
+  Scoring copy = *this;
+  copy.unseen_ = true;
+  return copy;
+}
+
 // Calls work(block, first row, workspace).
 template <class Work>
 void Scoring::for_each(std::size_t task_rows, const Work& work) const {
   for_each_block(size(), task_rows, threads_, [&](std::size_t first, std::size_t count) {
     Workspace room;
-    work(preparer_.prepare(rows_, first, count, room), first, room);
+    Block block = preparer_.prepare(rows_, first, count, room);
+    if (unseen_) {
+      std::fill_n(room.se, block.size, HUGE_VAL);
+      block.se = room.se;
+    }
+    work(block, first, room);
   });
 }
 
@@ -156,11 +167,8 @@ void Scoring::sample(std::size_t draws, In uniform, In normal, bool from_prior,
                      double* theta) const {
   require_size("uniform", uniform.size(), size() * draws);
   require_size("normal", normal.size(), size() * draws);
-  for_each(kCostlyTask, [&](Block block, std::size_t first, Workspace& room) {
-    if (from_prior) {
-      std::fill_n(room.se, block.size, HUGE_VAL);
-      block.se = room.se;
-    }
+  const Scoring rows = from_prior ? unseen() : *this;
+  rows.for_each(kCostlyTask, [&](const Block& block, std::size_t first, Workspace&) {
     const std::size_t start = first * draws;
     engine_.sample(block, draws, uniform.data() + start, normal.data() + start, theta + start);
   });

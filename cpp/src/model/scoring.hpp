@@ -19,6 +19,9 @@ class Scoring {
 
   std::size_t size() const { return rows_.estimate.size(); }
 
+  // The same rows as if their estimates had not been seen: every summary is then the prior's.
+  Scoring unseen() const;
+
   // Returns how many rows were missing or bad.
   std::size_t write(const Outputs& outputs, double level = ScoreOptions{}.level) const;
   void prior_moments(double* m, double* s, double* extra) const;
@@ -40,6 +43,7 @@ class Scoring {
   const BackTransformer& engine_;
   Rows rows_;
   int threads_;
+  bool unseen_ = false;
 };
 
 // Throws unless each is NaN or from 0 to 1.

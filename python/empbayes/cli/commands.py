@@ -1,4 +1,4 @@
-"""The six commands. Each hands its columns and options to the Python function of its name."""
+"""The commands. Each hands its columns and options to the Python function of its name."""
 
 from __future__ import annotations
 
@@ -22,6 +22,7 @@ from empbayes._support.progress import progress_bar
 from empbayes.cli.names import listed
 from empbayes.cli.output import Output
 from empbayes.cli.source import Input
+from empbayes.data.frames import find_name
 from empbayes.data.labels import folded
 from empbayes.data.parts import one_ahead
 from empbayes.data.uncertainty import estimates
@@ -87,7 +88,7 @@ def _shrink(run: _Run) -> None:
     columns = results.of(post)
     run.output.picture("moments", post)
     _write_beside_input(run, columns)
-    run.output.summary(post.model.summary)
+    run.output.summary(post.summary)
 
 
 def _fit(run: _Run) -> None:
@@ -126,6 +127,17 @@ def _score(run: _Run, model: Model) -> None:
     )
 
 
+def _effects(run: _Run) -> None:
+    if run.options.plot and run.options.by:
+        raise ValueError("--plot draws one group's effects, so it cannot be combined with --by")
+    post = api.shrink(data=run.input.load(), progress=run.output.progress, **run.for_fit())
+    level = _chosen(run.options, "level")
+    further = {"above": run.options.above or (), "quantiles": run.options.quantile or ()}
+    result = post.effects(**level).including(**further)
+    run.output.picture("effects", post, **level)
+    run.output.report(result)
+
+
 def _validate(run: _Run) -> None:
     from empbayes.assess.validation import validate
 
@@ -157,6 +169,8 @@ def _transfer(run: _Run) -> None:
         if target[0] <= 0:
             raise ValueError(f"--target must be a positive ratio with --log; got {target[0]:g}")
         target = estimates(*target, log=True)
+    if words := run.options.target_covariate:
+        options["target_covariates"] = _target_covariates(words, run)
     result = transfer(data=run.input.load(), target=target, rng=run.options.seed, **options)
     if target == "leave-one-out" and run.output.named:
         table = writing.with_columns(result.to_frame(), {})
@@ -169,6 +183,7 @@ def _transfer(run: _Run) -> None:
 _COMMANDS = {
     "shrink": _shrink,
     "fit": _fit,
+    "effects": _effects,
     "validate": _validate,
     "diagnose": _diagnose,
     "transfer": _transfer,
@@ -237,6 +252,18 @@ def _read(run: _Run, columns: list[str] | None) -> Generator[pa.Table]:
 
 def _chosen(options: Namespace, *names: str) -> dict[str, Any]:
     return {name: vars(options)[name] for name in names if vars(options)[name] is not None}
+
+
+def _target_covariates(words: list[str], run: _Run) -> pa.Table:
+    """Each value as its column holds it: a number, or a label."""
+    types, values = run.input.load().schema, {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        column = find_name(name, types.names)
+        if not equals or column is None:
+            raise ValueError(f"--target-covariate takes COL=VALUE, for a covariate; got {word!r}")
+        values[column] = pa.array([value]).cast(types.field(column).type)
+    return pa.table(values)
 
 
 def _target(words: list[str] | None) -> Any:

@@ -76,14 +76,14 @@ class Output:
         self.tables((table for _ in range(1)), kept=table.num_columns)
         self.summary(lambda: result)
 
-    def picture(self, plot: str, result: object) -> None:
+    def picture(self, plot: str, result: object, **options: Any) -> None:
         if self._plot is None:
             return
         from matplotlib import pyplot
 
         import empbayes.plots
 
-        getattr(empbayes.plots, plot)(result)
+        getattr(empbayes.plots, plot)(result, **options)
         with writing.replacing(self._plot) as file:
             pyplot.savefig(file, format=_suffix(self._plot), dpi=150, bbox_inches="tight")
         pyplot.close()

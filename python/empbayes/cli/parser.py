@@ -20,6 +20,10 @@ _EXAMPLES = {
         "empbayes fit tests.csv --successes clicks_a,clicks_b --trials n_a,n_b --on rate -o m.json",
     ],
     "score": ["empbayes score model.json 'new/*.parquet' --outputs mean,sd -o scored.parquet"],
+    "effects": [
+        "empbayes effects schools.csv --covariates poverty --above 0.1 --plot effects.png",
+        "empbayes effects trials.csv --method random-effects -o figures.csv",
+    ],
     "validate": ["empbayes validate tracts.csv --methods naive,independent-gauss,close"],
     "diagnose": ["empbayes diagnose tracts.csv.gz --method independent-gauss"],
     "transfer": [
@@ -29,7 +33,7 @@ _EXAMPLES = {
 }
 _METHODS = (
     "close (the default), close-npmle, close-gauss, close-gauss-parametric, independent-npmle, "
-    "independent-gauss, ash or naive"
+    "independent-gauss, random-effects, ash or naive"
 )
 
 
@@ -79,6 +83,7 @@ def _make_parser() -> argparse.ArgumentParser:
         "score data of any size with a saved model",
         *(_model, _columns, _counts, _covariates, _results, _selection),
     )
+    command("effects", "describe the true effects: mean, sd, quantiles", *fitting, _effects, _plot)
     command(
         "validate",
         "estimate how well each method does on these data",
@@ -212,6 +217,13 @@ def _selection(parser: Any) -> None:
     add("--size", metavar="COL", help="take the share of this column's total")
 
 
+def _effects(parser: Any) -> None:
+    add = parser.add_argument_group("figures").add_argument
+    add("--above", action="append", type=float, metavar="C", help="also the share above C")
+    add("--quantile", action="append", type=float, metavar="Q", help="also this quantile")
+    add("--level", type=float, help="of the intervals (default: 0.95)")
+
+
 def _validation(parser: Any) -> None:
     add = parser.add_argument_group("validation").add_argument
     add("--methods", action="append", metavar="NAMES", help=f"some of {_METHODS}")
@@ -230,6 +242,9 @@ def _transfer(parser: Any) -> None:
         metavar="VALUE",
         help="the new population's ESTIMATE SE, or leave-one-out; default: one with no data",
     )
+    add("--covariates", action="append", metavar="COLS", help="moderators, as a,b,c")
+    add("--categorical", action="append", metavar="COLS", help="those that are numeric codes")
+    add("--target-covariate", action="append", metavar="COL=VALUE", help="one for each of them")
     add("--target-df", type=float, metavar="DF", help="degrees of freedom of the target's se")
     add("--moments", help="how the prior depends on se, such as constant")
     add("--shape", help="the prior's shape, such as gaussian, kde or deconvolution")

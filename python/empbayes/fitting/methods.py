@@ -14,6 +14,7 @@ METHODS = {
     "close-gauss-parametric": ("parametric", "standard-normal"),
     "independent-npmle": ("constant", "npmle"),
     "independent-gauss": ("constant", "standard-normal"),
+    "random-effects": ("reml", "standard-normal"),
     "ash": ("none", "scale-mixture"),
     "naive": ("none", "flat"),
 }
@@ -24,6 +25,7 @@ MOMENTS = {
     "local-linear": "local_linear.LocalLinear",
     "parametric": "parametric.Parametric",
     "constant": "constant.Constant",
+    "reml": "reml.Reml",
     "binned": "binned.Binned",
     "power": "power.Power",
     "t-ratio": "power.TRatio",

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import singledispatch
-from typing import Any, Literal
+from functools import partial, singledispatch
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -26,13 +26,18 @@ from empbayes.model.posterior import Posterior
 from empbayes.model.predictions import CrossFit, Predictions
 from empbayes.model.prior import Prior, as_mixtures
 from empbayes.model.priors import Priors
+from empbayes.model.scores import Scores
+
+if TYPE_CHECKING:
+    from empbayes.model.summary import Summary
 
 
 class Model(Result):
     """A fitted or known prior, ready to score rows.
 
     `fit` and `load` return one. A model holds none of the rows that it was fitted on, and any
-    number of threads may use it at once.
+    number of threads may use it at once. That of a result of `shrink` or `transfer` refers to the
+    result's rows for its `summary`; they are never saved or pickled with it.
 
     Parameters
     ----------
@@ -64,6 +69,7 @@ class Model(Result):
     handle: Handle
     schema: Schema
     _predictions: Predictions | None
+    _fitted_rows: Callable[[], Scores] | None = None
 
     def __init__(self, prior: Prior) -> None:
         if not isinstance(prior, Prior):
@@ -243,25 +249,29 @@ class Model(Result):
         )
         return unlinked._bind(table, check_threads(threads)).prior_moments()[:2]
 
-    def summary(self) -> Report:
-        """Report the rows used, what the fit found in them, theta's prior by se, and the slopes.
+    def summary(self) -> Summary:
+        """Report on the true effects, the rows used, what the fit found in them, and the slopes.
 
         Returns
         -------
-        Report
-            Its `tables` print as text, and as HTML in a notebook.
+        Summary
+            It prints as text, and as HTML in a notebook, and has `to_frame`. It leads with
+            `Posterior.effects`. A model from `fit` or `load` has no rows for those, and leads with
+            the prior's mean and sd.
 
         Examples
         --------
         >>> import empbayes as eb
-        >>> print(eb.fit([1.0, 2.0, 6.0], 1.0, method="independent-gauss").summary().tables[0])
+        >>> print(eb.fit([1.0, 2.0, 6.0], 1.0, method="independent-gauss").summary().tables[1])
         Empirical Bayes model: independent-gauss
         Rows   3 used of 3
         Prior  1 normal component
         """
-        from empbayes.model.summary import Summary
+        from empbayes.model.effects.result import Effects
+        from empbayes.model.summary import summarise
 
-        return Summary(self.handle, self.schema).report()
+        rows = self._fitted_rows
+        return summarise(self.handle, self.schema, None if rows is None else Effects(rows(), 0.95))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `load` or for C++.
@@ -295,7 +305,8 @@ class Model(Result):
         self.handle.save(encode_path(path))
 
     def _report(self) -> Report:
-        return self.summary()
+        """Of the model alone, so the same once it is saved."""
+        return wrap(self.handle, self.schema).summary()
 
     @lazy
     def _fitted_with_df(self) -> bool:
@@ -319,6 +330,11 @@ class Model(Result):
     @lazy
     def _open_schema(self) -> Schema:
         return replace(self.schema, new_levels=True)
+
+    @lazy
+    def _as_fitted(self) -> Model:
+        """Whose priors are centred on the fitted m, not on that of a fit without the row."""
+        return revise(self, self.method, moments=self.handle.parameters.moments.replace(error=()))
 
     def _bind(self, table: Table, threads: int) -> Scoring:
         covariates, group, df = table.covariates, table.group, table.df
@@ -359,6 +375,22 @@ def revise(model: Model, method: str, **parameters: Any) -> Model:
     old = model.handle
     handle = Handle(old.description.replace(method=method), old.parameters.replace(**parameters))
     return wrap(handle, model.schema, model._predictions)
+
+
+def describing(model: Model, rows: Callable[[], Scores]) -> Model:
+    """The same model, whose summary leads with the effects of these rows."""
+    twin = wrap(model.handle, model.schema, model._predictions)
+    twin._set(_fitted_rows=rows)
+    return twin
+
+
+def score_fitted(dataset: Dataset, model: Model, threads: int) -> Posterior[Model]:
+    """The posterior of the rows that the model was fitted on."""
+    post = score(dataset, model, threads)
+    if isinstance(post, Posterior):
+        rows = replace(post.table, origin=post.table.origin.unindexed())
+        vars(post)["model"] = describing(model, partial(Scores, model, rows, threads))
+    return post
 
 
 @singledispatch

@@ -15,7 +15,9 @@ from empbayes.model.sampling import Seed
 from empbayes.model.scores import ModelT, Scores, subset
 
 if TYPE_CHECKING:
+    from empbayes.model.effects.result import Effects
     from empbayes.model.ranking import Ranks
+    from empbayes.model.summary import Summary
 
 # Each output's column in a data frame or a file.
 OUTPUTS = {
@@ -60,6 +62,61 @@ class Posterior(Scores[ModelT]):
     >>> post.sd.round(3)
     array([0.707, 0.707, 0.707])
     """
+
+    def effects(self, level: float = 0.95) -> Effects:
+        """Describe the true effects of units like these: how large they are, and how they vary.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            Of the interval for each figure.
+
+        Returns
+        -------
+        Effects
+            Their `mean`, `sd`, `quantile`, `pdf`, `share_above` and `null_share`, the estimates'
+            `reliability`, and the share of variance `explained`. With `by=`, for each group.
+
+        Notes
+        -----
+        The posterior means vary less than the true effects do, and the estimates vary more.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import empbayes as eb
+        >>> rng = np.random.default_rng(0)
+        >>> effects = eb.shrink(rng.normal(rng.normal(5, 2, 1000), 1.0), 1.0).effects()
+        >>> round(effects.mean.estimate), round(effects.sd.estimate)
+        (5, 2)
+        """
+        from empbayes.model.effects.result import Effects
+
+        return Effects(self, level)
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """Report on these rows' true effects, and then on the model.
+
+        Parameters
+        ----------
+        level : float, default=0.95
+            Of the interval for each figure.
+
+        Returns
+        -------
+        Summary
+            It prints as text, and as HTML in a notebook, and has `to_frame`.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> post = eb.shrink([-2.0, 0.0, 5.0], 2.0, method="random-effects")
+        >>> post.summary().to_frame()["estimate"][:2].round(6).tolist()
+        [1.0, 3.0]
+        """
+        from empbayes.model.summary import summarise
+
+        return summarise(self.model.handle, self.model.schema, self.effects(level))
 
     def select(
         self,

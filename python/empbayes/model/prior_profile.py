@@ -8,9 +8,11 @@ from empbayes._core import LARGEST_VALUE, SMALLEST_SE
 from empbayes._support.arrays import Floats, Ints
 from empbayes.data import Schema, offsets_of
 from empbayes.model.handles import Handle, known, priors_of, unobserved
+from empbayes.model.mixtures import Mixtures
 from empbayes.model.terms import INDEX, LOG_SE, Terms
 
 _POINTS = 5
+_FAINT, _WIDE = 1e-4, 30.0  # a weight, and a scale over the spread of the other components
 
 
 def profile(handle: Handle, schema: Schema, groups: Ints) -> Floats | None:
@@ -28,8 +30,17 @@ def profile(handle: Handle, schema: Schema, groups: Ints) -> Floats | None:
     owners = np.repeat(groups, se.shape[1])
     offsets = offsets_of(np.bincount(owners, minlength=parameters.groups))
     m, s = moments.at(np.nan_to_num(se.ravel(), nan=1.0), np.empty((se.size, 0)), offsets, 1)
-    of_theta = known(priors.take(owners).moved(m, s), schema.likelihood)
+    of_theta = known(_without_faint(priors.take(owners)).moved(m, s), schema.likelihood)
     return np.reshape([se.ravel(), *unobserved(of_theta, se.size).mean_and_sd()], (3, *se.shape))
+
+
+def _without_faint(priors: Mixtures) -> Mixtures:
+    """Faint, wide components only let a stray row keep its value, yet they would rule the sd."""
+    owners, heavy = priors.owners(), priors.weights * (priors.weights > _FAINT)
+    centre = np.bincount(owners, heavy * priors.locations)[owners]
+    spread = np.bincount(owners, heavy * np.hypot(priors.locations - centre, priors.scales))[owners]
+    kept = priors.weights * ((heavy > 0) | (priors.scales <= _WIDE * spread) | (spread == 0))
+    return priors.replace(weights=kept / np.bincount(owners, kept)[owners])
 
 
 def _in_se_alone(moments: Terms, centred: range) -> Terms | None:

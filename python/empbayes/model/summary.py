@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,40 +11,99 @@ import numpy as np
 from empbayes._core.definition import FitRecord
 from empbayes._support.report import Report, TextTable, preview
 from empbayes.data import Label, Schema
+from empbayes.data.frames import PLAIN
 from empbayes.model.coefficients import Coefficients
+from empbayes.model.effects.result import MOST_GROUPS, Effects
 from empbayes.model.findings import LIKELY, findings, share_of_groups
 from empbayes.model.handles import Handle, priors_of
 from empbayes.model.prior_profile import profile
 
-_MOST_GROUPS = 20
 _MOST_NAMES = 12
 _MOST_NOTES = 20
 
 _Facts = Iterator[tuple[str, str]]
 
 
-class Summary:
+@dataclass(frozen=True, repr=False)
+class Summary(Report):
+    """The report on a model; `summary` gives one. Its `tables` print as text, or as HTML.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> eb.shrink([1.0, 2.0, 6.0], 1.0).summary().tables[0].title
+    'The true effects, with 95% intervals'
+    """
+
+    _frame: Callable[[], Any]
+
+    def to_frame(self) -> Any:
+        """Give the figures of the true effects as a data frame.
+
+        Returns
+        -------
+        data frame
+            With the columns figure, estimate, lower and upper, after group where there is one. A
+            model without its rows has only the prior's mean and sd at its middle se, and no
+            intervals.
+
+        Examples
+        --------
+        >>> import empbayes as eb
+        >>> list(eb.shrink([1.0, 2.0, 6.0], 1.0).summary().to_frame().columns)
+        ['figure', 'estimate', 'lower', 'upper']
+        """
+        return self._frame()
+
+
+def summarise(handle: Handle, schema: Schema, effects: Effects | None) -> Summary:
+    """The effects, how they were fitted, and last the solver's certificate."""
+    parts = _Parts(handle, schema)
+    facts, prior = parts.facts(), parts.prior_table()
+    tables = [prior, facts] if effects is None else [effects._report(), facts, prior]
+    if parts.fit.slope_names:
+        tables.append(Coefficients(handle, schema.groups)._report())
+    if certificate := list(parts.certificate()):
+        tables.append(TextTable("The solver", (), certificate))
+    frame = parts.prior_frame if effects is None else effects.to_frame
+    return Summary([table for table in tables if table is not None], frame)
+
+
+class _Parts:
     def __init__(self, handle: Handle, schema: Schema) -> None:
         self.handle, self.schema, self.parameters = handle, schema, handle.parameters
         self.fit, self.priors = handle.description.fit or FitRecord(), priors_of(handle)
         self.held = ", at the covariates' means" * bool(self.fit.slope_names)
 
-    def report(self) -> Report:
+    def facts(self) -> TextTable:
         facts = [*self._rows(), *self._design(), *self._errors(), *self._prior()]
-        facts += self._certificate()
         shown, more = preview(len(self.fit.notes), "notes", _MOST_NOTES)
         title = f"Empirical Bayes model: {self.handle.description.method}"
         notes = [*findings(self.fit), *self.fit.notes[:shown], *more]
-        tables = [TextTable(title, (), facts, notes)]
+        return TextTable(title, (), facts, notes)
+
+    def prior_table(self) -> TextTable | None:
         if self.schema.groups is not None and len(self.fit.rows):
-            tables.append(self._groups(self.schema.groups))
-        elif (found := profile(self.handle, self.schema, np.zeros(1, np.int64))) is not None:
+            return self._groups(self.schema.groups)
+        if (found := profile(self.handle, self.schema, np.zeros(1, np.int64))) is not None:
             first = int(np.isnan(found[0, 0, 0]))
             header, rows = ("se", "mean", "sd")[first:], found[first:, 0].T.tolist()
-            tables.append(TextTable(f"The prior of {self._effect}{self.held}", header, rows))
-        if self.fit.slope_names:
-            tables.append(Coefficients(self.handle, self.schema.groups)._report())
-        return Report(tables)
+            return TextTable(f"The prior of {self._effect}{self.held}", header, rows)
+        return None
+
+    def prior_frame(self) -> Any:
+        codes = np.arange(self.parameters.groups)
+        found = profile(self.handle, self.schema, codes)
+        values = np.full((len(codes), 2), np.nan)
+        if found is not None:
+            values = found[1:, :, found.shape[2] // 2].T
+        columns: dict[str, Any] = {}
+        if (labels := self.schema.groups) is not None:
+            columns["group"] = [labels[code] for code in codes.repeat(2)]
+        columns |= {"figure": ["mean", "sd"] * len(codes), "estimate": values.ravel()}
+        return PLAIN.frame(
+            columns | dict.fromkeys(("lower", "upper"), np.full(values.size, np.nan))
+        )
 
     def _rows(self) -> _Facts:
         causes = {
@@ -109,7 +169,7 @@ class Summary:
                 _span(zeros, ".3g"),
             )
 
-    def _certificate(self) -> _Facts:
+    def certificate(self) -> _Facts:
         fits, failed = len(self.fit.gap), np.count_nonzero(~self.fit.converged)
         if fits == 0:
             return
@@ -120,7 +180,7 @@ class Summary:
 
     def _groups(self, labels: tuple[Label, ...]) -> TextTable:
         rows, title, notes = self.fit.rows, "Groups", []
-        largest = np.sort(np.argsort(-rows, kind="stable")[:_MOST_GROUPS])
+        largest = np.sort(np.argsort(-rows, kind="stable")[:MOST_GROUPS])
         columns: dict[str, Any] = {
             "group": [str(labels[code]) for code in largest],
             "rows": rows[largest],
@@ -132,8 +192,8 @@ class Summary:
             columns["prior mean"] = [_span(values, ".3g") for values in found[1]]
             columns["prior sd"] = [_span(values, ".3g") for values in found[2]]
             notes = [f"The prior is of {self._effect}, over the group's range of se{self.held}."]
-        if len(rows) > _MOST_GROUPS:
-            title = f"The {_MOST_GROUPS} largest groups (all have {_span(rows, ',')} rows)"
+        if len(rows) > MOST_GROUPS:
+            title = f"The {MOST_GROUPS} largest groups (all have {_span(rows, ',')} rows)"
         return TextTable.of(title, columns, notes)
 
 

@@ -11,7 +11,9 @@ from empbayes._support.arrays import Floats, Ints
 from empbayes._support.errors import require
 from empbayes._support.report import cell_text
 from empbayes.data import Schema, Table
-from empbayes.data.likelihoods import RATIOS
+from empbayes.data.likelihoods import NORMAL, RATIOS
+from empbayes.model.effects.result import Effects
+from empbayes.model.posterior import Posterior
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,17 +40,24 @@ def check_kind(name: str, value: object, *kinds: type) -> None:
         raise ValueError(f"{name} must be a {wanted}; got {type(value).__name__}")
 
 
-def legend_above(ax: Axes, columns: int) -> None:
+def legend_above(ax: Axes, columns: int, note: str | None = None) -> None:
     """Outside the axes, where it hides no point."""
     ax.legend(
-        loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, fontsize="small", frameon=False
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=columns,
+        fontsize="small",
+        frameon=False,
+        title=note,
+        title_fontsize="small",
     )
 
 
 def name_lines(ax: Axes, labels: Iterable[object]) -> None:
     """Label y = 0, 1, ... from the top down. Users' labels are text, never mathematics."""
     texts = [cell_text(str(label)) for label in labels]
-    texts = [t if len(t) <= _LONGEST_LABEL else t[: _LONGEST_LABEL - 1] + "…" for t in texts]
+    half = _LONGEST_LABEL // 2  # long names often differ only at their ends
+    texts = [t if len(t) <= _LONGEST_LABEL else f"{t[:half]}…{t[1 - half :]}" for t in texts]
     ax.set_yticks(range(len(texts)), texts, parse_math=False, usetex=False)
     ax.set_ylim(len(texts) - 0.5, -0.5)
 
@@ -98,6 +107,25 @@ def group_code(schema: Schema, group: object) -> int:
     if group not in schema.groups:
         raise ValueError(f"group must be one of the model's groups; got {group!r}")
     return schema.groups.index(group)
+
+
+def one_group(post: Posterior, group: object, level: float) -> tuple[Table, Effects]:
+    """The usable rows of a posterior, or of one of its groups, and their effects."""
+    check_kind("post", post, Posterior)
+    table, found = post.table, post.effects(level)
+    kept = table.usable
+    if group is not None:
+        kept = kept & (table.group == group_code(table.schema, group))
+        found = found[group]
+    elif found.groups is not None:
+        raise ValueError("the effects are described group by group: pass group=")
+    if np.count_nonzero(kept) < 2:
+        raise ValueError(f"post needs 2 usable rows to draw; got {np.count_nonzero(kept)}")
+    return table.take(kept), found
+
+
+def effect_name(schema: Schema) -> str:
+    return "Effect" if schema.likelihood is NORMAL else schema.likelihood.result_name
 
 
 def raw_estimates(table: Table) -> Floats:

@@ -8,17 +8,20 @@ import numpy as np
 
 from empbayes._support.arrays import Floats, Ints
 from empbayes._support.checks import check_choice, check_count
+from empbayes._support.report import cell_text
 from empbayes.data import Table, columns
+from empbayes.data.likelihoods import RATIOS
 from empbayes.model.posterior import Posterior
 from empbayes.model.scores import Scores, subset
 from empbayes.model.sets import Sets
-from empbayes.model.strata import aligned_column
+from empbayes.model.strata import aligned_column, check_cutoff
 from empbayes.plots import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_NAMED = 60
+_LEAST_LINE = 6.5  # points, for a label that can be read
 _KINDS = {"interval": "interval", "hpd": "highest-density set", "region": "region"}
 
 
@@ -43,6 +46,7 @@ def caterpillar(
     labels: object = None,
     rows: object = None,
     most: int | None = None,
+    benchmark: float | str | None = "mean",
 ) -> Axes:
     """Draw a line for each row's interval, the largest mean at the top, beside its estimate.
 
@@ -62,8 +66,11 @@ def caterpillar(
     rows : array-like of bool, of shape (rows,), optional
         A mask of the rows to draw, such as that of `post.select`.
     most : int, optional
-        Of more rows than this, as many are drawn, evenly spaced in rank. By default 60 with
-        `labels`, else 200.
+        Of more rows than this, as many are drawn, evenly spaced in rank. By default 200 or, with
+        `labels`, 60 or as many as `ax` has room for.
+    benchmark : float, "mean" or None, default="mean"
+        Where to draw a vertical line, in the units of the results. "mean" is the mean of all the
+        rows' posterior means, also of those that are not drawn.
 
     Returns
     -------
@@ -90,10 +97,12 @@ def caterpillar(
     units = post.table.origin.units
     if labels is None and units is not None and check_count("most", most or 1) <= _MOST_NAMED:
         labels = np.array(units.labels, dtype=object)
-    most = (200 if labels is None else _MOST_NAMED) if most is None else check_count("most", most)
+    if most is None:
+        most = 200 if labels is None else _room_for_labels(ax)
+    most = check_count("most", most)
     if labels is not None and most > _MOST_NAMED:
         raise ValueError(f"most must be at most {_MOST_NAMED} with labels; got {most}")
-    ranked = _ranked(post, rows)
+    ranked, line = _ranked(post, rows), _benchmark(post, benchmark)
     places = np.unique(np.rint(np.linspace(0, len(ranked) - 1, most)).astype(np.int64))
     shown = ranked[places]
     part = subset(post, shown)
@@ -110,17 +119,49 @@ def caterpillar(
     ax.plot(part.mean, y, "o", color=canvas.FIT, markersize=dot, label="posterior mean")
     estimate = np.where(np.isfinite(part.se), canvas.raw_estimates(part.table), np.nan)
     ax.plot(estimate, y, "x", color=canvas.DATA, markersize=dot, label="estimate")
+    if line is not None:
+        ax.axvline(line[0], color=canvas.ACCENT, linestyle="--", lw=1, zorder=0, label=line[1])
     if names is None:
         ax.yaxis.set_inverted(True)
         ax.locator_params(axis="y", integer=True)
         ax.set_ylabel(f"Rank{canvas.shown_of(len(shown), len(ranked))}")
     else:
         canvas.name_lines(ax, names)
+        _fit_labels(ax, len(names))
         ax.set_ylabel(canvas.shown_of(len(shown), len(ranked)).strip(" ()"))
     canvas.scale_for_results(ax, post.table.schema, "x")
-    ax.set_xlabel(post.table.schema.likelihood.result_name)
-    canvas.legend_above(ax, 3)
+    ax.set_xlabel(canvas.effect_name(post.table.schema))
+    canvas.legend_above(ax, 2)
     return ax
+
+
+def _benchmark(post: Posterior, given: object) -> tuple[float, str] | None:
+    """Its place and its label."""
+    if given is None:
+        return None
+    if not isinstance(given, str):
+        value = check_cutoff("benchmark", given)
+        return value, f"benchmark, {cell_text(value)}"
+    if given != "mean":
+        raise ValueError(f"benchmark must be a number, 'mean' or None; got {given!r}")
+    ratios = post.table.schema.likelihood is RATIOS
+    mean = float(np.exp(np.nanmean(np.log(post.mean))) if ratios else np.nanmean(post.mean))
+    return mean, f"mean of all, {cell_text(mean)}"
+
+
+def _room_for_labels(ax: Axes | None) -> int:
+    if ax is None:
+        return _MOST_NAMED
+    return int(np.clip(72 * ax.bbox.height / ax.figure.dpi / _LEAST_LINE, 2, _MOST_NAMED))
+
+
+def _fit_labels(ax: Axes, count: int) -> None:
+    """Small enough not to overlap, also on the caller's axes, with a faint guide to each row."""
+    points = 72 * ax.bbox.height / ax.figure.dpi / count
+    usual = ax.get_yticklabels()[0].get_fontsize()
+    ax.tick_params(axis="y", length=0, labelsize=min(float(usual), 0.85 * points))
+    ax.grid(axis="y", color="0.93")
+    ax.set_axisbelow(True)
 
 
 def _ranked(post: Posterior, rows: object) -> Ints:

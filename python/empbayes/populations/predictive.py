@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +10,14 @@ import numpy as np
 from empbayes._core import LARGEST_VALUE
 from empbayes._support.arrays import Floats, Ints
 from empbayes.data import Job, Source, Standardised
+from empbayes.fitting.moments.base import FittedMoments
+from empbayes.fitting.moments.reml import Reml
 from empbayes.fitting.shapes.base import FittedShape, Shape
 from empbayes.fitting.shapes.gaussian import FromNormal, Gaussian, NormalFit, profile
 from empbayes.fitting.shapes.smooth_npmle import SmoothNpmle
 from empbayes.model.mixtures import Mixtures
+from empbayes.model.restricted import LeastSquares
+from empbayes.model.terms import Term
 
 _NODES = 20
 _FEWEST_NODES = 3
@@ -54,6 +59,24 @@ class Predictive(FromNormal):
         if not isinstance(self.shape, SmoothNpmle):  # which is as smooth as the rows allow already
             mixtures = _smooth(mixtures, normal)
         return fitted._replace(mixtures=_blend(mixtures, normal, predictive))
+
+
+class PredictiveReml(Reml):
+    """For a target that took no part in the fit. `Predictive` adds the error in the level."""
+
+    def _with_error(
+        self,
+        fitted: FittedMoments,
+        error_at: Callable[[Floats], list[Term]],
+        variance: Floats,
+        fit: LeastSquares,
+        job: Job,
+    ) -> FittedMoments:
+        free = np.maximum(fit.free, 0.5)
+        # The slopes' error at a variance one standard error higher, as REML's is often too low.
+        generous = variance + np.sqrt(2 * free) / np.maximum(fit.trace, 1e-300) * (fit.free > 0.5)
+        left = free / np.maximum(job.extent.weight - 1, free)
+        return fitted.replace(extra=error_at(generous)[1:], residual_share=left)
 
 
 def _predictive(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,15 +17,16 @@ from empbayes._support.checks import (
 )
 from empbayes._support.errors import warn
 from empbayes.data import Dataset, Schema, Table, read_table
+from empbayes.fitting.moments.reml import Reml
 from empbayes.fitting.shapes.fixed import Flat
 from empbayes.fitting.spec import Spec
 from empbayes.model.handles import known, priors_of
-from empbayes.model.model import Model, revise, wrap
+from empbayes.model.model import Model, describing, revise, wrap
 from empbayes.model.prior import as_mixtures, average
 from empbayes.model.sampling import Seed, generator
 from empbayes.model.scores import Scores
 from empbayes.populations.leave_one_out import LeaveOneOut
-from empbayes.populations.predictive import Predictive
+from empbayes.populations.predictive import Predictive, PredictiveReml
 from empbayes.populations.result import Transfer
 from empbayes.populations.targets import LEAVE_ONE_OUT, Targets, read_targets, unseen_target
 
@@ -38,10 +40,13 @@ def transfer(
     *,
     target: Any = None,
     data: Any = None,
+    covariates: Any = None,
+    categorical: Any = None,
+    target_covariates: Any = None,
     df: Any = None,
     target_df: Any = None,
     shape: Any = "gaussian",
-    moments: Any = "constant",
+    moments: Any = None,
     level: float = 0.95,
     plug_in: bool = False,
     hybrid: bool = True,
@@ -62,12 +67,18 @@ def transfer(
         given the others. By default a population with no data.
     data : data frame or dict, optional
         Holds the columns that other arguments name.
+    covariates : array-like of shape (populations, p), dict, frame or names, optional
+        Moderators: columns that predict theta. Text columns are categories.
+    categorical : str, int or a list of them, optional
+        The covariates, by name or position, whose numbers are categories.
+    target_covariates : array-like of shape (targets, p), dict or frame, optional
+        The targets' values of them. Targets that are named in `data` have theirs there.
     df, target_df : float, array-like or str, optional
         The degrees of freedom of the populations' and of the target's se, where they are estimated.
     shape : str or Shape, default="gaussian"
         Any of those of `shrink`.
-    moments : str or Moments, default="constant"
-        Any of those of `shrink`.
+    moments : str or Moments, optional
+        Any of those of `shrink`; by default "constant", or "reml" with covariates.
     level : float, default=0.95
         The coverage.
     plug_in : bool, default=False
@@ -111,14 +122,23 @@ def transfer(
     check_flag("plug_in", plug_in)
     check_flag("hybrid", hybrid)
     random = None if rng is None and smoothing is False else generator(rng)
-    moments = "constant" if moments is None else moments
-    spec = Spec.of({"moments": moments, "shape": "gaussian" if shape is None else shape})
-    given = read_table(**spec.columns({"estimate": estimate, "se": se, "data": data, "df": df}))
+    parts = {"moments": "constant" if moments is None else moments}
+    parts["shape"] = "gaussian" if shape is None else shape
+    spec = Spec.of(parts)
+    columns = {"data": data, "df": df, "covariates": covariates, "categorical": categorical}
+    given = read_table(**spec.columns({"estimate": estimate, "se": se, **columns}))
+    if moments is None and given.schema.predictors:
+        spec = Spec.of(parts | {"moments": "reml"})
+    if isinstance(spec.moments, Reml):
+        spec = spec._replace(moments=PredictiveReml())
 
     each_in_turn = isinstance(target, str) and target == LEAVE_ONE_OUT
     if target_df is not None and (target is None or each_in_turn):
         raise ValueError(f"target_df needs a target's estimate; got target={target!r}")
-    least = (1 if plug_in else 2) + each_in_turn
+    if target_covariates is not None and (each_in_turn or not given.schema.predictors):
+        raise ValueError("target_covariates needs covariates, and a target of its own")
+    slopes = sum(len(each.column_names) for each in given.schema.predictors)
+    least = (1 if plug_in else 2) + each_in_turn + slopes
     if given.counts.usable < least:
         raise ValueError(f"estimate needs {least} usable populations; got {given.counts.usable}")
     if not plug_in and spec.moments.ignores_own_error and given.counts.usable < _MANY:
@@ -138,7 +158,7 @@ def transfer(
     elif target is None:
         table, single = unseen_target(Schema(likelihood=given.schema.likelihood)), True
     else:
-        table, single = read_targets(target, target_df, data, given.schema)
+        table, single = read_targets(target, target_df, target_covariates, data, given.schema)
     if table.origin.library is None:  # numbers have no frame of their own
         table = replace(table, origin=replace(table.origin, library=given.origin.library))
     targets = Targets.of(table, single, dataset)
@@ -150,7 +170,8 @@ def transfer(
         targets = replace(targets, estimate=noisy, smoothing=sd)
     model = _fit(dataset, spec, plug_in, workers)
     if target is None:
-        model = _averaged_over_se(model, given, spec)
+        model = _averaged_over_se(model, _like_target(given, target_covariates), spec)
+    model = describing(model, partial(_meta_analysis, Scores(model, given).table, workers))
 
     result = Transfer(model, targets, level, hybrid, workers)
     if empty := np.count_nonzero(result.was_empty):
@@ -159,6 +180,33 @@ def transfer(
             "interval: their estimates are at odds with the other populations"
         )
     return result
+
+
+def _like_target(populations: Table, covariates: Any) -> Table:
+    """The populations' standard errors, with the covariates of a target that has no estimate."""
+    count = len(populations.schema.predictors)
+    if count == 0:
+        return populations
+    schema = Schema(populations.schema.predictors)
+    own = read_targets((0.0, np.inf), None, covariates, None, schema)[0].covariates
+    if not np.isfinite(own).all():
+        raise ValueError("target_covariates must have no missing value")
+    values = populations.covariates.copy()
+    values[:, :count] = own
+    return replace(populations, covariates=values).take(populations.usable)
+
+
+def _meta_analysis(populations: Table, threads: int) -> Scores:
+    """For the model's summary, which describes the populations as a meta-analysis would."""
+    count = len(populations.schema.predictors)
+    rows = replace(
+        populations,
+        covariates=populations.covariates[:, :count].copy(),
+        schema=replace(populations.schema, covariates=populations.schema.predictors),
+        df=None,
+    )
+    model = Spec.of({"method": "random-effects"}).fit(Dataset(rows, False), threads)
+    return Scores(model, rows, threads)
 
 
 def _add_noise(table: Table, share: float, random: np.random.Generator) -> tuple[Floats, Floats]:

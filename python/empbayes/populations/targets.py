@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ from empbayes._support.arrays import Floats
 from empbayes._support.faults import brief
 from empbayes.data import Dataset, Estimates, Schema, Table, read_table
 from empbayes.data.columns import is_scalar
+from empbayes.data.frames import is_frame
 from empbayes.fitting.noise import fit_variances
 
 LEAVE_ONE_OUT = "leave-one-out"
@@ -66,7 +68,9 @@ def t_quantile(score: Floats | float, df: Floats) -> Floats:
     )
 
 
-def read_targets(target: Any, df: Any, data: Any, schema: Schema) -> tuple[Table, bool]:
+def read_targets(
+    target: Any, df: Any, covariates: Any, data: Any, schema: Schema
+) -> tuple[Table, bool]:
     """The rows of a pair (estimate, se) or of `Estimates`, and whether there is just one."""
     if isinstance(target, Estimates):
         arguments, single = (target, None), np.size(target.estimate) == 1
@@ -81,8 +85,15 @@ def read_targets(target: Any, df: Any, data: Any, schema: Schema) -> tuple[Table
             f"got {brief(target)}"
         )
     named = any(isinstance(each, str) for each in (*arguments, df))
+    if schema.predictors and covariates is None and not named:
+        raise ValueError("target_covariates is needed, as the populations have covariates")
+    if single and isinstance(covariates, Mapping):
+        covariates = {name: [x] if is_scalar(x) else x for name, x in covariates.items()}
+    elif single and covariates is not None and not is_frame(covariates):
+        covariates = np.reshape(covariates, (1, -1))
     try:
-        return read_table(*arguments, data=data if named else None, df=df, schema=schema), single
+        columns = {"df": df, "covariates": covariates, "schema": schema}
+        return read_table(*arguments, data=data if named else None, **columns), single
     except ValueError as error:
         raise ValueError(f"target: {error}") from None
 

@@ -108,7 +108,7 @@ class Moments:
         >>> class Noted(eb.Constant):
         ...     def fit(self, source, job, schema):
         ...         return super().fit(source, job, schema).replace(notes=("Fitted by me",))
-        >>> eb.fit([1.0, 2.0, 6.0], 1.0, moments=Noted()).summary().tables[0].notes
+        >>> eb.fit([1.0, 2.0, 6.0], 1.0, moments=Noted()).summary().tables[1].notes
         ['Fitted by me']
         """
         raise NotImplementedError

@@ -99,7 +99,7 @@ class ResidualMoments(Moments):
         >>> class Noted(eb.Constant):
         ...     def fit_residuals(self, source, job):
         ...         return super().fit_residuals(source, job).replace(notes=("Fitted by me",))
-        >>> eb.fit([1.0, 2.0, 6.0], 1.0, moments=Noted()).summary().tables[0].notes
+        >>> eb.fit([1.0, 2.0, 6.0], 1.0, moments=Noted()).summary().tables[1].notes
         ['Fitted by me']
         """
         raise NotImplementedError

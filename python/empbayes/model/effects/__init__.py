@@ -1,0 +1,1 @@
+"""The distribution of the true effects, with intervals. docs/effects.md gives the method."""

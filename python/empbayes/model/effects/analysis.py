@@ -1,0 +1,211 @@
+"""The figures of one group's effects."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from empbayes._core.model import Scoring
+from empbayes._support.arrays import Floats
+from empbayes._support.results import lazy
+from empbayes.data import Table
+from empbayes.data.likelihoods import NORMAL, RATIOS
+from empbayes.model.effects.distribution import Distribution
+from empbayes.model.effects.figure import Figure, critical_value, from_draws, normals
+from empbayes.model.effects.spread import SPARE, Rows, Spread, spread_of
+from empbayes.model.findings import LIKELY
+from empbayes.model.scores import Scores
+
+_NEAR_NULL, _NEAR_NULL_CHANCE = 1.0, 0.6827  # |z| within this, and its chance under the null
+_LEAST_LEFT = 0.05  # of the residual degrees of freedom
+
+
+def has_plain_errors(post: Scores, group: int = 0) -> bool:
+    """Whether each estimate is its effect, or the log of it, plus normal noise of known size."""
+    normal = post.table.schema.likelihood in (NORMAL, RATIOS) and post.table.df is None
+    fit = post.model.handle.description.fit
+    return normal and (fit is None or not (fit.se_from_estimate[group : group + 1] > LIKELY).any())
+
+
+class Analysis:
+    """Of two or more usable rows. Ratios are analysed as logs."""
+
+    def __init__(self, post: Scores, level: float) -> None:
+        self.post, self.level, self.table = post, level, post.table
+        self.likelihood = post.table.schema.likelihood
+        self.group = 0 if self.table.group is None else int(self.table.group[0])
+        given = self.table.weights
+        self.weights = np.ones(len(post)) if given is None else given / given.max()
+        self.weights *= self.weights.sum() / (self.weights @ self.weights)
+        self.size = float(self.weights.sum())
+
+    @lazy
+    def mean(self) -> Figure:
+        return self._as_results(self._mean)
+
+    @lazy
+    def log_sd(self) -> Figure:
+        return Figure(*np.sqrt(self._variance))
+
+    @lazy
+    def sd(self) -> Figure:
+        """For ratios as a posterior's is: the geometric mean times the sd of the logarithm."""
+        if self.likelihood is not RATIOS:
+            return self.log_sd
+        mean, sd, errors = self.mean, self.log_sd, self._mean
+        if sd.estimate == 0:
+            return Figure(0.0, 0.0, mean.upper * sd.upper)
+        with np.errstate(divide="ignore", over="ignore"):  # errors add as squares, in logs
+            reach = np.hypot(np.log(np.divide(sd[1:], sd[0])), errors.upper - errors.estimate)
+            return Figure(*(mean.estimate * sd.estimate * np.exp([0, -reach[0], reach[1]])))
+
+    @lazy
+    def reliability(self) -> Figure:
+        variance = np.array(self._variance)
+        return Figure(*(1 - self._noise / (variance + self._noise)))
+
+    @lazy
+    def explained(self) -> Figure:
+        if not self.table.schema.predictors or self._is_flat:
+            return Figure(0.0, 0.0, 0.0)
+        total, left, z = self._spread, self._residual, normals()[SPARE : SPARE + 2]
+        # As a noncentral χ² on the slopes' degrees of freedom, in units of the mean's error.
+        error, slopes = left.mean_error, max(self._slopes, 1.0)
+        gained = max(total.variance - left.variance, 0.0)
+        sampling = gained * np.sqrt(2 / self.size) * z[1]
+        root = np.sqrt(gained + error * slopes / 2) + np.sqrt(error) * z[0]
+        draws = (root.clip(0) ** 2 - error * slopes / 2 + sampling).clip(0)
+        whole = draws + left.variance_draws
+        unknown = np.arange(len(draws)) % 2  # where nothing varies, any share is possible
+        shares = np.where(whole > 0, draws / np.maximum(whole, 1e-300), unknown)
+        return from_draws(gained / max(total.variance, 1e-300), shares, self.level)
+
+    @lazy
+    def residual_sd(self) -> Figure:
+        if not self.table.schema.predictors or self._is_flat:
+            return self.log_sd
+        left = self._residual
+        return Figure(*np.sqrt(from_draws(left.variance, left.variance_draws, self.level)))
+
+    @lazy
+    def null_share(self) -> Figure:
+        """No data tell zeros from tiny effects, so the least is 0. The most is Storey's bound."""
+        fitted = float(np.average(self.post.lfdr, weights=self.weights))
+        null = self.likelihood.to_fitted(np.array([self.likelihood.null]))
+        near = self.weights @ (np.abs(self.table.estimate - null) <= _NEAR_NULL * self.table.se)
+        z = critical_value(self.level)
+        root = np.sqrt(near * max(1 - near / self.size, 0.0) + z * z / 4)
+        most = (near + z * z / 2 + z * root) / (self.size + z * z) / _NEAR_NULL_CHANCE
+        if fitted > 0:
+            most = max(most, fitted, self._distribution.most_at_null())
+        return Figure(fitted, 0.0, min(most, 1.0))
+
+    def share_above(self, cut: Floats) -> Figure:
+        return self._distribution.share_above(cut)
+
+    def quantile(self, q: Floats) -> Figure:
+        return self._distribution.quantile(q)
+
+    def pdf(self, t: Floats) -> Figure:
+        return self._distribution.pdf(t)
+
+    @lazy
+    def _is_flat(self) -> bool:
+        return len(self.post.model.handle.parameters.priors.weights) == 0
+
+    @lazy
+    def _distribution(self) -> Distribution:
+        return Distribution(self.post, self.weights, self.level)
+
+    @lazy
+    def _mean(self) -> Figure:
+        return from_draws(self._spread.mean, self._spread.mean_draws, self.level)
+
+    @lazy
+    def _variance(self) -> Figure:
+        return from_draws(self._spread.variance, self._spread.variance_draws, self.level)
+
+    @lazy
+    def _spread(self) -> Spread:
+        return spread_of(self._rows)
+
+    @lazy
+    def _noise(self) -> float:
+        """The mean square of the estimates' errors."""
+        if has_plain_errors(self.post, self.group):
+            return float(np.average(self.table.se**2, weights=self.weights))
+        mean, sd = self._as_analysed(self.post.mean, self.post.sd)
+        raw = self.table.estimate
+        raw = raw if self.likelihood is RATIOS else self.likelihood.to_results(raw)
+        known = np.isfinite(raw)
+        return float(np.average(((raw - mean) ** 2 + sd**2)[known], weights=self.weights[known]))
+
+    @lazy
+    def _rows(self) -> Rows:
+        """Unbiased estimates with known noise.
+
+        Other likelihoods are replaced by the normal rows that are as reliable, and that would give
+        these posterior means.
+        """
+        weights = None if self.table.weights is None else self.weights
+        if has_plain_errors(self.post, self.group):
+            return Rows(self.table.estimate, self.table.se, weights)
+        mean, sd = self._as_analysed(self.post.mean, self.post.sd)
+        if self._is_flat:
+            return Rows(mean, sd, weights)
+        share = self.weights / self.size
+        moved, expected = mean - share @ mean, self._prior[0] - share @ self._prior[0]
+        if (squares := share @ expected**2) > 1e-20 * (share @ self._prior[1] ** 2):
+            moved = moved - expected * (share @ (moved * expected)) / squares
+        learnt, left = share @ moved**2, max(share @ sd**2, 1e-300)
+        least = (learnt + left) / (learnt + left + self._noise) / 4
+        reliability = max(learnt / (learnt + left), least)
+        se = np.full(len(mean), np.sqrt(left / reliability))
+        return Rows(mean + moved * (1 / reliability - 1), se, weights)
+
+    @lazy
+    def _prior(self) -> tuple[Floats, Floats]:
+        return self._as_analysed(*self.post._scoring.unseen().mean_and_sd())
+
+    @lazy
+    def _slopes(self) -> float:
+        """The degrees of freedom that fitting the covariates took: the sum of the leverages."""
+        handle = self.post.model.handle
+        if handle.parameters.moments.error:
+            _, s, extra = self._scored_as_fitted(self.table).prior_moments()
+            error = self.post.moments()[2] - extra
+            sd = self._as_analysed(self.post.mean, self.post.sd)[1]
+            # The posterior keeps 1 − reliability of the variance s² + error / (1 − leverage).
+            reliability = (1 - (sd / np.maximum(self._prior[1], 1e-300)) ** 2).clip(0)
+            whole = s * s + error
+            root = np.sqrt((whole**2 - 4 * s * s * reliability * error).clip(0))
+            return float(self.weights @ (2 * reliability * error / (whole + root)))
+        slopes = np.reshape(handle.description.fit.slopes, (handle.parameters.groups, -1))
+        return float(np.isfinite(slopes[self.group]).sum())
+
+    def _scored_as_fitted(self, table: Table) -> Scoring:
+        scoring: Scoring = self.post.model._as_fitted._bind(table, self.post.threads).unseen()
+        return scoring
+
+    @lazy
+    def _residual(self) -> Spread:
+        """Of the rows less the covariates' part of their prior mean."""
+        expected = self._as_analysed(*self._scored_as_fitted(self.table).mean_and_sd())[0]
+        held, count = self.table.covariates.copy(), len(self.table.schema.predictors)
+        held[:, :count] = held[np.argpartition(expected, len(held) // 2)[len(held) // 2], :count]
+        typical = self._scored_as_fitted(replace(self.table, covariates=held))
+        part = expected - self._as_analysed(*typical.mean_and_sd())[0]
+        left = self._rows.estimate - part
+        centre = np.average(left, weights=self.weights / (self._spread.variance + self._rows.se**2))
+        kept = max(1 - self._slopes / max(self.size - 1, 1.0), _LEAST_LEFT)
+        return spread_of(self._rows._replace(estimate=(left - centre) / np.sqrt(kept)))
+
+    def _as_analysed(self, mean: Floats, sd: Floats) -> tuple[Floats, Floats]:
+        return (np.log(mean), sd / mean) if self.likelihood is RATIOS else (mean, sd)
+
+    def _as_results(self, figure: Figure) -> Figure:
+        values = np.array(figure)
+        if self.likelihood is RATIOS:
+            return Figure(*self.likelihood.to_results(values))
+        return Figure(*values.clip(*self.likelihood.limits))

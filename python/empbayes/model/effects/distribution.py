@@ -1,0 +1,218 @@
+"""Shares, quantiles and the density of the effects: the rows' posteriors, averaged.
+
+Their error is that of a fit of the prior's mass in each of a few dozen bins (as in Efron's
+g-modelling). If the prior is tilted by exp(a) in a bin, a row's score for a is its posterior mass
+there less its prior mass, whatever the likelihood. A wide prior on a stands in for what the rows
+cannot tell.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from empbayes._core.distributions import normal_quantile
+from empbayes._core.model import Summary
+from empbayes._support.arrays import Floats
+from empbayes._support.results import lazy
+from empbayes._support.roots import first_nonpositive
+from empbayes.model.effects.figure import Figure, critical_value
+from empbayes.model.scores import Scores, subset
+
+_SAMPLE_ROWS, _SAMPLE_SHARE = 1500, 0.005  # stand in for more
+_SE_STRATA = 6
+_EDGES = 1 / (1 + np.exp(-np.sinh(np.linspace(-2.6, 2.6, 25))))  # as shares of the effects
+_OUTER, _LEAST_BINS = 3, 14  # edges in each tail; bins of equal width between the tails
+_EDGE_DRAWS = 6000
+# The prior on a, by the bin's normal score: the sd of each part.
+_SMOOTH, _SMOOTH_LENGTH, _ROUGH, _AT_NULL = 0.55, 0.55, 0.2, 1.5
+_SHIFT, _STRETCH = 1.5, 0.4
+_SHIFT_BY_SE, _STRETCH_BY_SE = 0.4, 0.15
+_LEAST_BANDWIDTH = 0.1
+_BANDWIDTH = 0.7  # of the density, in normal scores, times rows^(−1/5)
+
+
+class Distribution:
+    def __init__(self, post: Scores, weights: Floats, level: float) -> None:
+        """`weights` sum to the number of equal rows that they are worth."""
+        self.post, self.rows, self.z = post, weights.sum(), critical_value(level)
+        self.limits = post.table.schema.likelihood.limits
+        self.shares = weights / self.rows
+        chosen = _representatives(post)
+        self.sample, self.weights = subset(post, chosen), weights[chosen] / weights[chosen].sum()
+
+    def share_above(self, cut: Floats) -> Figure:
+        share = np.array([self.shares @ self.post.sf(each) for each in cut]).clip(0, 1)
+        lower, upper = self._band(1 - share)
+        return Figure(share, np.minimum(1 - upper, share), np.maximum(1 - lower, share))
+
+    def quantile(self, q: Floats) -> Figure:
+        """Its interval holds the values at which that of the share below holds q."""
+        below = 1 / (1 + np.exp(-np.linspace(-14, 14, 561)))
+        lower, upper = self._band(below)
+        least = np.interp(q, np.maximum.accumulate(upper), below, left=0)
+        most = np.interp(q, np.minimum.accumulate(lower[::-1])[::-1], below, right=1)
+        found = self._inverse(np.concatenate([q, least, most])).reshape(3, -1)
+        return Figure(found[0], found.min(axis=0), found.max(axis=0))
+
+    def pdf(self, t: Floats) -> Figure:
+        """The bins' mass over their width, smoothed over neighbours. The mass at 0 has none."""
+        bins = 1 + np.flatnonzero(~self._at_null[1:-1] & (self._mass[1:-1] > 0))
+        if len(bins) == 0:
+            return Figure(0 * t, 0 * t, 0 * t)
+        mass, width = self._mass[bins], np.diff(self._edges)[bins - 1]
+        middle = self._edges[bins - 1] + width / 2
+        below = self._mass[0] + mass.cumsum() - mass / 2
+        above = self._mass[-1] + mass.sum() + self._mass[0] - below
+        scores = normal_quantile((below / (below + above)).clip(1e-9, 1 - 1e-9))
+        bandwidth = max(_BANDWIDTH * self.rows**-0.2, _LEAST_BANDWIDTH)
+        # Bins are neighbours if they are close both in rank and in value, so a valley stays one.
+        apart = np.maximum(
+            np.diff(scores), np.diff(middle) * np.ptp(scores) / (np.ptp(middle) or 1)
+        )
+        places = np.r_[0, apart.cumsum()] / bandwidth
+        kernel = np.exp(-((places[:, None] - places) ** 2) / 2)
+        kernel /= (kernel @ width)[:, None]
+        density = kernel @ mass
+        variance = np.sum((kernel @ self._covariance[np.ix_(bins, bins)]) * kernel, axis=1)
+        reach = self.z * _cubic(t, middle, np.sqrt(variance.clip(0)) / density)
+        # Past the last bins it falls at the rate that leaves the right mass there.
+        fall = (middle[0] - t).clip(0) * density[0] / below[0]
+        fall += (t - middle[-1]).clip(0) * density[-1] / above[-1]
+        value = np.exp(_cubic(t, middle, np.log(density)) - fall)
+        value *= (self.limits[0] <= t) & (t <= self.limits[1])
+        upper = value * (1 + reach + reach.clip(0, 2) ** 2 / 2)
+        return Figure(value, value * (1 - reach).clip(0), upper)
+
+    def most_at_null(self) -> float:
+        """The upper end for the fitted mass at 0."""
+        at = self._at_null.astype(np.float64)
+        return float(at @ self._mass + self.z * np.sqrt((at @ self._covariance @ at).clip(0)))
+
+    def _band(self, below: Floats) -> tuple[Floats, Floats]:
+        """For the share below a point: the hull of the normal, logit and Wilson intervals."""
+        starts = self._mass.cumsum() - self._mass
+        inside = ((below[:, None] - starts) / np.maximum(self._mass, 1e-300)).clip(0, 1)
+        variance = np.sum((inside @ self._covariance) * inside, axis=1).clip(0)
+        half, spread = self.z * np.sqrt(variance), below * (1 - below)
+        odds = np.exp(np.minimum(half / np.maximum(spread, 1e-300), 3.0))
+        pull = self.z**2 / self.rows
+        wilson = np.sqrt(pull * spread + pull**2 / 4) * np.array([[-1], [1]]) + below + pull / 2
+        logit = [below * each / (1 - below + below * each) for each in (1 / odds, odds)]
+        ends = np.vstack([below - half, below + half, wilson / (1 + pull), logit]).clip(0, 1)
+        return ends.min(axis=0), ends.max(axis=0)
+
+    def _inverse(self, shares: Floats) -> Floats:
+        found = np.where(shares <= 0, *self.limits)
+        inside = (shares > 0) & (shares < 1)
+        wanted, edges, known = shares[inside], self._edges, dict[float, float]()
+        known.update(zip(edges, self._mass.cumsum(), strict=False))
+
+        def shortfall(t: Floats) -> Floats:
+            known.update({x: self.weights @ self.sample.cdf(x) for x in t if x not in known})
+            return np.asarray(wanted - [known[x] for x in t])
+
+        after = np.searchsorted(self._mass.cumsum(), wanted).clip(1, len(edges) - 1)
+        tolerance = min(0.01 / np.sqrt(self.rows), 0.1 * np.min([wanted, 1 - wanted], initial=1))
+        found[inside] = first_nonpositive(
+            shortfall, edges[after - 1], edges[after], tolerance, 1e-3
+        )
+        return np.asarray(found.clip(*self.limits))
+
+    @lazy
+    def _edges(self) -> Floats:
+        """Quantiles of draws. The null has a bin of no width, from just below it."""
+        count = -(-_EDGE_DRAWS // len(self.sample))
+        order = np.lexsort((self.sample.se, self.sample.mean))
+        draws = subset(self.sample, order).sample(count, rng=0).ravel()
+        null = self.post.table.schema.likelihood.null
+        others = draws[draws != null]
+        edges = _without_gaps(np.quantile(others, _EDGES)) if len(others) else others
+        if len(others) < len(draws) or self.sample.lfdr.any():
+            edges = np.r_[edges, null, np.nextafter(null, -np.inf)]
+        edges = np.unique(edges)
+        return edges if len(edges) > 1 else np.r_[np.nextafter(edges, -np.inf), edges]
+
+    @lazy
+    def _at_null(self) -> np.ndarray:
+        """Of each bin; the first and last have no end."""
+        return np.pad(np.nextafter(self._edges[:-1], np.inf) == self._edges[1:], 1)
+
+    def _in_bins(self, evaluate: Callable[[Summary, Floats], Floats]) -> Floats:
+        cdf = [evaluate(Summary.cdf, edge) for edge in self._edges[:, None]]
+        return np.diff(cdf, axis=0, prepend=0.0, append=1.0).clip(0)
+
+    @lazy
+    def _posterior(self) -> Floats:
+        return self._in_bins(self.sample._scoring.evaluate)
+
+    @lazy
+    def _mass(self) -> Floats:
+        return np.asarray(self._posterior @ self.weights)
+
+    @lazy
+    def _scores(self) -> Floats:
+        return normal_quantile((self._mass.cumsum() - self._mass / 2).clip(1e-4, 1 - 1e-4))
+
+    @lazy
+    def _covariance(self) -> Floats:
+        """Of the bins' masses: from the tilt's posterior, and from which units were drawn."""
+        prior, w, z = (
+            self._in_bins(self.sample._scoring.unseen().evaluate),
+            self.weights,
+            self._scores,
+        )
+        scores = self._posterior - prior
+        by_se = np.argsort(np.argsort(self.sample.se)) / len(w) - 0.5
+        by_se *= np.sqrt(12) * (np.ptp(self.sample.se) > 0)
+        scores = np.vstack([scores, by_se * (np.array([z, z * z]) @ scores)])
+        scores -= (scores @ w)[:, None]
+        information = self.rows * (scores * w) @ scores.T
+
+        belief = np.diag(np.r_[0 * z, _SHIFT_BY_SE**2, _STRETCH_BY_SE**2])
+        belief[:-2, :-2] = (
+            _SMOOTH**2 * np.exp(-(((z[:, None] - z) / _SMOOTH_LENGTH) ** 2) / 2)
+            + np.diag(np.where(self._at_null, _AT_NULL, _ROUGH) ** 2)
+            + _SHIFT**2 * np.outer(z, z)
+            + _STRETCH**2 * np.outer(z * z, z * z)
+        )
+        tilt = np.linalg.solve(np.eye(len(belief)) + belief @ information, belief)[:-2, :-2]
+        average, products = prior @ w, (prior * w) @ prior.T
+        response = np.diag(average) - products
+        drawn = (products - np.outer(average, average)) / self.rows
+        return np.asarray(response @ tilt @ response + drawn)
+
+
+def _representatives(post: Scores) -> np.ndarray:
+    """Rows evenly spaced in posterior mean, within strata of se."""
+    size = max(_SAMPLE_ROWS, int(_SAMPLE_SHARE * len(post)))
+    if len(post) <= size:
+        return np.arange(len(post))
+    order = np.argsort(post.mean)
+    breaks = np.quantile(
+        post.se[order[:: len(post) // size]], np.arange(1, _SE_STRATA) / _SE_STRATA
+    )
+    strata = np.add.reduce(post.se > breaks[:, None], dtype=np.int8)
+    order = order[np.argsort(strata[order], kind="stable")]
+    return np.sort(order[((np.arange(size) + 0.5) * len(post) / size).astype(np.intp)])
+
+
+def _without_gaps(edges: Floats) -> Floats:
+    """With the wide bins split, as those between two modes are. The far tails stay whole."""
+    inner = edges[_OUTER:-_OUTER]
+    parts = np.ceil(_LEAST_BINS * np.diff(inner) / (np.ptp(inner) or 1)).clip(1)
+    ends = np.r_[0, parts.cumsum()]
+    return np.append(edges, np.interp(np.setdiff1d(np.arange(ends[-1]), ends), ends, inner))
+
+
+def _cubic(t: Floats, x: Floats, y: Floats) -> Floats:
+    """A smooth curve through the points: cubic pieces, level beyond the ends."""
+    if len(x) < 3:
+        return np.asarray(np.interp(t, x, y))
+    slope, held = np.gradient(y, x), t.clip(x[0], x[-1])
+    k = (np.searchsorted(x, held) - 1).clip(0)
+    width, rise = x[k + 1] - x[k], y[k + 1] - y[k]
+    s, limit = (held - x[k]) / width, 3 * np.abs(rise)
+    first, last = ((slope[at] * width).clip(-limit, limit) - rise for at in (k, k + 1))
+    return np.asarray(y[k] + s * rise + s * (1 - s) * ((1 - s) * first - s * last))

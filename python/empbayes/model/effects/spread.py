@@ -1,0 +1,269 @@
+"""The mean and variance of the effects, from unbiased estimates with known noise.
+
+Rows are gathered in bins of log se. The bins' means, and then their excess variances, are smoothed
+by a line with bends that may be absent, so that noisy rows borrow from precise ones as far as the
+data allow. Nothing is assumed of the effects' shape but a fourth moment.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from empbayes._support.arrays import Floats
+from empbayes.model.effects.figure import DRAWS, normals
+
+_BIN_WIDTH, _MOST_BINS = 0.2, 60
+_LARGEST = 1e30  # in typical se; a fourth power must not overflow
+_KNOTS = np.array([-1.5, -0.75, 0.0, 0.6, 1.2, 1.8, 2.4])  # in sd of log se
+_LEAST_SD = 0.1  # of log se; below it trends fade
+# The prior on a trend: its chance, then the sd of its slope and of each bend, in sd of the
+# effects, and the sd of a part in proportion to se.
+_TRENDS = np.array(
+    [
+        [0.56, 0.0, 0.0, 0.0],
+        [0.14, 0.5, 0.0, 0.0],
+        [0.1, 0.5, 0.3, 0.0],
+        [0.12, 0.4, 0.3, 0.5],
+        [0.08, 0.8, 1.2, 0.5],
+    ]
+)
+# The evidence for no trend in the mean grows as the root of the rows even where a slight one
+# matters to the interval. Past a few rows, this power of them is taken back.
+_SCEPTICISM, _FEW_ROWS = 0.35, 20
+_VARIANCE_TREND = 0.55  # its size in the variance of the effects, beside that of the mean's
+_VARIANCE_BY_SE = 0.15
+_USUAL, _NOISIEST = (
+    0.9,
+    9.0,
+)  # the part in proportion stops at this times that quantile of the noise
+_UNSEEN_KURTOSIS = 9.0  # over the root of the rows: the excess that so few would not show
+_KURTOSIS_MARGIN = 1.0  # in its standard errors
+_REFUTING_SCORE = 3.0  # the estimates vary this many standard errors less than their noise
+
+_ONE_SD = (DRAWS * np.array([0.1587, 0.5, 0.8413])).astype(int)
+_COLUMNS = 3 + len(_KNOTS)
+_OF_MEAN, _OF_VARIANCE = slice(0, _COLUMNS), slice(_COLUMNS, 2 * _COLUMNS)
+_OF_T, _FIRST_SHARE = 2 * _COLUMNS, 2 * _COLUMNS + 1
+SPARE = _FIRST_SHARE + _MOST_BINS + 1  # the first of `normals` that nothing here uses
+
+
+class Rows(NamedTuple):
+    estimate: Floats
+    se: Floats
+    weights: Floats | None  # they sum to the number of equal rows that they are worth
+
+
+class Spread(NamedTuple):
+    """Estimates, and draws whose quantiles are the ends of intervals."""
+
+    mean: float
+    variance: float
+    mean_draws: Floats
+    variance_draws: Floats
+    mean_error: float  # the variance of the mean of a typical row, over their number
+
+
+class _Bins(NamedTuple):
+    rows: Floats
+    noise: Floats
+    mean: Floats
+    squares: Floats  # about `mean`, per row
+    of_mean: Floats  # each trend's basis, as (bins, columns)
+    of_variance: Floats
+
+
+class _Trend(NamedTuple):
+    """The posterior of the basis's coefficients: a normal under each line of _TRENDS."""
+
+    chances: Floats
+    means: Floats
+    covariances: Floats
+
+    def at(self, basis: Floats) -> tuple[Floats, Floats]:
+        """The mean and variance."""
+        values = self.means @ basis.T
+        mean = self.chances @ values
+        within = np.sum((basis @ self.covariances) * basis, axis=2)
+        return mean, self.chances @ (within + (values - mean) ** 2)
+
+    def draws(self, noise: Floats) -> Floats:
+        """(columns, draws). Each line gets its share of the opposite pairs."""
+        places = (np.arange(DRAWS) % (DRAWS // 2) + 0.5) / (DRAWS // 2)
+        line = np.searchsorted(self.chances.cumsum()[:-1], places)
+        values, vectors = np.linalg.eigh(self.covariances)
+        roots = (vectors * np.sqrt(values.clip(0))[:, None, :]) @ vectors.transpose(0, 2, 1)
+        each = self.means[:, :, None] + roots @ noise
+        return np.asarray(each[line, :, np.arange(DRAWS)].T)
+
+
+def spread_of(rows: Rows) -> Spread:
+    """It needs two rows."""
+    log_se = np.log(rows.se)
+    unit = max(np.exp(log_se.mean()), np.ptp(rows.estimate) / _LARGEST**0.5)
+    origin = rows.estimate[log_se.argmin()]
+    y = (rows.estimate - origin) / unit
+    noise = (rows.se / unit).clip(1 / _LARGEST, _LARGEST) ** 2
+    width = max(_BIN_WIDTH, np.ptp(log_se) / _MOST_BINS)
+    codes = ((log_se - log_se.min()) / width).astype(np.intp)
+    codes = (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+    bins = _gather(codes, y, noise, log_se, rows.weights)
+
+    variance, generous = _without_trends(bins)
+    total = variance + bins.noise
+    odds = max(bins.rows.sum() / _FEW_ROWS, 1.0) ** _SCEPTICISM  # multiply those of a trend
+    for _ in range(2):
+        mean_trend = _smooth(bins.of_mean, bins.rows, bins.mean, total, np.sqrt(generous), odds)
+        mean, error = mean_trend.at(bins.of_mean)
+        excess = bins.squares + (bins.mean - mean) ** 2 + error - bins.noise
+        squares = (y - mean[codes]) ** 2
+        doubt, margin = _variance_of_squares(bins, codes, squares, total, rows.weights)
+        scale = _VARIANCE_TREND * generous
+        variance_trend = _smooth(bins.of_variance, bins.rows, excess, doubt, scale, 1.0)
+        within = variance_trend.at(bins.of_variance)[0]
+        typical = np.average(within, weights=bins.rows / total**2).clip(0)
+        total = np.maximum(within, typical / 3) + bins.noise
+    found = _draw(bins, total, mean_trend, variance_trend, margin)
+    return Spread(
+        origin + unit * found.mean,
+        unit**2 * found.variance,
+        origin + unit * found.mean_draws,
+        unit**2 * found.variance_draws,
+        unit**2 * found.mean_error,
+    )
+
+
+def _sum(codes: np.ndarray, values: Floats, weights: Floats | None) -> Floats:
+    return np.asarray(np.bincount(codes, values if weights is None else weights * values), float)
+
+
+def _gather(
+    codes: np.ndarray, y: Floats, noise: Floats, log_se: Floats, weights: Floats | None
+) -> _Bins:
+    rows = np.bincount(codes, weights).astype(np.float64)
+    mean, noise, x = (_sum(codes, each, weights) / rows for each in (y, noise, log_se))
+    squares = _sum(codes, (y - mean[codes]) ** 2, weights) / rows
+    x -= rows @ x / rows.sum()
+    sd = max(np.sqrt(rows @ x**2 / rows.sum()), _LEAST_SD)
+    x = (x / sd).clip(-3.5, 3.5)[:, None]
+    bends = np.maximum(np.where(_KNOTS < 0, _KNOTS - x, x - _KNOTS), 0)  # each points outwards
+    usual = noise[np.searchsorted(rows.cumsum(), _USUAL * rows.sum())]
+    rising = np.minimum(noise, _NOISIEST * usual)
+    smooth = np.column_stack([np.ones_like(x), x, bends])
+    return _Bins(
+        rows,
+        noise,
+        mean,
+        squares,
+        np.c_[smooth, np.sqrt(rising)],
+        np.c_[smooth, _VARIANCE_BY_SE * rising],
+    )
+
+
+def _without_trends(bins: _Bins) -> tuple[float, float]:
+    """The variance by REML's iteration, and that plus what the rows cannot rule out."""
+    variance = 1.0  # the typical noise
+    for _ in range(4):
+        w = 1 / (variance + bins.noise)
+        precision, w2 = bins.rows @ w, bins.rows * w * w
+        mean = bins.rows * w @ bins.mean / precision
+        excess = bins.squares + (bins.mean - mean) ** 2 + 1 / precision - bins.noise
+        variance = max(w2 @ excess / w2.sum(), 0.0)
+    return variance, variance + np.sqrt(2 / np.sum(bins.rows / (variance + bins.noise) ** 2))
+
+
+def _variance_of_squares(
+    bins: _Bins, codes: np.ndarray, squares: Floats, total: Floats, weights: Floats | None
+) -> tuple[Floats, float]:
+    """Of a row's squared residual in each bin, and the factor by which its root may be greater.
+
+    Rows that miss a heavy tail understate both the variance and this, so only upper ends need it.
+    """
+    ratios, weight = squares / total[codes], bins.rows / total**2
+    size = weight @ (_sum(codes, ratios, weights) / bins.rows) / weight.sum()
+    terms = (ratios / max(size, 1.0) - 1) ** 2
+    first, second = (_sum(codes, each, weights) / bins.rows for each in (terms, terms * terms))
+    rows = weight.sum() ** 2 / np.sum(weight**2 / bins.rows)
+    seen = weight @ first / weight.sum()
+    error = np.sqrt(max(weight @ second / weight.sum() - seen**2, 0.0) / rows)
+    usual = max(seen, 2 - rows / (rows + 200))
+    signal = weight @ (1 - bins.noise / total) ** 2 / weight.sum()
+    most = max(seen + _KURTOSIS_MARGIN * error, usual) + _UNSEEN_KURTOSIS * signal / np.sqrt(
+        rows + 100
+    )
+    return usual * total**2, np.sqrt(most / usual)
+
+
+def _smooth(
+    basis: Floats, rows: Floats, values: Floats, noise: Floats, scale: float, odds: float
+) -> _Trend:
+    """Of the bins' means of something whose variance in a row is `noise`. The level is free."""
+    precision = rows / noise
+    level = precision @ values / precision.sum()
+    sizes = scale * np.repeat(_TRENDS, [1, 1, len(_KNOTS), 1], axis=1)
+    sizes[:, -1] = _TRENDS[:, -1]
+    sizes[:, 0] = precision.sum() ** -0.5
+    weighted = basis.T * precision
+    outer = sizes[:, :, None] * sizes[:, None, :]
+    system = (weighted @ basis) * outer + np.diag(np.arange(_COLUMNS) > 0)
+    system *= 1 + 1e-12 * np.eye(_COLUMNS)  # columns may be collinear, and dwarf their prior
+    inverse = np.linalg.inv(system)
+    right = sizes * (weighted @ (values - level))
+    solution = (inverse @ right[:, :, None])[..., 0]
+    evidence = (np.sum(right * solution, axis=1) - np.linalg.slogdet(system)[1]) / 2
+    chances = _TRENDS[:, 0] * np.exp(evidence - evidence.max())
+    chances[0] /= odds
+    means = sizes * solution
+    means[:, 0] += level
+    return _Trend(chances / chances.sum(), means, inverse * outer)
+
+
+def _draw(
+    bins: _Bins, total: Floats, mean_trend: _Trend, variance_trend: _Trend, margin: float
+) -> Spread:
+    z, share = normals(), bins.rows / bins.rows.sum()
+    # Other units would fall in the bins in other shares.
+    shares = z[_FIRST_SHARE : _FIRST_SHARE + len(share)] * np.log1p(1 / bins.rows[:, None]) ** 0.5
+    shares = np.exp(shares) * (share / np.sqrt(1 + 1 / bins.rows))[:, None]
+    shares /= shares.sum(axis=0)
+
+    weight = bins.rows / total**2
+    noise = weight @ bins.noise / weight.sum()
+    within = np.sum(shares * (bins.of_variance @ variance_trend.draws(z[_OF_VARIANCE])), axis=0)
+    low, excess, high = np.sort(within)[_ONE_SD]
+    errors = within - excess
+    within = _skewed(excess, errors * np.where(errors > 0, margin, 1.0), (high - low) / 2, noise)
+
+    means = bins.of_mean @ mean_trend.draws(z[_OF_MEAN])
+    centre = np.median(share @ means)
+    centres = np.sum(shares * means, axis=0)
+    between = np.sum(shares * (means - centres) ** 2, axis=0)
+    free = max(weight.sum() ** 2 / np.sum(weight**2 / bins.rows) - 1, 1.0)
+    t = np.maximum(1 - 2 / (9 * free) + z[_OF_T] * np.sqrt(2 / (9 * free)), 0.1) ** -1.5
+    t **= 1 - noise / (
+        max(excess, 0.0) + 2 * noise
+    )  # Student's factor, for the part that is fitted
+    return Spread(
+        centre,
+        max(excess + np.median(between), 0.0),
+        centre + (centres - centre) * t,
+        (within + between).clip(0),
+        1 / np.sum(bins.rows / total),
+    )
+
+
+def _skewed(excess: float, errors: Floats, sd: float, noise: float) -> Floats:
+    """Draws of the variance, as excess + noise is a multiple of a χ² (Wilson and Hilferty).
+
+    Estimates that vary far less than their noise say little of the effects' variance, not that it
+    is 0: it may then be anything up to their own.
+    """
+    refuted = 1 - 1 / (1 + (min(excess, 0.0) / (_REFUTING_SCORE * sd)) ** 8)
+    held = max(excess, 0.0) + noise
+    cube_root = np.maximum(1 - (errors / 3 + sd**2 / held / 9) / held, 0.1)
+    draws = (max(excess, -sd / 2) + noise) / cube_root**3 - noise
+    evenly = np.linspace(-1, 1, DRAWS)
+    return np.asarray(
+        np.maximum(draws, refuted * evenly * (excess + noise) - noise * (1 - refuted))
+    )

@@ -1,0 +1,214 @@
+"""The distribution of the true effects, against the truth of simulated rows."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import empbayes as eb
+from empbayes.fitting.methods import METHODS
+from tests.contracts.test_every_method import AWKWARD
+
+
+def draw(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    se, theta = rng.uniform(0.3, 1.5, rows), rng.gamma(2.0, size=rows)
+    return rng.normal(theta, se), se
+
+
+def holds(figure, truth):
+    return np.all((figure.lower <= truth) & (truth <= figure.upper))
+
+
+def check(figure, truth, longest):
+    assert holds(figure, truth), (figure, truth)
+    assert np.all(figure.upper - figure.lower < longest), figure
+
+
+def test_the_figures_of_a_skewed_prior():
+    found, law = eb.shrink(*draw(5000)).effects(0.99), stats.gamma(2)
+    check(found.mean, 2, 0.2)
+    check(found.sd, law.std(), 0.25)
+    check(found.reliability, 2 / (2 + 0.93), 0.08)
+    check(found.quantile([0.1, 0.5, 0.9]), law.ppf([0.1, 0.5, 0.9]), 0.6)
+    check(found.share_above([1, 4]), law.sf([1, 4]), 0.15)
+    check(found.pdf([1, 3]), law.pdf([1, 3]), 0.4)
+    assert found.explained == (0, 0, 0)
+    t = np.linspace(-3, 20, 2301)
+    assert found.pdf(t).estimate.sum() * 0.01 == pytest.approx(1, abs=0.03)
+
+
+def test_exact_estimates_give_the_t_interval():
+    y = np.random.default_rng(0).normal(size=30)
+    found = eb.shrink(y, 1e-6).effects()
+    ends = stats.t.interval(0.95, 29, y.mean(), stats.sem(y))
+    assert_allclose(found.mean, [y.mean(), *ends], atol=0.03)
+    assert found.sd.estimate == pytest.approx(y.std(ddof=1), rel=1e-3)
+    assert found.quantile(0.99).upper == np.inf
+    assert found.share_above(100).upper > 3 / 30
+
+
+def test_intervals_cover_on_few_rows():
+    found = [eb.shrink(*draw(30, seed)).effects() for seed in range(150)]
+    assert 0.89 < np.mean([holds(each.mean, 2) for each in found]) < 0.99
+    assert 0.89 < np.mean([holds(each.sd, 2**0.5) for each in found]) < 0.995
+
+
+def test_noisy_rows_count_as_much_as_precise_ones():
+    rng = np.random.default_rng(1)
+    se = np.repeat([0.1, 2.0], 2000)
+    found = eb.shrink(rng.normal(rng.normal(2.0 * (se > 1), 0.5), se), se).effects(0.99)
+    check(found.mean, 1, 0.2)
+    check(found.sd, 1.25**0.5, 0.4)
+
+
+def test_a_valley_between_modes_stays_one():
+    rng = np.random.default_rng(0)
+    theta = rng.choice([-2, 2], 3000) + rng.normal(0, 0.5, 3000)
+    density = eb.shrink(rng.normal(theta, 0.7), 0.7).effects().pdf([0, 2])
+    assert density.estimate[0] < 0.02
+    assert density.lower[1] < 0.399 < density.upper[1]
+
+
+def test_zeros_are_not_told_from_tiny_effects():
+    rng = np.random.default_rng(0)
+    theta = rng.normal(0, 4, 4000) * (rng.random(4000) < 0.3)
+    share = eb.shrink(rng.normal(theta, 1), 1.0).effects().null_share
+    assert share.lower == 0
+    assert 0.5 < share.estimate < 0.75
+    assert 0.7 < share.upper < 0.9
+    assert eb.shrink(rng.normal(10, 2, 4000), 1.0).effects().null_share.upper < 0.01
+
+
+def test_overstated_errors_leave_the_spread_unknown():
+    y = np.random.default_rng(0).normal(0, 0.5, 2000)
+    assert holds(eb.shrink(y, 1.0).effects().sd, 0.4)
+
+
+@pytest.mark.parametrize("method", ["close", "random-effects", "independent-gauss"])
+def test_the_share_that_covariates_explain(method):
+    rng = np.random.default_rng(0)
+    x, idle = rng.normal(size=(2, 2000))
+    y = rng.normal(rng.normal(2 * x, 1), 1)
+    found = eb.shrink(y, 1.0, covariates=x, method=method).effects(0.99)
+    check(found.explained, 0.8, 0.13)
+    check(found.residual_sd, 1, 0.3)
+    check(found.sd, 5**0.5, 0.3)
+    check(eb.shrink(y, 1.0, covariates=idle, method=method).effects().explained, 0, 0.02)
+
+
+def test_many_idle_covariates_explain_nothing():
+    rng = np.random.default_rng(0)
+    post = eb.shrink(rng.normal(0, 2, 400), 1.0, covariates=rng.normal(size=(400, 60)))
+    check(post.effects().explained, 0, 0.25)
+
+
+def test_proportions_are_described_as_proportions():
+    rng, law = np.random.default_rng(0), stats.beta(4, 16)
+    trials = rng.integers(20, 200, 3000)
+    hits = rng.binomial(trials, law.rvs(3000, random_state=rng))
+    found = eb.shrink(eb.proportions(hits, trials)).effects(0.99)
+    check(found.mean, law.mean(), 0.015)
+    check(found.sd, law.std(), 0.015)
+    check(found.share_above(0.3), law.sf(0.3), 0.07)
+
+
+def test_ratios_are_described_as_ratios():
+    y, se = draw(500)
+    logs, ratios = eb.shrink(y, se).effects(), eb.shrink(eb.estimates(np.exp(y), se, log=True))
+    found = ratios.effects()
+    assert_allclose(found.mean, np.exp(logs.mean))
+    assert_allclose(found.log_sd, logs.sd)
+    assert found.sd.estimate == pytest.approx(found.mean.estimate * logs.sd.estimate)
+    assert_allclose(found.quantile(0.5), np.exp(logs.quantile(0.5)), rtol=0.02)
+
+
+def test_estimated_errors():
+    rng = np.random.default_rng(0)
+    y, se = rng.normal(rng.normal(3, 1, 3000), 1), np.sqrt(rng.chisquare(5, 3000) / 5)
+    found = eb.shrink(y, se, df=5).effects(0.99)
+    check(found.mean, 3, 0.2)
+    check(found.sd, 1, 0.25)
+
+
+def test_each_group_is_described_as_if_alone():
+    y, se = draw(201)
+    by = ["a"] * 100 + ["b"] * 100 + ["lone"]
+    found, alone = eb.shrink(y, se, by=by).effects(), eb.shrink(y[100:200], se[100:200]).effects()
+    assert found.groups == ("a", "b", "lone")
+    assert_allclose(np.array(found.sd)[:, 1], alone.sd)
+    assert_allclose(found["b"].quantile([0.2, 0.7]), alone.quantile([0.2, 0.7]))
+    assert found.quantile([0.2, 0.7]).lower.shape == (3, 2)
+    assert np.isnan(found.mean.estimate[2])
+    frame = found.to_frame().set_index(["group", "figure"])
+    assert_allclose(frame.loc["b", "mean"], alone.mean)
+    with pytest.raises(KeyError, match="no group 'c'"):
+        found["c"]
+
+
+def test_order_units_and_unusable_rows_change_nothing():
+    y, se = draw(300)
+    expected = eb.shrink(y, se).effects().to_frame().iloc[:, 1:]
+    more = eb.shrink([np.nan, 5, *y[::-1]], [1, np.inf, *se[::-1]]).effects()
+    assert_allclose(more.to_frame().iloc[:, 1:], expected, atol=1e-3)
+    assert_allclose(eb.shrink(1e-8 * y, 1e-8 * se).effects().sd, 1e-8 * expected.iloc[1], rtol=1e-6)
+    assert pickle.loads(pickle.dumps(more)).sd == more.sd
+
+
+def test_weights_choose_the_population():
+    y = np.random.default_rng(0).normal(np.repeat([0, 10], 500), 1)
+    found = eb.shrink(y, 0.5, weights=np.repeat([3, 1], 500)).effects()
+    check(found.mean, 2.5, 0.7)
+    check(found.share_above(5), 0.25, 0.1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_rows_give_ordered_figures(method, name):
+    frame = eb.shrink(*AWKWARD[name], method=method).effects().to_frame()
+    assert frame.estimate.isna().all() == frame.estimate.isna().any() == (name == "one row")
+    assert not (frame.lower > frame.upper).any()
+    assert frame.lower.isna().any() == frame.upper.isna().any() == (name == "one row")
+
+
+def test_bad_requests_name_their_cause():
+    post = eb.shrink(*draw(20))
+    for call, words in [
+        (lambda: post.effects(95), "level"),
+        (lambda: post.effects().quantile(1), "q must be between 0 and 1"),
+        (lambda: post.effects().pdf(np.nan), "t must be finite"),
+        (lambda: post.effects().i_squared, "random-effects"),
+        (lambda: eb.shrink(*draw(20), method="naive").effects().pdf(0), "needs a prior"),
+    ]:
+        with pytest.raises(ValueError, match=words):
+            call()
+
+
+def test_the_summary_leads_with_the_effects_and_ends_with_the_certificate():
+    y, se = draw(300)
+    post = eb.shrink(y, se, method="independent-npmle")
+    y[:] = 0  # the caller's rows may change
+    for summary in post.summary(), post.model.summary():
+        assert summary.tables[0].rows[1] == ("Standard deviation", *post.effects().sd)
+        assert summary.tables[-1].rows[-1][0] == "Certificate"
+        pd.testing.assert_frame_equal(summary.to_frame(), post.effects().to_frame())
+
+
+def test_a_model_is_pickled_without_the_rows():
+    model = eb.shrink([-2.0, 0.0, 4.0, 6.0], 1.0, method="independent-gauss").model
+    frame = pickle.loads(pickle.dumps(model)).summary().to_frame()
+    assert_array_equal(frame.figure, ["mean", "sd"])
+    assert_allclose(frame.estimate, [2, 3])
+    assert frame.lower.isna().all()
+
+
+def test_levels_of_few_rows_explain_their_true_share():
+    rng = np.random.default_rng(0)
+    level = np.repeat(np.arange(1000), 3)
+    y = rng.normal(rng.normal(rng.normal(size=1000)[level], 1), 0.7)
+    found = eb.shrink(y, 0.7, covariates={"level": level.astype(str)}).effects(0.99)
+    check(found.explained, 0.5, 0.2)
+    check(found.residual_sd, 1, 0.2)
