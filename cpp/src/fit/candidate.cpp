@@ -13,7 +13,8 @@ namespace {
 
 constexpr double kLogTwoPi = 1.8378770664093453;
 constexpr int kMostSteps = 60;
-constexpr double kTolerance = 1e-4;  // stop once a step would gain less log posterior than this
+// Stop once a step would gain less log posterior than this for each row, within these bounds.
+constexpr double kTolerance = 1e-6, kLeastTolerance = 1e-4, kMostTolerance = 1e-2;
 constexpr double kSteering = 25.0;  // a component much wider than this times v has no say in trends
 constexpr double kGiant = 900.0;    // a squared effect, over the noise
 constexpr double kLongestStep = 1.5;  // in a log, or in sd of the estimates
@@ -173,11 +174,13 @@ class Climber {
 
   // Levenberg and Marquardt's damping makes the curvature definite, and the step good.
   void run() {
+    const double tolerance =
+        std::clamp(kTolerance * problem_.rows, kLeastTolerance, kMostTolerance);
     double damping = 0.0;
     for (int step = 0; step < kMostSteps; ++step) {
       const Cholesky system = factor(damping);
       Vector move = system.solve(here_.gradient);
-      if (!(dot(move, here_.gradient) > 2 * kTolerance)) return;
+      if (!(dot(move, here_.gradient) > 2 * tolerance)) return;
       shorten(move);
       const bool gained = try_move(move);
       damping = gained ? damping / 4 * (damping > 0.2) : std::max(4 * damping, 1.0);

@@ -12,6 +12,7 @@ namespace {
 // In standard units. They keep every product in the kernel finite.
 constexpr double kLargestY = 1e60, kLeastNoise = 1e-60, kMostNoise = 1e120;
 
+constexpr double kSignalsHidingBias = 0.2;  // zeros alone give a share of 0.07
 constexpr double kLeastSdOfLogSe = 0.1;
 constexpr double kRowsForBias = 200, kRowsForBends = 1500;  // fewer could not show them
 
@@ -54,6 +55,7 @@ Problem::Problem(const Points& points, const Freedom& allowed) : freedom(allowed
     signal_z += weight[i] * away_from_zero(null_z[i]) * std::clamp(null_z[i], -5.0, 5.0);
   }
   signal_z /= signals;
+  signal_share = signals / (rows + 3);
   add_columns(points);
 }
 
@@ -112,7 +114,7 @@ void Problem::add_columns(const Points& points) {
     }
     if (freedom.zero_trend) add_waves(kZeroOdds, waves_for(count) / 2);
     if (biased) add_waves(kBias, 1);
-    if (biased && bending) add_bends(kBias, -1.0);
+    if (biased && bending && signal_share < kSignalsHidingBias) add_bends(kBias, -1.0);
   }
   add_index(kMean, &Point::mean_index, unit, freedom.mean_index);
   add_index(kZeroOdds, &Point::zero_index, 1.0, freedom.zero_index);

@@ -54,10 +54,11 @@ class Problem {
 
   Freedom freedom;
   double rows = 0.0;
-  double origin, unit;    // y = (the point's y - origin) / unit
-  Bulk marginal;          // in these units, before any trend
-  Bulk bulk;              // about the trend, once that is known
-  double signal_z = 0.0;  // the mean z-score of the rows that are far from 0
+  double origin, unit;        // y = (the point's y - origin) / unit
+  Bulk marginal;              // in these units, before any trend
+  Bulk bulk;                  // about the trend, once that is known
+  double signal_z = 0.0;      // the mean z-score of the rows that are far from 0
+  double signal_share = 0.0;  // of those rows
   Axis axis;
   std::array<std::vector<Column>, kPredictors> columns;  // an index comes last
   Vector y, noise, blur, null_z, per_se, weight, faint;

@@ -166,7 +166,7 @@ Candidate beside_zeros(const Problem& problem, const Candidate& pilot, bool keep
 Candidate with_zeros(const Problem& problem, const Candidate& parent) {
   Candidate candidate = with_trends_of(problem, parent, 1.0);
   candidate.theta[candidate.first[kZeroOdds]] =
-      std::log(parent.slab_mass() * share_of_zeros(problem) / 2);
+      std::log(parent.slab_mass() * share_of_zeros(problem) / 8);
   return candidate;
 }
 

@@ -15,9 +15,14 @@ constexpr int kMostRounds = 4;
 constexpr double kSettled = 2.0;  // squared sd that the true priors may move the trends' mode
 // In log evidence. Growth ends this far below the best candidate, unless it is catching up.
 constexpr double kBehind = 2.5;
+constexpr double kFarBehind = 7.0, kRareZeros = 0.25;
 constexpr double kHopeless = 12.0;
 constexpr double kLargestBias = 0.6;  // in se; more is no longer slight
 constexpr double kLeastGain = 0.3;    // in log-likelihood; a component that gains less is a twin
+
+double zero_share(const Candidate& candidate) {
+  return candidate.zero_mass() / (candidate.zero_mass() + candidate.slab_mass());
+}
 
 Fitted fit(const Problem& problem, Candidate candidate) {
   Laplace laplace = climb(problem, candidate);
@@ -85,6 +90,8 @@ class Search {
       const double before = found_.back().laplace.log_likelihood;
       const double next = add(with_another_component(problem_, found_.back().candidate));
       if (found_.back().laplace.log_likelihood < before + kLeastGain) return;
+      const Candidate& grown = found_.back().candidate;
+      if (grown.has_zeros && zero_share(grown) < kRareZeros && next < top() - kFarBehind) return;
       const bool catching_up = next > last && next + 4 * (next - last) > top() - kBehind;
       if (next < top() - kBehind && !catching_up) return;
       last = next;
@@ -94,7 +101,9 @@ class Search {
   void add_zeros(const Fitted& pilot) {
     Candidate alone(problem_, true, true);
     open_trends(problem_, alone);
-    add(std::move(alone));
+    const double biased =
+        kLargestBias * kLargestBias * problem_.rows / 2;  // the most that it gains
+    if (log_likelihood(problem_, alone) + biased > top() - kHopeless) add(std::move(alone));
     const Candidate without =
         found_[best_].candidate.has_zeros ? pilot.candidate : found_[best_].candidate;
     Fitted flat = fit(problem_, beside_zeros(problem_, pilot.candidate, false));
@@ -103,12 +112,12 @@ class Search {
       Fitted other = fit(problem_, trending);
       if (other.laplace.log_evidence > flat.laplace.log_evidence) flat = std::move(other);
     }
-    keep(std::move(flat));
-    grow();
-    if (without.components() > 1 && !found_[best_].candidate.has_zeros) {
-      // A mixture that is long in the making is sooner reached from the best one without zeros.
-      if (without.components() > found_.back().candidate.components())
-        add(with_zeros(problem_, without));
+    const bool rare = zero_share(flat.candidate) < kRareZeros;
+    // Rare zeros that are far behind would only retrace the mixtures without any.
+    if (keep(std::move(flat)) > top() - kFarBehind || !rare) grow();
+    if (!found_[best_].candidate.has_zeros &&
+        without.components() > found_.back().candidate.components()) {
+      add(with_zeros(problem_, without));
     }
   }
 
