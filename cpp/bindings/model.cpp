@@ -100,6 +100,18 @@ Doubles moments_se(const Model& model, const Doubles& se,
   return moderated;
 }
 
+// The part of each se that does not move with its estimate.
+Doubles se_at_centre(const Model& model, const Doubles& estimate, const Doubles& se,
+                     std::size_t group) {
+  require_size("estimate", estimate.size(), se.size());
+  const SeLink& link = model.preparer().parameters().se_links.at(group);
+  Doubles centred(se.size());
+  for (py::ssize_t row = 0; row < se.size(); ++row) {
+    centred.mutable_data()[row] = link.apply(estimate.data()[row], se.data()[row]).at_centre;
+  }
+  return centred;
+}
+
 void register_scoring(py::module_& module) {
   using Self = const BoundRows&;
   py::class_<BoundRows>(module, "Scoring")
@@ -179,6 +191,7 @@ void register_handle(py::module_& module) {
           [](const Model& model) -> const Parameters& { return model.preparer().parameters(); })
       .def_property_readonly("takes_new_levels",
                              [](const Model& model) { return model.preparer().takes_new_levels(); })
+      .def("se_at_centre", &se_at_centre)
       .def("moments_se", &moments_se);
 }
 

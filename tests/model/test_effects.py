@@ -212,3 +212,12 @@ def test_levels_of_few_rows_explain_their_true_share():
     found = eb.shrink(y, 0.7, covariates={"level": level.astype(str)}).effects(0.99)
     check(found.explained, 0.5, 0.2)
     check(found.residual_sd, 1, 0.2)
+
+
+def test_an_se_computed_from_the_estimate_does_not_bias_the_mean():
+    rng = np.random.default_rng(0)
+    events = rng.uniform(15, 80, 20_000)
+    ratio = rng.poisson(events * rng.gamma(25, 0.04, 20_000)) / events
+    found = eb.shrink(ratio, np.sqrt(ratio / events)).effects(0.99)
+    check(found.mean, 1, 0.012)
+    check(found.sd, 0.2, 0.015)

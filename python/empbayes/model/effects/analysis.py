@@ -14,18 +14,15 @@ from empbayes.data.likelihoods import NORMAL, RATIOS
 from empbayes.model.effects.distribution import Distribution
 from empbayes.model.effects.figure import Figure, critical_value, from_draws, normals
 from empbayes.model.effects.spread import SPARE, Rows, Spread, spread_of
-from empbayes.model.findings import LIKELY
 from empbayes.model.scores import Scores
 
 _NEAR_NULL, _NEAR_NULL_CHANCE = 1.0, 0.6827  # |z| within this, and its chance under the null
 _LEAST_LEFT = 0.05  # of the residual degrees of freedom
 
 
-def has_plain_errors(post: Scores, group: int = 0) -> bool:
-    """Whether each estimate is its effect, or the log of it, plus normal noise of known size."""
-    normal = post.table.schema.likelihood in (NORMAL, RATIOS) and post.table.df is None
-    fit = post.model.handle.description.fit
-    return normal and (fit is None or not (fit.se_from_estimate[group : group + 1] > LIKELY).any())
+def has_plain_errors(post: Scores) -> bool:
+    """Whether each estimate is its effect, or the log of it, plus noise whose sd is about se."""
+    return post.table.schema.likelihood in (NORMAL, RATIOS) and post.table.df is None
 
 
 class Analysis:
@@ -133,7 +130,7 @@ class Analysis:
     @lazy
     def _noise(self) -> float:
         """The mean square of the estimates' errors."""
-        if has_plain_errors(self.post, self.group):
+        if has_plain_errors(self.post):
             return float(np.average(self.table.se**2, weights=self.weights))
         mean, sd = self._as_analysed(self.post.mean, self.post.sd)
         raw = self.table.estimate
@@ -149,11 +146,14 @@ class Analysis:
         these posterior means.
         """
         weights = None if self.table.weights is None else self.weights
-        if has_plain_errors(self.post, self.group):
-            return Rows(self.table.estimate, self.table.se, weights)
+        if has_plain_errors(self.post):
+            handle, estimate, se = self.post.model.handle, self.table.estimate, self.table.se
+            linked = len(handle.parameters.se_links) > 0
+            apart = handle.se_at_centre(estimate, se, self.group) if linked else se
+            return Rows(estimate, se, weights, apart)
         mean, sd = self._as_analysed(self.post.mean, self.post.sd)
         if self._is_flat:
-            return Rows(mean, sd, weights)
+            return Rows(mean, sd, weights, sd)
         share = self.weights / self.size
         moved, expected = mean - share @ mean, self._prior[0] - share @ self._prior[0]
         if (squares := share @ expected**2) > 1e-20 * (share @ self._prior[1] ** 2):
@@ -162,7 +162,7 @@ class Analysis:
         least = (learnt + left) / (learnt + left + self._noise) / 4
         reliability = max(learnt / (learnt + left), least)
         se = np.full(len(mean), np.sqrt(left / reliability))
-        return Rows(mean + moved * (1 / reliability - 1), se, weights)
+        return Rows(mean + moved * (1 / reliability - 1), se, weights, se)
 
     @lazy
     def _prior(self) -> tuple[Floats, Floats]:
@@ -197,7 +197,9 @@ class Analysis:
         typical = self._scored_as_fitted(replace(self.table, covariates=held))
         part = expected - self._as_analysed(*typical.mean_and_sd())[0]
         left = self._rows.estimate - part
-        centre = np.average(left, weights=self.weights / (self._spread.variance + self._rows.se**2))
+        centre = np.average(
+            left, weights=self.weights / (self._spread.variance + self._rows.apart**2)
+        )
         kept = max(1 - self._slopes / max(self.size - 1, 1.0), _LEAST_LEFT)
         return spread_of(self._rows._replace(estimate=(left - centre) / np.sqrt(kept)))
 

@@ -54,7 +54,7 @@ class _Fit:
     @lazy
     def q_profile(self) -> Figure:
         if self.free < 0.5:
-            return Figure(self.variance, 0.0, np.inf)
+            return Figure(np.nan, 0.0, np.inf)
         ends = map(self.at_chance, ((1 - self.level) / 2, (1 + self.level) / 2))
         return Figure(self.variance, *ends)
 
@@ -146,7 +146,7 @@ class MetaAnalysis(Analysis):
 
     @lazy
     def _residual(self) -> Spread:
-        return self._moderated.spread
+        return self._moderated.spread if self._moderated.free > 0.5 else self._spread
 
     @lazy
     def _slopes(self) -> float:

@@ -13,25 +13,15 @@ import numpy as np
 
 from empbayes._support.arrays import Floats
 from empbayes.model.effects.figure import DRAWS, normals
+from empbayes.model.effects.trend import COLUMNS, KNOTS, Trend, smooth
 
 _BIN_WIDTH, _MOST_BINS = 0.2, 60
 _LARGEST = 1e30  # in typical se; a fourth power must not overflow
-_KNOTS = np.array([-1.5, -0.75, 0.0, 0.6, 1.2, 1.8, 2.4])  # in sd of log se
 _LEAST_SD = 0.1  # of log se; below it trends fade
-# The prior on a trend: its chance, then the sd of its slope and of each bend, in sd of the
-# effects, and the sd of a part in proportion to se.
-_TRENDS = np.array(
-    [
-        [0.56, 0.0, 0.0, 0.0],
-        [0.14, 0.5, 0.0, 0.0],
-        [0.1, 0.5, 0.3, 0.0],
-        [0.12, 0.4, 0.3, 0.5],
-        [0.08, 0.8, 1.2, 0.5],
-    ]
-)
 # The evidence for no trend in the mean grows as the root of the rows even where a slight one
 # matters to the interval. Past a few rows, this power of them is taken back.
-_SCEPTICISM, _FEW_ROWS = 0.35, 20
+_SCEPTICISM, _FEW_ROWS = 0.25, 20
+_WEIGHTS_ERROR = 0.06  # lengthens the mean's interval, as the bins' weights were themselves fitted
 _VARIANCE_TREND = 0.55  # its size in the variance of the effects, beside that of the mean's
 _VARIANCE_BY_SE = 0.15
 _USUAL, _NOISIEST = (
@@ -40,12 +30,12 @@ _USUAL, _NOISIEST = (
 )  # the part in proportion stops at this times that quantile of the noise
 _UNSEEN_KURTOSIS = 9.0  # over the root of the rows: the excess that so few would not show
 _KURTOSIS_MARGIN = 1.0  # in its standard errors
+_LOWER_MARGIN = 0.3  # the power of the upper end's margin that the lower end gets
 _REFUTING_SCORE = 3.0  # the estimates vary this many standard errors less than their noise
 
 _ONE_SD = (DRAWS * np.array([0.1587, 0.5, 0.8413])).astype(int)
-_COLUMNS = 3 + len(_KNOTS)
-_OF_MEAN, _OF_VARIANCE = slice(0, _COLUMNS), slice(_COLUMNS, 2 * _COLUMNS)
-_OF_T, _FIRST_SHARE = 2 * _COLUMNS, 2 * _COLUMNS + 1
+_OF_MEAN, _OF_VARIANCE = slice(0, COLUMNS), slice(COLUMNS, 2 * COLUMNS)
+_OF_T, _FIRST_SHARE = 2 * COLUMNS, 2 * COLUMNS + 1
 SPARE = _FIRST_SHARE + _MOST_BINS + 1  # the first of `normals` that nothing here uses
 
 
@@ -53,6 +43,7 @@ class Rows(NamedTuple):
     estimate: Floats
     se: Floats
     weights: Floats | None  # they sum to the number of equal rows that they are worth
+    apart: Floats  # se without any part that was computed from the estimate
 
 
 class Spread(NamedTuple):
@@ -74,33 +65,9 @@ class _Bins(NamedTuple):
     of_variance: Floats
 
 
-class _Trend(NamedTuple):
-    """The posterior of the basis's coefficients: a normal under each line of _TRENDS."""
-
-    chances: Floats
-    means: Floats
-    covariances: Floats
-
-    def at(self, basis: Floats) -> tuple[Floats, Floats]:
-        """The mean and variance."""
-        values = self.means @ basis.T
-        mean = self.chances @ values
-        within = np.sum((basis @ self.covariances) * basis, axis=2)
-        return mean, self.chances @ (within + (values - mean) ** 2)
-
-    def draws(self, noise: Floats) -> Floats:
-        """(columns, draws). Each line gets its share of the opposite pairs."""
-        places = (np.arange(DRAWS) % (DRAWS // 2) + 0.5) / (DRAWS // 2)
-        line = np.searchsorted(self.chances.cumsum()[:-1], places)
-        values, vectors = np.linalg.eigh(self.covariances)
-        roots = (vectors * np.sqrt(values.clip(0))[:, None, :]) @ vectors.transpose(0, 2, 1)
-        each = self.means[:, :, None] + roots @ noise
-        return np.asarray(each[line, :, np.arange(DRAWS)].T)
-
-
 def spread_of(rows: Rows) -> Spread:
     """It needs two rows."""
-    log_se = np.log(rows.se)
+    log_se = np.log(rows.apart)
     unit = max(np.exp(log_se.mean()), np.ptp(rows.estimate) / _LARGEST**0.5)
     origin = rows.estimate[log_se.argmin()]
     y = (rows.estimate - origin) / unit
@@ -114,13 +81,13 @@ def spread_of(rows: Rows) -> Spread:
     total = variance + bins.noise
     odds = max(bins.rows.sum() / _FEW_ROWS, 1.0) ** _SCEPTICISM  # multiply those of a trend
     for _ in range(2):
-        mean_trend = _smooth(bins.of_mean, bins.rows, bins.mean, total, np.sqrt(generous), odds)
+        mean_trend = smooth(bins.of_mean, bins.rows, bins.mean, total, np.sqrt(generous), odds)
         mean, error = mean_trend.at(bins.of_mean)
         excess = bins.squares + (bins.mean - mean) ** 2 + error - bins.noise
         squares = (y - mean[codes]) ** 2
         doubt, margin = _variance_of_squares(bins, codes, squares, total, rows.weights)
         scale = _VARIANCE_TREND * generous
-        variance_trend = _smooth(bins.of_variance, bins.rows, excess, doubt, scale, 1.0)
+        variance_trend = smooth(bins.of_variance, bins.rows, excess, doubt, scale, 1.0)
         within = variance_trend.at(bins.of_variance)[0]
         typical = np.average(within, weights=bins.rows / total**2).clip(0)
         total = np.maximum(within, typical / 3) + bins.noise
@@ -147,17 +114,17 @@ def _gather(
     x -= rows @ x / rows.sum()
     sd = max(np.sqrt(rows @ x**2 / rows.sum()), _LEAST_SD)
     x = (x / sd).clip(-3.5, 3.5)[:, None]
-    bends = np.maximum(np.where(_KNOTS < 0, _KNOTS - x, x - _KNOTS), 0)  # each points outwards
+    bends = np.maximum(np.where(KNOTS < 0, KNOTS - x, x - KNOTS), 0)  # each points outwards
     usual = noise[np.searchsorted(rows.cumsum(), _USUAL * rows.sum())]
     rising = np.minimum(noise, _NOISIEST * usual)
-    smooth = np.column_stack([np.ones_like(x), x, bends])
+    curves = np.column_stack([np.ones_like(x), x, bends])
     return _Bins(
         rows,
         noise,
         mean,
         squares,
-        np.c_[smooth, np.sqrt(rising)],
-        np.c_[smooth, _VARIANCE_BY_SE * rising],
+        np.c_[curves, np.sqrt(rising)],
+        np.c_[curves, _VARIANCE_BY_SE * rising],
     )
 
 
@@ -178,7 +145,7 @@ def _variance_of_squares(
 ) -> tuple[Floats, float]:
     """Of a row's squared residual in each bin, and the factor by which its root may be greater.
 
-    Rows that miss a heavy tail understate both the variance and this, so only upper ends need it.
+    Rows that miss a heavy tail understate both the variance and this, so upper ends need it most.
     """
     ratios, weight = squares / total[codes], bins.rows / total**2
     size = weight @ (_sum(codes, ratios, weights) / bins.rows) / weight.sum()
@@ -195,32 +162,8 @@ def _variance_of_squares(
     return usual * total**2, np.sqrt(most / usual)
 
 
-def _smooth(
-    basis: Floats, rows: Floats, values: Floats, noise: Floats, scale: float, odds: float
-) -> _Trend:
-    """Of the bins' means of something whose variance in a row is `noise`. The level is free."""
-    precision = rows / noise
-    level = precision @ values / precision.sum()
-    sizes = scale * np.repeat(_TRENDS, [1, 1, len(_KNOTS), 1], axis=1)
-    sizes[:, -1] = _TRENDS[:, -1]
-    sizes[:, 0] = precision.sum() ** -0.5
-    weighted = basis.T * precision
-    outer = sizes[:, :, None] * sizes[:, None, :]
-    system = (weighted @ basis) * outer + np.diag(np.arange(_COLUMNS) > 0)
-    system *= 1 + 1e-12 * np.eye(_COLUMNS)  # columns may be collinear, and dwarf their prior
-    inverse = np.linalg.inv(system)
-    right = sizes * (weighted @ (values - level))
-    solution = (inverse @ right[:, :, None])[..., 0]
-    evidence = (np.sum(right * solution, axis=1) - np.linalg.slogdet(system)[1]) / 2
-    chances = _TRENDS[:, 0] * np.exp(evidence - evidence.max())
-    chances[0] /= odds
-    means = sizes * solution
-    means[:, 0] += level
-    return _Trend(chances / chances.sum(), means, inverse * outer)
-
-
 def _draw(
-    bins: _Bins, total: Floats, mean_trend: _Trend, variance_trend: _Trend, margin: float
+    bins: _Bins, total: Floats, mean_trend: Trend, variance_trend: Trend, margin: float
 ) -> Spread:
     z, share = normals(), bins.rows / bins.rows.sum()
     # Other units would fall in the bins in other shares.
@@ -233,17 +176,18 @@ def _draw(
     within = np.sum(shares * (bins.of_variance @ variance_trend.draws(z[_OF_VARIANCE])), axis=0)
     low, excess, high = np.sort(within)[_ONE_SD]
     errors = within - excess
-    within = _skewed(excess, errors * np.where(errors > 0, margin, 1.0), (high - low) / 2, noise)
+    errors *= np.where(errors > 0, margin, margin**_LOWER_MARGIN)
+    within = _skewed(excess, errors, (high - low) / 2, noise)
 
     means = bins.of_mean @ mean_trend.draws(z[_OF_MEAN])
     centre = np.median(share @ means)
     centres = np.sum(shares * means, axis=0)
     between = np.sum(shares * (means - centres) ** 2, axis=0)
+    # Student's factor, to a lesser power where much of the variance is known noise.
     free = max(weight.sum() ** 2 / np.sum(weight**2 / bins.rows) - 1, 1.0)
     t = np.maximum(1 - 2 / (9 * free) + z[_OF_T] * np.sqrt(2 / (9 * free)), 0.1) ** -1.5
-    t **= 1 - noise / (
-        max(excess, 0.0) + 2 * noise
-    )  # Student's factor, for the part that is fitted
+    t **= 1 - noise / (max(excess, 0.0) + 2 * noise)
+    t *= 1 + _WEIGHTS_ERROR * free / (free + 2 * _FEW_ROWS)
     return Spread(
         centre,
         max(excess + np.median(between), 0.0),
