@@ -25,6 +25,7 @@ target_include_directories(empbayes
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/cpp/include> $<INSTALL_INTERFACE:include>
   PRIVATE cpp/src)
 empbayes_use_eigen_and_json(empbayes)
+empbayes_use_boost_math(empbayes)
 target_link_libraries(empbayes PRIVATE Threads::Threads)
 
 include(cmake/kernels.cmake)

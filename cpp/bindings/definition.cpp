@@ -91,6 +91,9 @@ void register_parameters(py::module_& module) {
       .field("trend", &NoisePrior::trend)
       .field("centre", &NoisePrior::centre)
       .field("spread", &NoisePrior::spread);
+  Record<PooledRates>(module, "PooledRates")
+      .field("mean", &PooledRates::mean)
+      .field("trials", &PooledRates::trials);
   const py::class_<SeLink> link(module, "SeLink");
   Record<Parameters>(module, "Parameters")
       .field("transform", &Parameters::transform)
@@ -101,6 +104,8 @@ void register_parameters(py::module_& module) {
           [](Parameters& all, py::handle given) { all.priors = split(given.cast<Mixtures&>()); })
       .field("bin_breaks", &Parameters::bin_breaks)
       .field("se_links", &Parameters::se_links)
+      .field("likelihood", &Parameters::likelihood)
+      .field("pooled_rates", &Parameters::pooled_rates)
       .python_class()
       .def("se_factor", py::vectorize([](const Parameters* all, std::int64_t group, double value) {
              return std::exp(link_of(*all, group).h(value));

@@ -14,10 +14,12 @@ py::tuple to_tuple(fitting::Outcome outcome) {
 
 py::tuple fit_table(const fitting::Settings& settings, const Doubles& estimate, const Doubles& se,
                     const Doubles& covariates, const std::optional<Array<std::int32_t>>& group,
-                    const MaybeDoubles& weights, const std::vector<std::size_t>& levels,
-                    std::size_t groups, int threads) {
-  const RowRule rows{
-      {view(estimate), view(se), view(covariates), view(group)}, view(weights), levels, groups};
+                    const MaybeDoubles& weights, const MaybeDoubles& counts,
+                    const std::vector<std::size_t>& levels, std::size_t groups, int threads) {
+  const RowRule rows{{view(estimate), view(se), view(covariates), view(group), {}, view(counts)},
+                     view(weights),
+                     levels,
+                     groups};
   return to_tuple([&] {
     const WithoutGil released;
     return fitting::fit_in_memory(rows, settings, threads);
@@ -27,10 +29,11 @@ py::tuple fit_table(const fitting::Settings& settings, const Doubles& estimate, 
 fitting::AllSums run_passes(const fitting::AllPasses& passes, const Array<std::int64_t>& offsets,
                             const Doubles& estimate, const Doubles& se, const MaybeDoubles& weights,
                             const MaybeDoubles& widening, const MaybeDoubles& zero,
-                            const MaybeDoubles& covariates, int threads) {
+                            const MaybeDoubles& covariates, const MaybeDoubles& counts,
+                            int threads) {
   const std::size_t columns = covariates ? covariates->shape(1) : 0;
   const fitting::SortedRows batch{{view(estimate), view(se), view(weights), view(widening),
-                                   view(zero), view(covariates), columns},
+                                   view(zero), view(covariates), columns, view(counts)},
                                   view(offsets)};
   const WithoutGil released;
   return passes.run(batch, threads);
@@ -44,6 +47,7 @@ void register_fit(py::module_ module) {
   using fitting::Dialogue;
   using fitting::Settings;
   Record<Settings>(module, "Settings")
+      .field("likelihood", &Settings::likelihood)
       .field("levels", &Settings::levels)
       .field("slope_names", &Settings::slope_names)
       .field("input", &Settings::input)

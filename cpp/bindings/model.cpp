@@ -33,14 +33,17 @@ Doubles snapshot(const Doubles& values, int threads) {
 // A Scoring that keeps alive the arrays it views.
 struct BoundRows {
   BoundRows(const Model& model, Doubles estimate_, Doubles se_, Doubles covariates_,
-            std::optional<Array<std::int32_t>> group_, std::optional<Doubles> df_, int threads)
+            std::optional<Array<std::int32_t>> group_, std::optional<Doubles> df_, int threads,
+            std::optional<Doubles> counts_)
       : estimate(std::move(estimate_)),
         se(std::move(se_)),
         covariates(std::move(covariates_)),
         group(std::move(group_)),
         df(std::move(df_)),
+        counts(std::move(counts_)),
         scoring(model.preparer(),
-                {view(estimate), view(se), view(covariates), view(group), view(df)}, threads) {}
+                {view(estimate), view(se), view(covariates), view(group), view(df), view(counts)},
+                threads) {}
 
   // Of arrays that another keeps alive.
   explicit BoundRows(const Scoring& other) : scoring(other) {}
@@ -64,7 +67,7 @@ struct BoundRows {
 
   Doubles estimate, se, covariates;
   std::optional<Array<std::int32_t>> group;
-  std::optional<Doubles> df;
+  std::optional<Doubles> df, counts;
   Scoring scoring;
 };
 
@@ -116,8 +119,9 @@ void register_scoring(py::module_& module) {
   using Self = const BoundRows&;
   py::class_<BoundRows>(module, "Scoring")
       .def(py::init<const Model&, Doubles, Doubles, Doubles, std::optional<Array<std::int32_t>>,
-                    std::optional<Doubles>, int>(),
-           py::keep_alive<1, 2>())
+                    std::optional<Doubles>, int, std::optional<Doubles>>(),
+           py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+           py::arg("counts") = py::none(), py::keep_alive<1, 2>())
       .def("mean_and_sd",
            [](Self self) {
              return self.results<2>(

@@ -47,6 +47,14 @@ inline void assign(const Transform*& transform, const py::handle& given) {
   transform = &transform_named(given.cast<std::string>());
 }
 
+inline py::object to_python(Likelihood likelihood, const py::handle& /*owner*/) {
+  return py::cast(name_of(likelihood));
+}
+
+inline void assign(Likelihood& likelihood, const py::handle& given) {
+  likelihood = likelihood_named(given.cast<std::string>());
+}
+
 // Text that is not Unicode raises UnicodeEncodeError.
 inline void assign(std::string& text, const py::handle& given) { text = py::str(given); }
 

@@ -2,6 +2,7 @@
 #include <limits>
 
 #include "bindings.hpp"
+#include "likelihood/counts.hpp"
 #include "likelihood/row_rule.hpp"
 #include "support/require.hpp"
 
@@ -41,6 +42,21 @@ py::object ask_uses(const RowRule& rule) {
   return uses;
 }
 
+py::object count_fault(const std::string& likelihood, const Doubles& counts) {
+  const std::optional<CountFault> fault =
+      first_count_fault(likelihood_named(likelihood), view(counts));
+  if (!fault) return py::none();
+  return py::make_tuple(fault->row, fault->column, fault->rule);
+}
+
+py::tuple estimates_of_counts(const std::string& name, const Doubles& counts) {
+  const Likelihood likelihood = likelihood_named(name);
+  require_size("a row of counts", counts.shape(1), counts_in_a_row(likelihood));
+  Doubles estimate(counts.shape(0)), se(counts.shape(0));
+  plain_estimates(likelihood, view(counts), estimate.mutable_data(), se.mutable_data());
+  return py::make_tuple(estimate, se);
+}
+
 }  // namespace
 
 void register_rows(py::module_ module) {
@@ -51,6 +67,8 @@ void register_rows(py::module_ module) {
   module.def("all_usable", &with_rule<ask_all_usable>);
   module.def("first_fault", &with_rule<ask_first_fault>);
   module.def("uses", &with_rule<ask_uses>);
+  module.def("first_count_fault", &count_fault);
+  module.def("plain_estimates", &estimates_of_counts);
   module.def("within_limits", py::vectorize(within_limits));
 }
 

@@ -14,7 +14,9 @@ from empbayes.assess.validation import Validation as Validation
 from empbayes.assess.validation import validate as validate
 from empbayes.data import Estimates as Estimates
 from empbayes.data.counts import differences as differences
+from empbayes.data.counts import lifts as lifts
 from empbayes.data.counts import proportions as proportions
+from empbayes.data.counts import rates as rates
 from empbayes.data.uncertainty import estimates as estimates
 from empbayes.fitting.moments.additive import Additive as Additive
 from empbayes.fitting.moments.base import Moments as Moments

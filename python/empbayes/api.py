@@ -305,5 +305,7 @@ def load_pickle(path: str | os.PathLike[str]) -> Model:
 
 def _fit(arguments: dict[str, Any]) -> tuple[Dataset, Model]:
     spec, threads = Spec.of(arguments), check_threads(arguments["threads"])
-    dataset = open_dataset(**spec.columns(arguments), progress=arguments["progress"])
+    dataset = open_dataset(
+        **spec.columns(arguments), exact=spec.exact, progress=arguments["progress"]
+    )
     return dataset, spec.fit(dataset, threads)

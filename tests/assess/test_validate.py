@@ -173,9 +173,9 @@ def test_the_papers_finding_on_the_atlas(public_data):
 
 def test_a_cut_off_for_proportions_is_a_proportion():
     rng = np.random.default_rng(0)
-    counts = eb.proportions(rng.binomial(50, rng.beta(2, 6, 200)), np.full(200, 50))
-    options = {"methods": QUICK, "loss": "utility", "draws": 3}
-    by_hand = eb.validate(counts.estimate, counts.se, above=np.pi / 6, **options)
-    assert eb.validate(counts, above=0.25, **options).loss == pytest.approx(by_hand.loss)
+    hits = rng.binomial(5000, rng.beta(2, 6, 200))
+    counts, options = eb.proportions(hits, 5000), {"methods": QUICK, "loss": "utility", "draws": 3}
+    gain = np.maximum(hits / 5000 - 0.25, 0).mean()
+    assert eb.validate(counts, above=0.25, **options).losses == pytest.approx([-gain] * 2, rel=0.03)
     with pytest.raises(ValueError, match="above must be a proportion"):
         eb.validate(counts, above=25, **options)

@@ -356,13 +356,15 @@ def test_a_rule_of_selection_implies_its_loss(tracts, capsys):
 @pytest.mark.parametrize("command", ["shrink", "fit"])
 def test_tiny_counts_are_warned_of_once(command, folder, capsys):
     (folder / "few.csv").write_text("a,b,n\n" + "0,0,9\n1,0,8\n" * 20)
-    assert run([command, "few.csv", "--successes", "a,b", "--trials", "n,n", "-o", "out"]) == 0
-    assert capsys.readouterr().err.count("20 of 40 rows have no success") == 1
+    options = ["--successes", "a,b", "--trials", "n,n", "--method", "ash", "-o", "out"]
+    assert run([command, "few.csv", *options]) == 0
+    assert capsys.readouterr().err.count("50% of the rows have no success") == 1
 
 
 def test_the_share_of_tiny_counts_is_of_the_whole_input(folder, capsys, monkeypatch):
     monkeypatch.setattr(arrow, "PART_BYTES", 1)
     (folder / "few.csv").write_text("a,b,n\n" + "0,0,9\n" * 20)
     (folder / "many.csv").write_text("a,b,n\n" + "5,7,20\n" * 200)
-    assert run(["shrink", "few.csv", "many.csv", "--successes", "a,b", "--trials", "n,n"]) == 0
+    options = ["--successes", "a,b", "--trials", "n,n", "--method", "ash"]
+    assert run(["shrink", "few.csv", "many.csv", *options]) == 0
     assert "no success" not in capsys.readouterr().err

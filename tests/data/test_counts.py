@@ -1,5 +1,6 @@
-"""Proportions and their differences, from counts."""
+"""Proportions, rates, lifts and differences, from counts."""
 
+import pickle
 import warnings
 
 import numpy as np
@@ -8,11 +9,13 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import statsmodels.api as sm
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from scipy.stats import hypergeom
 
 import empbayes as eb
+from empbayes.cli import run
 
 
 def test_proportions_match_the_published_batting_averages(public_data):
@@ -76,7 +79,8 @@ def test_rare_counts_are_shrunk_nearly_as_by_the_true_beta_prior(a, b, fewest, m
     best = (a + hits) / (a + b + trials)
     assert np.mean((post.mean - truth) ** 2) < 1.1 * np.mean((best - truth) ** 2)
     lower, upper = post.interval()
-    assert 0.92 < np.mean((lower <= truth) & (truth <= upper)) < 0.975
+    # Where a rate may be 0, so is the lower end: one tail of 2.5% is left.
+    assert 0.92 < np.mean((lower <= truth) & (truth <= upper)) < 0.98
 
 
 def rare_regression(level, n=6000):
@@ -110,8 +114,8 @@ def test_rare_counts_have_the_slopes_of_a_logistic_regression():
     columns = np.column_stack([np.ones(len(rows)), rows.x, rows.kind == "b"])
     counts = np.column_stack([rows.k, rows.n - rows.k])
     logistic = sm.GLM(counts, columns, sm.families.Binomial()).fit()
-    rate = logistic.predict(columns.mean(axis=0))[0]
-    expected = np.append(logistic.params[1:] * np.sqrt(rate * (1 - rate)) / 2, np.nan)
+    slope, gap = logistic.params[1:]
+    expected = [slope, -gap / 2, gap / 2, np.nan]
     assert_allclose(model.coefficients.estimate, expected, rtol=0.02)
 
 
@@ -130,7 +134,7 @@ def test_a_rare_flag_gets_its_own_rate(flagged, lift):
     rows = rare_rows(-7.0 + lift * flag, flag=flag)
     model = eb.fit(eb.proportions("k", "n", data=rows), covariates="flag")
     m, _ = model.moments(rows.n[:flagged].median() ** -0.5 / 2, covariates=[1.0])
-    assert np.sin(m) ** 2 == pytest.approx(rows.k[flag].sum() / rows.n[flag].sum(), rel=0.15)
+    assert expit(m) == pytest.approx(rows.k[flag].sum() / rows.n[flag].sum(), rel=0.15)
 
 
 def test_the_names_of_categories_do_not_matter_to_rare_counts():
@@ -162,13 +166,13 @@ def test_covariates_serve_rare_and_common_groups_together():
     post = eb.shrink(eb.proportions("k", "n", data=rows), covariates=["x"], by="zone")
     for zone, part in enumerate(parts):
         alone = eb.shrink(eb.proportions("k", "n", data=part), covariates=["x"])
-        assert_allclose(post.mean[rows.zone == zone], alone.mean, atol=0.05 * alone.sd.mean())
+        assert_allclose(post.mean[rows.zone == zone], alone.mean, rtol=1e-4)
         assert_allclose(
-            post.model.coefficients.estimate[zone], alone.model.coefficients.estimate, rtol=1e-3
+            post.model.coefficients.estimate[zone], alone.model.coefficients.estimate, rtol=1e-4
         )
 
 
-def test_each_group_is_judged_rare_or_not_on_its_own(tmp_path):
+def test_rare_and_common_groups_are_fitted_each_on_its_own(tmp_path):
     rng = np.random.default_rng(0)
     group = np.repeat([0, 1, 2], [3000, 200, 3000])
     rate = np.where(group == 1, 0.002, rng.choice([0.3, 0.6], len(group)))
@@ -178,7 +182,7 @@ def test_each_group_is_judged_rare_or_not_on_its_own(tmp_path):
     mean = eb.load(tmp_path / "model.json").posterior(eb.proportions(hits, trials), by=group).mean
     for own in group == np.arange(3)[:, None]:
         assert_allclose(
-            mean[own], eb.shrink(eb.proportions(hits[own], trials[own])).mean, rtol=1e-3
+            mean[own], eb.shrink(eb.proportions(hits[own], trials[own])).mean, rtol=1e-4
         )
 
 
@@ -187,7 +191,9 @@ def test_an_outlier_among_rare_counts_keeps_its_rate_and_moves_no_other():
     hits = rng.binomial(100, rng.beta(2, 150, 1000))
     mean = eb.shrink(eb.proportions(np.append(hits, 57), 100)).mean
     assert mean[-1] == pytest.approx(0.57, abs=0.02)
-    assert_allclose(mean[:-1], eb.shrink(eb.proportions(hits, 100)).mean, rtol=0.05)
+    alone, ordinary = eb.shrink(eb.proportions(hits, 100)).mean, hits < hits.max()
+    assert_allclose(mean[:-1][ordinary], alone[ordinary], rtol=0.05)
+    assert_allclose(mean[:-1], alone, rtol=0.15)  # the highest may be an outlier too
 
 
 def test_rare_counts_follow_a_rate_that_rises_with_the_trials():
@@ -229,6 +235,8 @@ def test_one_number_of_trials_serves_every_row():
         ([1, 6], [5, 5], "successes must not exceed trials; row 1 is 6"),
         ([1, -1], [5, 5], "successes must not be negative; row 1 is -1"),
         ([1, 1], [5, np.inf], "trials must be finite"),
+        ([1, 1.5], [5, 5], "successes must be a whole number; row 1 is 1.5"),
+        ([1, 1], [5.5, 5], "trials must be a whole number; row 0"),
         ([1, 1], [5], "length"),
         (pd.Series([1, 2]), pd.Series([5, 5], index=[1, 0]), "different pandas indexes"),
     ],
@@ -256,7 +264,7 @@ def test_bounds_are_of_the_proportion():
     rates = eb.proportions(np.random.default_rng(0).binomial(100, 0.9, 200), 100)
     assert_allclose(eb.shrink(rates, bounds=(0, 1)).mean, eb.shrink(rates).mean)
     model = eb.fit(rates, bounds=(None, 0.75))
-    assert model.moments(0.05)[0] == pytest.approx(np.pi / 3)
+    assert model.moments(0.05)[0] == pytest.approx(np.log(3))
     assert "from 0 to 0.75" in repr(model)
     with pytest.raises(ValueError, match="bounds of a proportion"):
         eb.fit(rates, bounds=(5, 95))
@@ -285,3 +293,109 @@ def test_other_columns_are_found_in_the_counts_data(kind):
     post = eb.shrink(rates, covariates=["x"])
     assert_allclose(post.mean, eb.shrink(rates, covariates=x).mean)
     assert_allclose(post.model.posterior(rates).mean, post.mean)
+
+
+@pytest.mark.parametrize(
+    ("make", "counts", "message"),
+    [
+        (eb.rates, ([0, 2], [0, 0]), "events must be 0 where the exposure is 0; row 1 is 2"),
+        (eb.rates, ([0.5], [1]), "events must be a whole number"),
+        (eb.rates, ([1], [-1]), "exposure must not be negative"),
+        (eb.rates, ([1], [np.inf]), "exposure must be finite"),
+        (eb.lifts, (1, 5, [6], 5), "successes_b must not exceed trials_b"),
+    ],
+)
+def test_bad_rates_and_arms_are_refused(make, counts, message):
+    with pytest.raises(ValueError, match=message):
+        make(*counts)
+
+
+def arms_and_zones(rows=600):
+    rng = np.random.default_rng(0)
+    x, n = rng.normal(size=rows), rng.integers(0, 400, rows)
+    k, control = (
+        rng.binomial(n, expit(-2 + rng.normal(0.3 * x, 0.3))),
+        rng.binomial(300, 0.12, rows),
+    )
+    zone = rng.choice(["north", "south"], rows, p=[0.8, 0.2])
+    return pd.DataFrame({"k": k, "n": n, "kb": control, "nb": 300, "x": x, "zone": zone})
+
+
+KINDS = {
+    "proportions": (["k", "n"], ["--successes", "k", "--trials", "n"]),
+    "rates": (["k", "n"], ["--events", "k", "--exposure", "n"]),
+    "lifts": (["k", "n", "kb", "nb"], ["--successes", "k,kb", "--trials", "n,nb", "--lift"]),
+    "differences": (["k", "n", "kb", "nb"], ["--successes", "k,kb", "--trials", "n,nb"]),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_files_streams_and_the_command_line_give_the_same_results(kind, tmp_path, monkeypatch):
+    rows, make, (names, options) = arms_and_zones(), getattr(eb, kind), KINDS[kind]
+    post = eb.shrink(make(*names, data=rows), covariates="x", by="zone")
+    path, saved, scored = (str(tmp_path / name) for name in ("rows.parquet", "m.json", "out.csv"))
+    rows.to_parquet(path, row_group_size=150)
+    assert run(["fit", path, *options, "--covariates", "x", "--by", "zone", "-o", saved]) == 0
+    assert run(["score", saved, path, *options[:4], "-o", scored]) == 0
+    assert_allclose(pd.read_csv(scored).posterior_mean, post.mean, atol=1e-6)
+    assert_allclose(pickle.loads(pickle.dumps(post)).mean, post.mean)
+
+    monkeypatch.setattr("empbayes.streaming.dataset.MOST_VALUES_HELD", 0)
+    streamed = eb.shrink(make(*names, data=path), covariates="x", by="zone")
+    assert_allclose(streamed.mean, post.mean, atol=1e-6)
+    assert_allclose(eb.load(saved).posterior(make(*names), data=path).mean, post.mean, atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_other_methods_and_decisions_work_in_natural_units(kind):
+    rng = np.random.default_rng(0)
+    n, half = rng.integers(500, 2000, 300), rng.normal(0, 0.1, 300)
+    k, control = rng.binomial(n, 0.12 * np.exp([half, -half]))
+    rows = {"k": k, "n": n, "kb": control, "nb": n}
+    counts = getattr(eb, kind)(*KINDS[kind][0], data=rows)
+    post, approximate = eb.shrink(counts), eb.shrink(counts, method="close-gauss")
+    assert np.mean(np.abs(approximate.mean - post.mean) / post.sd) < 0.25
+    assert np.median(approximate.sd / post.sd) == pytest.approx(1, abs=0.15)
+    assert np.corrcoef(post.ranks().expected, -post.estimate)[0, 1] > 0.9
+    assert post.mean[post.select(top=10)].min() == np.sort(post.mean)[-10]
+    with pytest.raises(ValueError, match=f"scores only {kind}"):
+        post.model.posterior(0.3, 0.1)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_row_and_a_group_without_trials_are_not_shrunk(kind):
+    make, other = getattr(eb, kind), (250, 1000) * (len(KINDS[kind][0]) == 4)
+    model = eb.fit(make([300, 0], [1000, 0], *other), by=["a", "b"])
+    post = model.posterior(make([300, 300], 1000, *other), by=["a", "b"])
+    assert_allclose(post.mean, post.estimate, rtol=0.03)
+
+
+def test_a_symmetric_prior_does_not_care_which_arm_is_first():
+    rows = arms_and_zones()
+    model = eb.fit(eb.differences("k", "n", "kb", "nb", data=rows), symmetric=True)
+    forward = model.posterior(eb.differences("k", "n", "kb", "nb", data=rows))
+    backward = model.posterior(eb.differences("kb", "nb", "k", "n", data=rows))
+    assert_allclose(forward.mean, -backward.mean, atol=1e-9)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_reports_and_pictures_are_in_natural_units(kind):
+    counts = getattr(eb, kind)(*KINDS[kind][0], data=arms_and_zones(200))
+    post = eb.shrink(counts)
+    middle, likelihood = np.median(post.mean), post.model.schema.likelihood
+    assert post.effects().mean.estimate == pytest.approx(post.mean.mean(), abs=0.2 * post.sd.mean())
+    assert post.model.summary().to_frame().estimate[1] == pytest.approx(
+        post.effects().sd.estimate, rel=0.6
+    )
+    assert likelihood.size_name in str(post.summary())
+    for source in post, post.model, eb.shrink(counts, covariates="x"):
+        ax = eb.plots.prior(source, Figure().subplots())
+        assert ax.get_xlabel() == likelihood.result_name
+        assert ax.get_xlim()[0] < middle < ax.get_xlim()[1]
+    for source in post, eb.shrink(counts, covariates="x", by="zone"):
+        ax = eb.plots.moments(source, Figure().subplots())
+        assert ax.get_xlabel().lower() == likelihood.size_name
+        assert np.median(ax.lines[0].get_ydata()) == pytest.approx(middle, abs=3 * post.mean.std())
+    for plot in eb.plots.funnel, eb.plots.caterpillar, eb.plots.shrinkage, eb.plots.effects:
+        low, high = plot(post, Figure().subplots()).get_xlim()
+        assert low < middle < high

@@ -44,9 +44,10 @@ def test_diagnose_tests_the_model_that_fit_gives(fitted):
 
 
 def test_validate_refits_the_model_that_fit_gives(fitted):
-    """With next to no noise added, the training copy is the data."""
-    eb.validate(RARE, methods=["close"], draws=1, omega=1e-18)
-    assert fitted[0].posterior(RARE).mean == pytest.approx(eb.shrink(RARE).mean, rel=1e-4)
+    """With next to no exposure held out, the training copy is the data."""
+    rates = eb.rates(*RARE.columns)
+    eb.validate(rates, methods=["close"], draws=1, omega=1e-18)
+    assert fitted[0].posterior(rates).mean == pytest.approx(eb.shrink(rates).mean, rel=1e-4)
 
 
 @pytest.mark.parametrize("name", ["shrink", "fit", "validate", "diagnose", "calibrated_simulation"])

@@ -112,7 +112,7 @@ def test_a_streamed_posterior_pickles(files, model):
 def test_what_cannot_stream_asks_for_a_frame(files, model, opened):
     data = opened(files)
     for call in (
-        lambda: eb.proportions("se", "se", data=data),
+        lambda: eb.validate(eb.proportions("se", "se", data=data)),
         lambda: eb.ols_by_group("estimate", "se", "se", data=data),
         lambda: eb.validate(data=data),
         lambda: model.moments(data=data),

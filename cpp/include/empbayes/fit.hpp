@@ -17,6 +17,8 @@ struct FitCovariate {
 };
 
 struct FitOptions {
+  // Any but kNormal reads Rows::counts.
+  Likelihood likelihood = Likelihood::kNormal;
   // Of the rows' log-likelihoods; only their ratios matter. Empty for equal weights.
   std::span<const double> weights{};
   // One for each column of Rows::covariates. Empty for numbers called x0, x1, ...
@@ -31,6 +33,6 @@ struct FitOptions {
 
 // Each group is fitted on its own. Rows with a missing value, an se of 0 or infinity, or weight 0
 // are left out. Throws std::invalid_argument for a bad row, unequal lengths, no usable row, or df.
-Model fit(const Rows& rows, const FitOptions& options = {});
+Model fit(const Rows& given, const FitOptions& options = {});
 
 }  // namespace empbayes

@@ -41,6 +41,8 @@ class Model {
   std::string to_json() const;
 
   const std::string& method() const noexcept;
+  // Any but kNormal scores Rows::counts.
+  Likelihood likelihood() const noexcept;
   // Whether estimates go in as arcsin sqrt(p) and results come out for p.
   bool is_for_proportions() const noexcept;
   // If so, estimate and se are of the logarithm, results are ratios, and signs are about 1.
@@ -60,6 +62,11 @@ class Model {
                          std::string_view group, double df = kKnownSe) const;
   RowPosterior posterior(double estimate, double se, std::span<const double> covariates,
                          std::int32_t group, double df = kKnownSe) const;
+
+  // One row's counts, as Likelihood lists them.
+  RowPosterior posterior_of_counts(std::span<const double> counts,
+                                   std::span<const double> covariates = {},
+                                   std::string_view group = {}) const;
 
   // Many rows, laid out as in Rows. The first bad row is an error.
   Posterior posterior(std::span<const double> estimate, std::span<const double> se,

@@ -12,6 +12,15 @@ inline constexpr std::int32_t kUnseenGroup = -2;
 // levels. Only the default method has one; for other models it makes a bad row.
 inline constexpr double kNewLevel = -3;
 
+// How a row arises from its effect, and what its counts are.
+enum class Likelihood : std::uint8_t {
+  kNormal,       // none: it has an estimate and an se
+  kBinomial,     // successes, trials
+  kPoisson,      // events, exposure
+  kLifts,        // successes and trials of arm a, then of arm b; results are p_a / p_b - 1
+  kDifferences,  // the same; results are p_a - p_b
+};
+
 // A view of the caller's columns. NaN, or kMissingGroup, marks a missing value.
 struct Rows {
   std::span<const double> estimate{};
@@ -20,13 +29,15 @@ struct Rows {
   std::span<const double> covariates{};
   std::span<const std::int32_t> group{};  // codes; empty for a model without groups
   std::span<const double> df{};           // empty where the standard errors are known
+  // Row by row, in place of estimate, se and df, where the likelihood is not kNormal.
+  std::span<const double> counts{};
 };
 
 // Every output of a row that is not kOk is NaN.
 enum class Status : std::uint8_t {
   kOk,
   kMissing,
-  kBadEstimate,   // infinite, or beyond kLargestValue
+  kBadEstimate,   // infinite, or beyond kLargestValue; or impossible counts
   kBadSe,         // negative
   kBadCovariate,  // infinite, beyond kLargestValue, or not a code of its category
   kBadGroup,      // not a code of the model's
@@ -49,5 +60,16 @@ struct ScoreOptions {
   int threads = 0;      // 0: every core. The results do not depend on it.
   double level = 0.95;  // of Outputs::lower and Outputs::upper
 };
+
+namespace detail {
+
+// Counts as the library scores them: see likelihood/counts.hpp.
+struct CountRow {
+  double events, trials;
+  double offset;                // added to the log odds: those of the arms' trials
+  double pooled, pooled_doubt;  // the rate of both arms, and its variance over its square
+};
+
+}  // namespace detail
 
 }  // namespace empbayes

@@ -43,6 +43,17 @@ void add_unless_zero(Term term, std::vector<Term>& terms) {
   }
 }
 
+// log s^2 gains a multiple of the covariates' terms in m.
+void add_scale_index(Groups groups, Moments& moments) {
+  for (std::size_t j = 1; j < moments.mean.size(); ++j) {
+    Term term = moments.mean[j];
+    for (std::size_t at = 0; at < term.coefficients.size(); ++at) {
+      term.coefficients[at] *= 2 * groups[at / (term.pieces * term.order)].prior.scale_index;
+    }
+    add_unless_zero(std::move(term), moments.variance);
+  }
+}
+
 Prior prior_of(const AveragePrior& average, bool symmetric) {
   Prior prior{{}, {}, {}, average.zero_share, average.near_share, average.near_scale};
   for (const Normal& part : average.shape) {
@@ -60,6 +71,7 @@ Prior prior_of(const AveragePrior& average, bool symmetric) {
 
 void assemble(const Settings& settings, Groups groups, Parameters& parameters, FitRecord& record) {
   Moments& moments = parameters.moments;
+  parameters.likelihood = settings.likelihood;
   moments.log_variance = true;
   moments.floor.assign(groups.size(), kFloor);
   const int input = settings.input;
@@ -69,11 +81,13 @@ void assemble(const Settings& settings, Groups groups, Parameters& parameters, F
   add_unless_zero(term_of(groups, &AveragePrior::zero_odds, input), moments.zero_odds);
   add_unless_zero(term_of(groups, &AveragePrior::bias, input), moments.bias);
   add_covariates(settings, groups, moments, record);
+  if (settings.likelihood != Likelihood::kNormal) add_scale_index(groups, moments);
 
   const bool linked =
       std::ranges::any_of(groups, [](const GroupResult& g) { return g.source.link.active(); });
   for (const GroupResult& group : groups) {
     parameters.priors.push_back(prior_of(group.prior, settings.symmetric));
+    if (has_two_arms(settings.likelihood)) parameters.pooled_rates.push_back(group.pool);
     if (linked) parameters.se_links.push_back(group.source.link);
     record.se_from_estimate.push_back(
         settings.se_from_estimate.value_or(false) ? 1.0 : group.source.chance);

@@ -122,6 +122,7 @@ class Totals {
     const Curve mean = trend(candidate, kMean), log_scale = trend(candidate, kLogScale);
     sums.mean.add(weight, mean);
     sums.log_scale.add(weight, log_scale);
+    sums.scale_index += weight * index_of(candidate, kLogScale);
     if (candidate.has_zeros) sums.mean_index += weight * index_of(candidate, kMean);
     for (std::size_t node = 0; node < problem_.axis.nodes(); ++node) {
       const double variance = std::exp(2 * std::min(log_scale.values[node], 100.0));
@@ -224,8 +225,12 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
     for (double& value : curve->values) value /= totals.slab_share;
   }
   prior.mean_index /= totals.slab_share;
+  prior.scale_index /= totals.slab_share;
   const double mean = totals.slab_mean / totals.slab_share;
-  const double centre = symmetric ? -problem.origin / problem.unit : mean;
+  // A scale that follows the covariates cannot be folded into the mean's curve.
+  const double centre = symmetric                ? -problem.origin / problem.unit
+                        : prior.scale_index == 0 ? mean
+                                                 : 0.0;
   // Estimates that vary less than their se allow say little of the prior's spread, not that it is
   // 0.
   const double refuted = std::pow(kBeliefs.refuted_width * prior.shortfall, 2) * problem.bulk.noise;
@@ -238,9 +243,14 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
   compact(prior.shape, 0.1 * problem.bulk.noise, kCompactLoss / problem.rows / totals.slab_share,
           kMostNormals);
   // A mean cannot be told from a slight bias, which matters where theta varies even less.
-  const double bias = std::pow(kBeliefs.bias_sd, 2) * problem.bulk.noise;
+  const double bias = std::pow(problem.beliefs.bias_sd, 2) * problem.bulk.noise;
   prior.extra.add(symmetric ? 0.0 : std::max(bias - variance, 0.0), Curve::constant(1.0));
-  if (prior.zero_share > 0) add_near_zeros(problem, refuted, prior);
+  if (problem.counts && !has_two_arms(problem.freedom.likelihood)) {
+    add_tiny_rates(problem, prior);
+  } else if (prior.zero_share > 0) {
+    add_near_zeros(problem, refuted, prior);
+    if (problem.counts) add_unseen_lifts(problem, prior);
+  }
   add_faint_component(problem, centre, variance, prior);
   restore_units(problem, centre, std::max(variance, refuted), prior);
   hold_trends(findings.shortfall.local,

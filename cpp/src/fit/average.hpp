@@ -15,6 +15,7 @@ struct AveragePrior {
   Curve zero_odds;                            // added to the log odds of zero_share
   Curve bias;                                 // of the estimates, in se
   double mean_index = 0.0, zero_index = 0.0;  // the coefficients of the covariates' indexes
+  double scale_index = 0.0;                   // that of the mean's index in log_scale
   std::vector<Normal> shape;                  // of tau
   double zero_share = 0.0;
   double near_share = 0.0, near_scale = 0.0;  // the part of the zeros that is N(0, (scale s)^2)

@@ -48,7 +48,8 @@ struct Beliefs {
   double scale_slope_chance = 0.55;
   double scale_slope = 0.17;  // in log s
   double scale_bend = 0.1;
-  double bend_alone = 0.1;  // the chance of bends without a slope
+  double scale_index_sd = 0.25;  // per unit of the covariates' part of a log rate or logit
+  double bend_alone = 0.1;       // the chance of bends without a slope
   double bend_with_slope = 0.45;
   double even_bend_chance = 0.45;     // that they are alike in size,
   double proportional_chance = 0.02;  // or in proportion to se;

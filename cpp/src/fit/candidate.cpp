@@ -52,6 +52,12 @@ class KernelCall {
   kernels::FitCandidate view_;
 };
 
+// Returns run(the kernel of the problem's likelihood, the points as it reads them).
+double with_kernel(const Problem& problem, const auto& run) {
+  if (problem.counts) return run(problem.counts->family(), problem.counts->view(problem));
+  return run(kernels::likelihood(), problem.view());
+}
+
 // Gamma masses, which make the shares Dirichlet.
 void add_mass_prior(double count, std::size_t j, double log_mass, Surface& to) {
   const double mass = std::exp(log_mass);
@@ -99,7 +105,7 @@ void add_volume(double means, double noise, std::size_t j, double log_scale, Sur
 // The variance that a component is expected to span. Beside zeros it should be visibly not zero,
 // by its width unless the signals lie on one side.
 double expected_variance(const Problem& problem, const Candidate& candidate) {
-  const double visible = candidate.has_zeros ? kBeliefs.slab_noise * problem.bulk.noise /
+  const double visible = candidate.has_zeros ? problem.beliefs.slab_noise * problem.bulk.noise /
                                                    (1 + std::pow(problem.signal_z / 2, 2))
                                              : 0.0;
   return problem.bulk.generous_variance() + visible;
@@ -113,7 +119,7 @@ void add_prior(const Problem& problem, const Candidate& candidate, Surface& to) 
   for (std::size_t j = 0; j < candidate.columns(); ++j) {
     const double value = candidate.theta[j], variance = candidate.trend_variance[j];
     if (is_zero_level(candidate, j)) {
-      add_mass_prior(kBeliefs.zero_count, j, value, to);
+      add_mass_prior(problem.beliefs.zero_count, j, value, to);
       continue;
     }
     to.value -= (value * value / variance + std::log(variance) + kLogTwoPi) / 2;
@@ -133,17 +139,19 @@ void add_prior(const Problem& problem, const Candidate& candidate, Surface& to) 
     add_volume(1 + trend_means, problem.bulk.noise, j + 1, part.log_scale, to);
     add_volume(-trend_means, kSteering * (variance + problem.bulk.noise), j + 1, part.log_scale,
                to);
-    add_mass_prior(candidate.has_zeros ? kBeliefs.slab_count : kBeliefs.weight_count, j + 2,
+    add_mass_prior(candidate.has_zeros ? problem.beliefs.slab_count : kBeliefs.weight_count, j + 2,
                    part.log_mass, to);
   }
 }
 
 // The chance of so many components, with zeros or none, times the K! equal modes.
-double log_chance(const Bulk& bulk, const Candidate& candidate) {
+double log_chance(const Problem& problem, const Candidate& candidate) {
+  const Bulk& bulk = problem.bulk;
   const std::size_t count = candidate.components();
-  double chance = candidate.has_zeros ? kBeliefs.zeros_chance : 1 - kBeliefs.zeros_chance;
+  double chance =
+      candidate.has_zeros ? problem.beliefs.zeros_chance : 1 - problem.beliefs.zeros_chance;
   if (candidate.has_zeros) {
-    chance *= count == 0 ? kBeliefs.all_zero_chance : 1 - kBeliefs.all_zero_chance;
+    chance *= count == 0 ? problem.beliefs.all_zero_chance : 1 - problem.beliefs.all_zero_chance;
   }
   for (std::size_t k = 2; k <= count; ++k) chance *= kBeliefs.next_component;
   double nearest = HUGE_VAL;
@@ -157,7 +165,7 @@ double log_chance(const Bulk& bulk, const Candidate& candidate) {
   }
   // The other candidates' priors narrow with v, as if effects far below se were to be expected.
   const double unseen = std::max(bulk.noise / bulk.generous_variance() / 4, 1.0);
-  return std::log(chance) + (count == 0 ? kBeliefs.coincidences * std::log(unseen) / 2 : 0.0);
+  return std::log(chance) + (count == 0 ? problem.beliefs.coincidences * std::log(unseen) / 2 : 0.0);
 }
 
 class Climber {
@@ -194,7 +202,7 @@ class Climber {
     Laplace laplace{log_likelihood_, 0.0, candidate_.theta, Square(), Vector(size_)};
     laplace.log_evidence = here_.value - here_.volume +
                            (size_ * kLogTwoPi - system.log_determinant()) / 2 +
-                           log_chance(problem_.bulk, candidate_);
+                           log_chance(problem_, candidate_);
     laplace.covariance = system.inverse();
     for (std::size_t j = 0; j < size_; ++j) {
       laplace.precision[j] = std::max(here_.curvature[j][j], 0.0) + damping * stiffness(j);
@@ -216,8 +224,11 @@ class Climber {
   double evaluate(Surface& to) {
     check_interrupt();
     const KernelCall call(problem_, candidate_);
-    const double value = kernels::likelihood().derivatives(
-        problem_.view(), call.view(), to.gradient.data(), to.curvature[0], room_.data());
+    const auto run = [&](const auto& kernel, const auto& points) {
+      return kernel.derivatives(points, call.view(), to.gradient.data(), to.curvature[0],
+                                room_.data());
+    };
+    const double value = with_kernel(problem_, run);
     for (std::size_t j = 0; j < size_ * size_; ++j) to.curvature[0][j] = -to.curvature[0][j];
     to.value = value;
     to.volume = 0.0;
@@ -336,8 +347,10 @@ Bulk Candidate::slab(const Problem& problem) const {
 }
 
 double log_likelihood(const Problem& problem, const Candidate& candidate, double* density) {
-  return kernels::likelihood().value(problem.view(), KernelCall(problem, candidate).view(),
-                                     density);
+  const KernelCall call(problem, candidate);
+  return with_kernel(problem, [&](const auto& kernel, const auto& points) {
+    return kernel.value(points, call.view(), density);
+  });
 }
 
 double log_prior(const Problem& problem, const Candidate& candidate) {

@@ -55,7 +55,8 @@ class UsableRows {
   UsableRows(const RowRule& rule, FitRecord& record) {
     const Rows& rows = rule.rows;
     const std::size_t size = rows.estimate.size();
-    sorted.rows = {rows.estimate, rows.se, {}, {}, {}, rows.covariates, rule.levels.size()};
+    sorted.rows = {rows.estimate,      rows.se,    {}, {}, {}, rows.covariates,
+                   rule.levels.size(), rows.counts};
     record.total = size;
     offsets_ = {0, static_cast<std::int64_t>(size)};
     if (!rows.group.empty() || !rule.weights.empty() || !rule.all_usable()) gather(rule, record);
@@ -86,6 +87,8 @@ class UsableRows {
     const std::size_t columns = rule.levels.size(), size = offsets_.back();
     estimate_ = se_ = Vector(size);
     covariates_.resize(size * columns);
+    const std::size_t width = rows.counts.size() / std::max<std::size_t>(uses.size(), 1);
+    counts_.resize(size * width);
     weight_.resize(rule.weights.empty() ? 0 : size);
     std::vector<std::int64_t> next = offsets_;
     for (std::size_t row = 0; row < uses.size(); ++row) {
@@ -95,6 +98,7 @@ class UsableRows {
       se_[to] = rows.se[row];
       std::copy_n(rows.covariates.data() + row * columns, columns,
                   covariates_.data() + to * columns);
+      std::copy_n(rows.counts.data() + row * width, width, counts_.data() + to * width);
       if (!weight_.empty()) weight_[to] = rule.weights[row];
     }
     for (std::size_t g = 0; !weight_.empty() && g + 1 < offsets_.size(); ++g) {
@@ -102,10 +106,10 @@ class UsableRows {
       const double total = std::accumulate(own.begin(), own.end(), 0.0);
       for (double& weight : own) weight = weight / total * own.size();
     }
-    sorted.rows = {estimate_, se_, weight_, {}, {}, covariates_, columns};
+    sorted.rows = {estimate_, se_, weight_, {}, {}, covariates_, columns, counts_};
   }
 
-  Vector estimate_, se_, weight_, covariates_;
+  Vector estimate_, se_, weight_, covariates_, counts_;
   std::vector<std::int64_t> offsets_;
 };
 

@@ -52,11 +52,15 @@ std::vector<std::string> slope_names(const Description& description) {
 
 }  // namespace
 
-Model fit(const Rows& rows, const FitOptions& options) {
+Model fit(const Rows& given, const FitOptions& options) {
+  const CompletedRows whole(options.likelihood, given, true);
+  const Rows& rows = whole.rows;
   const std::size_t size = rows.estimate.size();
   require_size("se", rows.se.size(), size);
   require(size > 0, "no usable row: estimate and se are empty");
   require(rows.df.empty(), "df must be empty: fit takes the standard errors as known");
+  require(rows.counts.empty() || options.se_from_estimate != true,
+          "se_from_estimate does not apply to counts");
   require(options.threads >= 0,
           "threads must not be negative; got " + std::to_string(options.threads));
   Definition definition{describe(rows, options), {}};
@@ -68,7 +72,8 @@ Model fit(const Rows& rows, const FitOptions& options) {
   if (!options.weights.empty()) require_size("weights", options.weights.size(), size);
   rule.require_good();
 
-  const fitting::Settings settings{.levels = levels,
+  const fitting::Settings settings{.likelihood = options.likelihood,
+                                   .levels = levels,
                                    .slope_names = slope_names(definition.description),
                                    .se_from_estimate = options.se_from_estimate};
   fitting::Outcome outcome = fitting::fit_in_memory(rule, settings, options.threads);

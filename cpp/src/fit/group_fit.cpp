@@ -52,19 +52,21 @@ bool is_finite(const AveragePrior& prior) {
 }  // namespace
 
 GroupFit::GroupFit(const Settings& settings) : settings_(&settings) {
-  source_known_ = settings.se_from_estimate == false || settings.symmetric || !settings.trends;
+  pass_.likelihood = settings.likelihood;
+  source_known_ =
+      settings.se_from_estimate == false || settings.symmetric || !settings.trends || counted();
   pass_.input = source_known_ ? settings.input : kLogSe;
   pass_.design = Design(settings.levels);
 }
 
 void GroupFit::absorb(const Sums& sums) {
   if (pass_.kind == Pass::Kind::kSurvey) return start(sums.survey);
-  if (pass_.kind == Pass::Kind::kCells) return absorb_points(sums.cells.points(pass_.grid));
+  if (pass_.kind == Pass::Kind::kCells) return absorb_points(points_of(sums));
   if (pass_.kind == Pass::Kind::kProducts) absorb_products(sums.products);
 }
 
 GroupResult GroupFit::finish() {
-  return {std::move(prior_), source_, std::move(slopes_), std::move(pass_.design)};
+  return {std::move(prior_), source_, std::move(slopes_), std::move(pass_.design), pass_.pool};
 }
 
 void GroupFit::start(const Survey& survey) {
@@ -91,7 +93,22 @@ void GroupFit::start(const Survey& survey) {
   } else {
     grid.log_se_width = 2 * kWidestLogSeCell;
   }
+  if (counted()) start_counts(survey);
   pass_.kind = Pass::Kind::kCells;
+}
+
+void GroupFit::start_counts(const Survey& survey) {
+  pile_ = 0.0;
+  pass_.grid.mean = Curve::constant(survey.counts.level(pass_.likelihood));
+  if (has_two_arms(pass_.likelihood)) pass_.pool = survey.counts.pooled_rates(survey.weight);
+}
+
+Points GroupFit::points_of(const Sums& sums) const {
+  const Grid& grid = pass_.grid;
+  Points points = counted() && !grid.exact ? sums.count_cells.points(pass_.likelihood, grid)
+                                           : sums.cells.points(grid);
+  if (counted()) add_rough_estimates(pass_.likelihood, grid, points);
+  return points;
 }
 
 Freedom GroupFit::freedom() const {
@@ -99,19 +116,22 @@ Freedom GroupFit::freedom() const {
   const bool linked = source_.chance == 1.0 && pass_.input == kLogSe;
   const bool trends = settings_->trends && !(linked && !source_.leaves_precision);
   const bool whole = settings_->trends && !settings_->symmetric;
-  return {.mean_trend = whole && !linked,
+  const bool indexes = !counted() || has_two_arms(pass_.likelihood);
+  return {.likelihood = pass_.likelihood,
+          .mean_trend = whole && !linked,
           .scale_trend = trends && settings_->scale_trend,
           .zeros = settings_->zeros,
           .zero_trend = trends,
-          .bias = whole,
+          .bias = whole && !counted(),
           .input_is_log_se = pass_.input == kLogSe,
-          .mean_index = slopes_.mean_reliability,
-          .zero_index = slopes_.zero_reliability};
+          .mean_index = indexes ? slopes_.mean_reliability : 0.0,
+          .zero_index = indexes ? slopes_.zero_reliability : 0.0,
+          .scale_index = indexes || !settings_->scale_trend ? 0.0 : slopes_.mean_reliability};
 }
 
 void GroupFit::absorb_points(const Points& points) {
   if (rows_ < 1.5) {
-    prior_ = flat_prior(points, settings_->symmetric);
+    prior_ = counted() ? AveragePrior{} : flat_prior(points, settings_->symmetric);
     pass_.kind = Pass::Kind::kNone;
     return;
   }
@@ -139,10 +159,11 @@ void GroupFit::absorb_points(const Points& points) {
   findings.shortfall.overall = std::max(findings.shortfall.overall, pile_);
   prior_ = average(problem, findings, settings_->symmetric);
   // A few rows that differ by a hundred orders of magnitude can defeat the arithmetic.
-  if (!is_finite(prior_)) prior_ = flat_prior(points, settings_->symmetric);
+  if (!is_finite(prior_))
+    prior_ = counted() ? AveragePrior{} : flat_prior(points, settings_->symmetric);
   pass_.kind = Pass::Kind::kNone;
   // Cells that tell the indexes apart are many times more, and only a prior with zeros reads them.
-  const bool telling = slopes_.mean_reliability + slopes_.zero_reliability > 0;
+  const bool telling = problem.freedom.mean_index + problem.freedom.zero_index > 0;
   if (telling && may_have_zeros(findings, rows_) && !pass_.grid.exact &&
       pass_.grid.mean_index_width == 0) {
     pass_.grid.mean_index_width = slopes_.mean_index_sd + 1e-300;

@@ -12,6 +12,7 @@
 namespace empbayes::fitting {
 
 struct Settings {
+  Likelihood likelihood = Likelihood::kNormal;
   std::vector<std::size_t> levels;  // of each covariate that gets slopes; 0 for a number
   std::vector<std::string> slope_names;
   int input = kLogSe;  // what the trends are in: log se, or a covariate's position
@@ -28,6 +29,7 @@ struct GroupResult {
   SeSource source;
   Slopes slopes;
   Design design;
+  PooledRates pool{};
 };
 
 class GroupFit {
@@ -41,6 +43,9 @@ class GroupFit {
 
  private:
   void start(const Survey& survey);
+  void start_counts(const Survey& survey);
+  Points points_of(const Sums& sums) const;
+  bool counted() const { return pass_.likelihood != Likelihood::kNormal; }
   void absorb_points(const Points& points);
   void absorb_products(const Products& products);
   void aim(const Problem& problem, const Fitted& pilot);

@@ -26,6 +26,7 @@ class Reader {
       : covariates(pass.design, std::min(rows, kBlock)), pass_(pass) {}
 
   std::span<const Point> read(const Sample& rows) {
+    if (pass_.likelihood != Likelihood::kNormal) return read_counts(rows);
     const std::size_t size = rows.size();
     double log_input[kBlock], log_noise[kBlock];
     std::ranges::copy(rows.se, se);
@@ -47,18 +48,52 @@ class Reader {
                     0.0};
       if (pass_.link.active()) points_[i].null_z = y / rows.se[i] * pass_.link.ratio_to_zero(y);
     }
-    const bool fitted = !pass_.mean_effects.empty();
-    if (fitted || pass_.kind == Pass::Kind::kProducts) {
-      covariates.load(rows.covariates.data(), rows.columns, size);
-    }
-    if (fitted) remove_covariates(size);
-    return {points_, size};
+    return without_covariates(rows);
+  }
+
+  // A row that was read, about the grid's mean.
+  Working working(std::size_t i, const Axis::Place& place) const {
+    const double mean = pass_.grid.mean.at(place),
+                 spread = std::max(pass_.grid.variance.at(place), 0.0);
+    if (pass_.likelihood == Likelihood::kNormal)
+      return Working::of(points_[i].y - mean, se[i] * se[i], spread);
+    const Point::Count& count = points_[i].count;
+    return Expected(pass_.likelihood, count.events, count.trials, mean + count.offset)
+        .working(spread);
   }
 
   double se[kBlock];  // of the noise
   CovariateBlock covariates;
 
  private:
+  std::span<const Point> read_counts(const Sample& rows) {
+    const Likelihood likelihood = pass_.likelihood;
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const CountRow row =
+          count_row(likelihood, &rows.counts[i * counts_in_a_row(likelihood)], pass_.pool);
+      se[i] = moments_se(likelihood, row);
+      points_[i] = {};
+      points_[i].weight = pass_.weight_factor * (rows.weight.empty() ? 1.0 : rows.weight[i]);
+      points_[i].count = {row.events, row.trials, row.offset, row.offset};
+    }
+    kernels::row_kernels().log_se(se, rows.size(), se);
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      Point& point = points_[i];
+      point.x = pass_.input == kLogSe ? se[i] : rows.covariates[i * rows.columns + pass_.input];
+      if (rows.columns > 0) point.null_z = null_z_of(likelihood, point.count);
+    }
+    return without_covariates(rows);
+  }
+
+  std::span<const Point> without_covariates(const Sample& rows) {
+    const bool fitted = !pass_.mean_effects.empty();
+    if (fitted || pass_.kind == Pass::Kind::kProducts) {
+      covariates.load(rows.covariates.data(), rows.columns, rows.size());
+    }
+    if (fitted) remove_covariates(rows.size());
+    return {points_, rows.size()};
+  }
+
   void apply_link(const Sample& rows, double* at_centre) {
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const SeLink::Errors errors = pass_.link.apply(rows.estimate[i], rows.se[i]);
@@ -74,6 +109,7 @@ class Reader {
     for (std::size_t i = 0; i < size; ++i) {
       points_[i].mean_index = index[i];
       points_[i].y -= index[i];
+      points_[i].count.offset += index[i];
     }
     if (for_cells) leave_out(size, error);
   }
@@ -89,12 +125,13 @@ class Reader {
     for (std::size_t i = 0; i < size; ++i) {
       Point& point = points_[i];
       const Axis::Place place = pass_.grid.axis.place(point.x);
-      const double trend = pass_.grid.mean.at(place), residual = point.y - trend;
-      const double precision =
-          point.weight / (std::max(pass_.grid.variance.at(place), 0.0) + se[i] * se[i]);
+      const Working own = working(i, place);
+      const double residual = own.residual, precision = point.weight / own.variance;
       const double left = 1 - held_leverage(precision * error[i] * per_mean), per_left = 1 / left;
       point.mean_index -= (per_left - 1) * residual;
-      point.y = trend + residual * std::sqrt(per_left);
+      const double restored = residual * (std::sqrt(per_left) - 1);
+      point.y += restored;
+      point.count.offset -= restored;
       point.weight *= left;
       if (zero.empty()) continue;
       const double leverage = held_leverage(precision * zero_error[i] * per_zero);
@@ -107,7 +144,8 @@ class Reader {
   Point points_[kBlock];
 };
 
-void add_to_survey(const Sample& rows, std::span<const Point> points, Survey& to) {
+void add_to_survey(const Pass& pass, const Sample& rows, std::span<const Point> points,
+                   Survey& to) {
   for (std::size_t i = 0; i < points.size(); ++i) {
     const Point& point = points[i];
     to.weight += point.weight;
@@ -123,6 +161,10 @@ void add_to_survey(const Sample& rows, std::span<const Point> points, Survey& to
     if (rows.columns == 0) continue;
     to.covariates.add(rows.covariates.data() + i * rows.columns, rows.columns, point.weight);
   }
+  const std::size_t width = counts_in_a_row(pass.likelihood);
+  for (std::size_t i = 0; width > 0 && i < points.size(); ++i) {
+    to.counts.add(pass.likelihood, &rows.counts[i * width], points[i].weight);
+  }
   to.rows += points.size();
   to.zero_at_zero &= rows.zero.empty();
 }
@@ -132,10 +174,8 @@ void add_to_products(const Pass& pass, std::span<const Point> points, Reader& re
   for (std::size_t i = 0; i < points.size(); ++i) {
     const Point& point = points[i];
     const Axis::Place place = pass.grid.axis.place(point.x);
-    const double residual = point.y - pass.grid.mean.at(place);
-    const double noise = reader.se[i] * reader.se[i];
-    const double variance = std::max(pass.grid.variance.at(place), 0.0) + noise;
-    const double far = std::min(residual * residual / (variance * kOutlying * kOutlying), 1e100);
+    const auto [residual, variance, noise, squared_distance] = reader.working(i, place);
+    const double far = std::min(squared_distance / (kOutlying * kOutlying), 1e100);
     // An outlier has no pull, but counts as a residual of 3.5 sd, so that a level of two is seen.
     const double trust = 1 / (1 + far * far) + 0.75 * far / (16 + far * far);
     WorkingRow row{{},
@@ -153,15 +193,20 @@ Sums run_task(const Pass& pass, const Sample& rows) {
   Sums sums;
   Reader reader(pass, rows.size());
   CellCounter counter(pass.grid);
+  CountCellCounter count_counter(pass.likelihood, pass.grid,
+                                 pass.input != kLogSe || has_two_arms(pass.likelihood));
+  const bool counted = pass.likelihood != Likelihood::kNormal && !pass.grid.exact;
   for (std::size_t first = 0; first < rows.size(); first += kBlock) {
     check_interrupt();
     const Sample block = rows.part(first, std::min(first + kBlock, rows.size()));
     const std::span<const Point> points = reader.read(block);
-    if (pass.kind == Pass::Kind::kSurvey) add_to_survey(block, points, sums.survey);
-    if (pass.kind == Pass::Kind::kCells) counter.add(points, reader.se);
+    if (pass.kind == Pass::Kind::kSurvey) add_to_survey(pass, block, points, sums.survey);
+    if (pass.kind == Pass::Kind::kCells && counted) count_counter.add(points);
+    if (pass.kind == Pass::Kind::kCells && !counted) counter.add(points, reader.se);
     if (pass.kind == Pass::Kind::kProducts) add_to_products(pass, points, reader, sums.products);
   }
   sums.cells = counter.finish();
+  sums.count_cells = count_counter.finish();
   return sums;
 }
 
@@ -171,12 +216,15 @@ Sample Sample::part(std::size_t first, std::size_t end) const {
   const auto cut = [&](std::span<const double> column, std::size_t width = 1) {
     return column.empty() ? column : column.subspan(first * width, (end - first) * width);
   };
-  return {cut(estimate), cut(se), cut(weight), cut(widening), cut(zero), cut(covariates, columns),
-          columns};
+  return {cut(estimate), cut(se),
+          cut(weight),   cut(widening),
+          cut(zero),     cut(covariates, columns),
+          columns,       cut(counts, counts.size() / std::max<std::size_t>(size(), 1))};
 }
 
 void Survey::merge(const Survey& other) {
   rows += other.rows;
+  counts.merge(other.counts);
   weight += other.weight;
   squared_weight += other.squared_weight;
   highest.merge(other.highest);
@@ -194,6 +242,7 @@ void Survey::merge(const Survey& other) {
 void Sums::merge(const Sums& other) {
   survey.merge(other.survey);
   cells.merge(other.cells);
+  count_cells.merge(other.count_cells);
   products.merge(other.products);
 }
 

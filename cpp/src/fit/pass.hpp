@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <span>
 
-#include "fit/cells.hpp"
+#include "fit/count_cells.hpp"
+#include "fit/count_rows.hpp"
 #include "fit/design.hpp"
 #include "likelihood/se_link.hpp"
 #include "model/moments.hpp"
@@ -20,6 +21,7 @@ struct Sample {
   std::span<const double> zero;        // the estimate at which theta is 0
   std::span<const double> covariates;  // row by row
   std::size_t columns = 0;
+  std::span<const double> counts{};  // row by row
 
   std::size_t size() const { return estimate.size(); }
   Sample part(std::size_t first, std::size_t end) const;
@@ -43,21 +45,23 @@ struct Survey {
   bool same_noise = true;                        // x is the log of the noise's sd
   bool zero_at_zero = true;
   Extents covariates;
+  CountTotals counts;
 
   void merge(const Survey& other);
   void fields(const auto& visit) {
     visit(rows, weight, squared_weight, low_x, high_x, least_log_se, best_y, highest,
-          negated_lowest, same_noise, zero_at_zero, covariates);
+          negated_lowest, same_noise, zero_at_zero, covariates, counts);
   }
 };
 
 struct Sums {
   Survey survey;
   Cells cells;
+  CountCells count_cells;
   Products products;
 
   void merge(const Sums& other);
-  void fields(const auto& visit) { visit(survey, cells, products); }
+  void fields(const auto& visit) { visit(survey, cells, count_cells, products); }
 };
 
 struct Pass {
@@ -66,6 +70,8 @@ struct Pass {
   Kind kind = Kind::kSurvey;
   int input = kLogSe;  // x: log se, or a covariate's position
   double weight_factor = 1.0;
+  Likelihood likelihood = Likelihood::kNormal;
+  PooledRates pool;
   SeLink link;
   Design design;
   Effects mean_effects, zero_effects;  // empty until they are fitted
@@ -76,8 +82,8 @@ struct Pass {
   // The sums do not depend on `threads`.
   Sums run(const Sample& rows, int threads) const;
   void fields(const auto& visit) {
-    visit(kind, input, weight_factor, link, design, mean_effects, zero_effects, zero_index_sd, grid,
-          controls);
+    visit(kind, input, weight_factor, likelihood, pool, link, design, mean_effects, zero_effects,
+          zero_index_sd, grid, controls);
   }
 };
 

@@ -15,6 +15,13 @@ struct Point {
   double mean_index;                    // the covariates' part of the estimate
   double zero_index;                    // their prediction of whether theta is 0
   double moved_x = 0.0, moved_y = 0.0;  // to where the components see it
+
+  // For counts the kernel reads these, and y, log_se and null_z only steer the search.
+  struct Count {
+    double events, trials;
+    double offset;       // added to the prior's location: the covariates' part, and the null's
+    double null_offset;  // the log odds of two arms' trials
+  } count{};
 };
 
 using Points = std::vector<Point>;

@@ -21,13 +21,14 @@ std::size_t waves_for(double rows) { return rows < 40 ? 1 : rows < 400 ? 2 : 4; 
 
 }  // namespace
 
-Problem::Problem(const Points& points, const Freedom& allowed) : freedom(allowed) {
+Problem::Problem(const Points& points, const Freedom& allowed)
+    : freedom(allowed), beliefs(beliefs_about(allowed.likelihood)) {
   std::vector<Observation> observations;
   for (const Point& point : points) {
     observations.push_back({point.weight, point.y + point.moved_y, std::exp(2 * point.log_se)});
     rows += point.weight;
   }
-  const Bulk found = bulk_of(observations);
+  const Bulk found = with_bounded_noise(freedom.likelihood, bulk_of(observations));
   origin = found.centre;
   unit = std::sqrt(found.variance + found.noise);
   marginal = bulk = {0.0, found.variance / unit / unit, found.noise / unit / unit, found.rows};
@@ -57,6 +58,7 @@ Problem::Problem(const Points& points, const Freedom& allowed) : freedom(allowed
   signal_z /= signals;
   signal_share = signals / (rows + 3);
   add_columns(points);
+  if (freedom.likelihood != Likelihood::kNormal) counts.emplace(*this, points);
 }
 
 void Problem::add_columns(const Points& points) {
@@ -117,6 +119,7 @@ void Problem::add_columns(const Points& points) {
     if (biased && bending && signal_share < kSignalsHidingBias) add_bends(kBias, -1.0);
   }
   add_index(kMean, &Point::mean_index, unit, freedom.mean_index);
+  add_index(kLogScale, &Point::mean_index, 1.0, freedom.scale_index);
   add_index(kZeroOdds, &Point::zero_index, 1.0, freedom.zero_index);
 }
 

@@ -3,10 +3,12 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <vector>
 
 #include "fit/basis.hpp"
 #include "fit/cholesky.hpp"
+#include "fit/count_problem.hpp"
 #include "kernels/likelihood.hpp"
 
 namespace empbayes::fitting {
@@ -20,6 +22,7 @@ using kernels::Predictor;
 
 // What the prior may do.
 struct Freedom {
+  Likelihood likelihood = Likelihood::kNormal;
   bool mean_trend = true;
   bool scale_trend = true;
   bool zeros = true;
@@ -28,6 +31,7 @@ struct Freedom {
   bool input_is_log_se = true;
   // From 0 to 1: the share of each index of the covariates that is not noise.
   double mean_index = 0.0, zero_index = 0.0;
+  double scale_index = 0.0;  // of the mean's, which for proportions and rates may move log s too
 };
 
 struct Column {
@@ -53,6 +57,7 @@ class Problem {
   std::size_t size() const { return y.size(); }
 
   Freedom freedom;
+  Beliefs beliefs;  // kBeliefs, but for counts
   double rows = 0.0;
   double origin, unit;        // y = (the point's y - origin) / unit
   Bulk marginal;              // in these units, before any trend
@@ -63,6 +68,7 @@ class Problem {
   std::array<std::vector<Column>, kPredictors> columns;  // an index comes last
   Vector y, noise, blur, null_z, per_se, weight, faint;
   std::vector<Axis::Place> places;
+  std::optional<CountColumns> counts;
 
  private:
   void add_columns(const Points& points);

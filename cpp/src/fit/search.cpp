@@ -157,7 +157,7 @@ Fitted fit_pilot(Problem& problem) {
   start.faint_weight = kPilotOutliers;
   start.add({0.0, std::log(problem.bulk.generous_variance()) / 2, 0.0});
   open_trends(problem, start);
-  if (problem.freedom.input_is_log_se && !problem.columns[kLogScale].empty()) {
+  if (problem.freedom.input_is_log_se && !problem.counts && !problem.columns[kLogScale].empty()) {
     // Where se spans orders of magnitude, a scale in proportion to it is far from a flat one.
     Candidate proportional = start;
     const std::size_t slope = start.first[kLogScale];
@@ -169,6 +169,7 @@ Fitted fit_pilot(Problem& problem) {
   }
   Fitted pilot = fit(problem, std::move(start));
   problem.bulk = bulk_about(problem, pilot);
+  if (problem.counts) take_bulk_from(pilot, problem);
   return pilot;
 }
 

@@ -33,6 +33,7 @@ struct Block {
 double usual_sd(const Problem& problem, const Candidate& candidate, Predictor which,
                 const Column& column) {
   const bool slope = column.kind == Column::kSlope;
+  if (column.kind == Column::kIndex && which == kLogScale) return kBeliefs.scale_index_sd;
   if (column.kind == Column::kIndex) return which == kMean ? 1.0 : kBeliefs.zero_index_sd;
   if (which == kBias) {  // it can be told from the effects only where most of them are 0
     const double zeros = candidate.zero_mass() / (candidate.zero_mass() + candidate.slab_mass());

@@ -136,6 +136,17 @@ std::vector<SeLink> read_links(const JsonField& file, std::size_t groups) {
   return links;
 }
 
+std::vector<PooledRates> read_pooled_rates(const JsonField& file, std::size_t groups) {
+  if (!file.has("pooled_rates") || file["pooled_rates"].is_null()) return {};
+  const JsonField field = file["pooled_rates"];
+  field.require_keys({"mean", "trials"});
+  const auto mean = read_column(field["mean"], groups),
+             trials = read_column(field["trials"], groups);
+  std::vector<PooledRates> pools(groups);
+  for (std::size_t g = 0; g < groups; ++g) pools[g] = {mean[g], trials[g]};
+  return pools;
+}
+
 std::optional<FitRecord> read_fit(const JsonField& field) {
   if (field.is_null()) return std::nullopt;
   field.require_keys({"total", "missing", "exact", "uninformative", "rows", "slope_names", "slopes",
@@ -171,6 +182,8 @@ Parameters read_parameters(const JsonField& file) {
   parameters.moments = read_moments(file["moments"]);
   parameters.noise = read_noise(file["noise"], parameters.groups());
   parameters.se_links = read_links(file, parameters.groups());
+  if (file.has("likelihood")) parameters.likelihood = likelihood_named(file["likelihood"].text());
+  parameters.pooled_rates = read_pooled_rates(file, parameters.groups());
   parameters.priors = read_priors(file["priors"]);
   parameters.bin_breaks = file["bin_breaks"].numbers();
   return parameters;
@@ -184,7 +197,7 @@ Definition parse_model(std::string_view text) {
   check_version(file);
   file.require_keys({"format", "version", "method", "transform", "covariates", "by", "groups",
                      "noise", "moments", "priors", "bin_breaks", "fit"},
-                    {"se_links"});
+                    {"likelihood", "pooled_rates", "se_links"});
   Definition model{read_description(file), read_parameters(file)};
   model.count_labels();
   validate(model.parameters);

@@ -122,6 +122,12 @@ Text links(const std::vector<SeLink>& values) {
   return text + '}';
 }
 
+Text pooled_rates(const std::vector<PooledRates>& values) {
+  if (values.empty()) return "null";
+  return object({{"mean", list(values, [](const PooledRates& p) { return number(p.mean); })},
+                 {"trials", list(values, [](const PooledRates& p) { return number(p.trials); })}});
+}
+
 Text fit(const FitRecord& value) {
   return object({{"total", count(value.total)},
                  {"missing", count(value.missing)},
@@ -149,12 +155,14 @@ std::string format_model(const Description& description, const Parameters& param
   Text text = object({{"format", json_string("empbayes-model")},
                       {"version", count(kFormatVersion)},
                       {"method", json_string(description.method)},
+                      {"likelihood", json_string(std::string(name_of(parameters.likelihood)))},
                       {"transform", json_string(parameters.transform->name)},
                       {"covariates", list(description.covariates, covariate)},
                       {"by", description.by ? json_string(*description.by) : "null"},
                       {"groups", labels(description.groups)},
                       {"noise", noise(parameters.noise)},
                       {"se_links", links(parameters.se_links)},
+                      {"pooled_rates", pooled_rates(parameters.pooled_rates)},
                       {"moments", moments(parameters.moments)},
                       {"priors", priors(parameters.priors)},
                       {"bin_breaks", numbers(parameters.bin_breaks)},

@@ -57,6 +57,18 @@ Sets map_sets(const Transform& transform, const Sets& thetas) {
   return sets;
 }
 
+// Of theta^2. The sd takes theta's posterior to be normal.
+void squared_moments(const Engine& engine, const Block& rows, double* mean, double* sd,
+                     double* log_marginal) {
+  double centre[kBlockRows], spread[kBlockRows];
+  engine.moments(rows, centre, spread, log_marginal);
+  for (std::size_t i = 0; i < rows.size; ++i) {
+    const double square = centre[i] * centre[i], variance = spread[i] * spread[i];
+    if (mean != nullptr) mean[i] = square + variance;
+    if (sd != nullptr) sd[i] = std::sqrt(variance * (4 * square + 2 * variance));
+  }
+}
+
 }  // namespace
 
 void require_level(double level) {
@@ -66,6 +78,7 @@ void require_level(double level) {
 
 void BackTransformer::moments(const Block& rows, double* mean, double* sd,
                               double* log_marginal) const {
+  if (counts_) return counts_->moments(rows, mean, sd, log_marginal);
   if (!transformed() || (mean == nullptr && sd == nullptr)) {
     return engine_.moments(rows, mean, sd, log_marginal);
   }
@@ -74,11 +87,13 @@ void BackTransformer::moments(const Block& rows, double* mean, double* sd,
     if (log_marginal != nullptr) engine_.moments(rows, nullptr, nullptr, log_marginal);
     return;
   }
+  if (transform_ == &kRoot) return squared_moments(engine_, rows, mean, sd, log_marginal);
   double room[kBlockRows];
   double* centre = mean == nullptr ? room : mean;
   engine_.moments(rows, centre, sd, log_marginal);
   to_results(centre, rows.size);
-  for (std::size_t i = 0; sd != nullptr && i < rows.size; ++i) sd[i] *= centre[i];
+  for (std::size_t i = 0; sd != nullptr && i < rows.size; ++i)
+    sd[i] *= centre[i] - transform_->lowest;
 }
 
 void BackTransformer::to_results(double* values, std::size_t size) const {
@@ -96,6 +111,7 @@ void BackTransformer::evaluate(Summary summary, const Block& rows, const double*
 
 void BackTransformer::tails(const Block& rows, const double* t, double* below, double* at,
                             double* above) const {
+  if (counts_) return counts_->tails(rows, t, below, at, above);
   engine_.tails(rows, Points(t, rows.size, *transform_).data(), below, at, above);
   if (!transformed()) return;
   for (std::size_t i = 0; i < rows.size; ++i) {
@@ -119,6 +135,7 @@ void BackTransformer::probability(Summary summary, const Block& rows, const doub
 }
 
 void BackTransformer::pdf(const Block& rows, const double* t, double* density) const {
+  if (counts_) return counts_->pdf(rows, t, density);
   engine_.pdf(rows, Points(t, rows.size, *transform_).data(), density);
   if (!transformed()) return;
   for (std::size_t i = 0; i < rows.size; ++i) {
@@ -128,18 +145,21 @@ void BackTransformer::pdf(const Block& rows, const double* t, double* density) c
 }
 
 void BackTransformer::quantile(const Block& rows, const double* q, double* t) const {
+  if (counts_) return counts_->quantile(rows, q, t);
   engine_.quantile(rows, q, t);
   to_results(t, rows.size);
 }
 
 void BackTransformer::interval(const Block& rows, double level, double* lower,
                                double* upper) const {
+  if (counts_) return counts_->interval(rows, level, lower, upper);
   engine_.interval(rows, level, lower, upper);
   to_results(lower, rows.size);
   to_results(upper, rows.size);
 }
 
 void BackTransformer::region_level(const Block& rows, const double* t, double* level) const {
+  if (counts_) return counts_->hpd_level(rows, t, level);
   engine_.region_level(rows, Points(t, rows.size, *transform_).data(), level);
   if (!transformed()) return;
   for (std::size_t i = 0; i < rows.size; ++i) {
@@ -150,7 +170,9 @@ void BackTransformer::region_level(const Block& rows, const double* t, double* l
 
 void BackTransformer::partial_means(const Block& rows, const double* t, double* shortfall,
                                     double* excess) const {
-  if (transform_ == &kArcsine) return integrate_partial_means(rows, t, shortfall, excess);
+  if (counts_) return counts_->partial_means(rows, t, shortfall, excess);
+  if (transformed() && transform_ != &kLog)
+    return integrate_partial_means(rows, t, shortfall, excess);
   engine_.partial_means(rows, Points(t, rows.size, *transform_).data(), shortfall, excess);
 }
 
@@ -183,11 +205,13 @@ void BackTransformer::integrate_partial_means(const Block& rows, const double* t
 
 void BackTransformer::sample(const Block& rows, std::size_t draws, const double* uniform,
                              const double* normal, double* theta) const {
+  if (counts_) return counts_->sample(rows, draws, uniform, normal, theta);
   engine_.sample(rows, draws, uniform, normal, theta);
   to_results(theta, rows.size * draws);
 }
 
 Sets BackTransformer::level_sets(SetKind kind, const Block& rows, double level) const {
+  if (counts_) return counts_->hpd(rows, level);
   Sets sets = kind == SetKind::kHpd ? engine_.hpd(rows, level) : engine_.region(rows, level);
   if (transformed()) return map_sets(*transform_, sets);
   return sets;
@@ -195,6 +219,7 @@ Sets BackTransformer::level_sets(SetKind kind, const Block& rows, double level) 
 
 void BackTransformer::expected_region_length(const Block& rows, double level,
                                              double* length) const {
+  if (counts_) return counts_->hpd_length(rows, level, length);
   engine_.expected_region_length(rows, level, length);
 }
 

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
+#include "counts/engine.hpp"
 #include "model/transform.hpp"
 #include "posterior/engine.hpp"
 
@@ -26,10 +28,14 @@ enum class SetKind : std::uint8_t { kHpd, kRegion };
 // are those of sin^2(theta); all else holds theta within [0, pi/2] first, so the map is monotone.
 // For ratios the mean is geometric, the sd is that times theta's, and partial means are theta's:
 // E exp(theta) would be ruled by the prior's widest component, however faint.
+// Counts have an engine of their own, and no regions: their hpd sets stand in.
 class BackTransformer {
  public:
-  BackTransformer(const std::vector<Prior>& priors, const Transform& transform)
-      : engine_(priors), transform_(&transform) {}
+  BackTransformer(const std::vector<Prior>& priors, const Transform& transform,
+                  Likelihood likelihood)
+      : engine_(priors), transform_(&transform) {
+    if (likelihood != Likelihood::kNormal) counts_.emplace(priors, likelihood);
+  }
 
   // The result where theta is 0, about which signs are taken.
   const double& null() const { return transform_->null; }
@@ -56,6 +62,7 @@ class BackTransformer {
                                double* excess) const;
 
   Engine engine_;
+  std::optional<CountEngine> counts_;
   const Transform* transform_;
 };
 

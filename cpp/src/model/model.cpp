@@ -85,6 +85,8 @@ const RowPreparer& Model::preparer() const noexcept { return *state_->preparer; 
 
 const std::string& Model::method() const noexcept { return state_->description.method; }
 
+Likelihood Model::likelihood() const noexcept { return state_->preparer->parameters().likelihood; }
+
 bool Model::is_for_proportions() const noexcept {
   return state_->preparer->parameters().transform == &kArcsine;
 }
@@ -136,6 +138,17 @@ RowPosterior Model::posterior(double estimate, double se, std::span<const double
   return {state_->preparer, row};
 }
 
+RowPosterior Model::posterior_of_counts(std::span<const double> counts,
+                                        std::span<const double> covariates,
+                                        std::string_view group) const {
+  const bool ungrouped = group.empty() && group_labels().empty();
+  const std::int32_t code = ungrouped ? 0 : state_->groups.require_group(group, 0);
+  const Rows row{.covariates = covariates, .group = {&code, ungrouped ? 0U : 1U}, .counts = counts};
+  const CompletedRows whole(likelihood(), row, true);
+  require_size("counts", counts.size(), std::max<std::size_t>(counts_in_a_row(likelihood()), 1));
+  return {state_->preparer, whole.rows};
+}
+
 Posterior Model::posterior(std::span<const double> estimate, std::span<const double> se,
                            std::span<const double> covariates,
                            std::span<const std::int32_t> group) const {
@@ -153,12 +166,13 @@ Posterior Model::posterior(std::span<const double> estimate, std::span<const dou
 }
 
 Posterior Model::posterior(const Rows& rows, int threads) const {
-  return {state_->preparer, rows, threads};
+  return {state_->preparer, CompletedRows(likelihood(), rows, true).rows, threads};
 }
 
 std::size_t Model::score(const Rows& rows, const Outputs& outputs,
                          const ScoreOptions& options) const {
-  return Scoring(*state_->preparer, rows, options.threads).write(outputs, options.level);
+  const CompletedRows whole(likelihood(), rows, false);
+  return Scoring(*state_->preparer, whole.rows, options.threads).write(outputs, options.level);
 }
 
 }  // namespace empbayes

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "kernels/counts.hpp"
 #include "support/require.hpp"
 
 namespace empbayes {
@@ -47,6 +48,24 @@ void validate(const SeLink& link) {
           "an se link's range must hold its centre, and lie between its poles");
 }
 
+void validate_counts(const Parameters& all) {
+  require_size("the pooled rates", all.pooled_rates.size(),
+               has_two_arms(all.likelihood) ? all.groups() : 0);
+  for (const PooledRates& pool : all.pooled_rates) {
+    require_within("the pooled rates' mean", {&pool.mean, 1}, 0.0, 1.0);
+    require_within("the pooled rates' trials", {&pool.trials, 1}, 1.0, kLargestLocation);
+  }
+  if (all.likelihood == Likelihood::kNormal) return;
+  require(all.transform == &kIdentity && all.noise.empty() && all.se_links.empty() &&
+              all.moments.bias.empty(),
+          "a model of counts has no transform, noise, se links or bias");
+  for (const Prior& prior : all.priors) {
+    require(prior.weights.size() < kernels::kMostCountComponents,
+            "a prior of counts must have at most 63 components");
+    require(prior.null_mass < 1, "a prior of counts must have mass away from 0");
+  }
+}
+
 void validate_bins(const Parameters& parameters) {
   const std::size_t groups = parameters.groups();
   require(!parameters.priors.empty() && parameters.priors.size() % groups == 0,
@@ -85,6 +104,7 @@ void validate(const Parameters& parameters) {
   for (const SeLink& link : parameters.se_links) validate(link);
   for (const Prior& prior : parameters.priors) validate(prior);
   validate_bins(parameters);
+  validate_counts(parameters);
 }
 
 }  // namespace empbayes

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "empbayes/prior.hpp"
+#include "likelihood/counts.hpp"
 #include "likelihood/noise.hpp"
 #include "likelihood/se_link.hpp"
 #include "model/moments.hpp"
@@ -19,6 +20,8 @@ struct Parameters {
   std::size_t group_labels = 0;
   std::vector<NoisePrior> noise;  // one per fitted group; empty if the fit had no df
   std::vector<SeLink> se_links;   // likewise; empty if no group's se comes from its estimate
+  Likelihood likelihood = Likelihood::kNormal;
+  std::vector<PooledRates> pooled_rates;  // one per fitted group, for two arms
   Moments moments;
   std::vector<Prior> priors;       // (fitted groups, bins)
   std::vector<double> bin_breaks;  // (fitted groups, bins - 1) in log se; each starts a bin

@@ -24,8 +24,9 @@ struct Posterior::State {
         se(copy_of(rows.se)),
         covariates(copy_of(rows.covariates)),
         df(copy_of(rows.df)),
+        counts(copy_of(rows.counts)),
         group(copy_of(rows.group)),
-        scoring(*preparer, {estimate, se, covariates, group, df}, threads) {
+        scoring(*preparer, {estimate, se, covariates, group, df, counts}, threads) {
     preparer->require_good(rows);
   }
 
@@ -48,7 +49,7 @@ struct Posterior::State {
   }
 
   std::shared_ptr<const RowPreparer> preparer;
-  Values estimate, se, covariates, df;
+  Values estimate, se, covariates, df, counts;
   std::vector<std::int32_t> group;
   Scoring scoring;
   std::once_flag moments_computed;

@@ -7,8 +7,10 @@ namespace empbayes {
 
 struct RowPosterior::Access {
   static Block block(const RowPosterior& row) {
-    return {1,       &row.estimate_, &row.se_,    &row.m_,
-            &row.s_, &row.extra_,    &row.prior_, &row.zero_odds_};
+    Block block{1,       &row.estimate_, &row.se_,    &row.m_,
+                &row.s_, &row.extra_,    &row.prior_, &row.zero_odds_};
+    block.counts = &row.counts_;
+    return block;
   }
 
   static double evaluate(const RowPosterior& row, Summary summary, double argument) {
@@ -44,6 +46,7 @@ RowPosterior::RowPosterior(std::shared_ptr<const RowPreparer> preparer, const Ro
   extra_ = *block.extra;
   if (block.zero_odds != nullptr) zero_odds_ = *block.zero_odds;
   prior_ = *block.prior;
+  if (block.counts != nullptr) counts_ = *block.counts;
   preparer_->engine().moments(block, &mean_, &sd_, nullptr);
 }
 

@@ -6,6 +6,7 @@
 
 #include "empbayes/limits.hpp"
 #include "kernels/rows.hpp"
+#include "likelihood/working.hpp"
 #include "support/require.hpp"
 
 namespace empbayes {
@@ -40,18 +41,30 @@ Status status_of(const RowRule& rule, std::size_t row) {
   return rule.use(row) == Use::kMissing ? Status::kMissing : Status::kOk;
 }
 
+Working working_row(Likelihood likelihood, const Block& rows, std::size_t i) {
+  const double spread = rows.s[i] * rows.s[i];
+  if (rows.counts == nullptr)
+    return Working::of(rows.estimate[i] - rows.m[i], rows.se[i] * rows.se[i], spread);
+  const CountRow& row = rows.counts[i];
+  return Expected(likelihood, row.events, row.trials, rows.m[i] + row.offset).working(spread);
+}
+
 }  // namespace
 
 RowPreparer::RowPreparer(Parameters parameters)
     : parameters_(validated(std::move(parameters))),
       moments_(parameters_.moments),
-      engine_(with_flat_prior(parameters_.priors), *parameters_.transform),
+      engine_(with_flat_prior(parameters_.priors), *parameters_.transform, parameters_.likelihood),
       takes_new_levels_(has_new_levels(parameters_)),
       flat_prior_(static_cast<std::int32_t>(parameters_.priors.size())) {}
 
 void RowPreparer::require_lengths(const Rows& rows) const {
   const std::size_t size = rows.estimate.size();
   require_size("se", rows.se.size(), size);
+  const std::size_t counts = size * counts_in_a_row(parameters_.likelihood);
+  require(counts == 0 || !rows.counts.empty(),
+          "the likelihood is of counts: give them, and no estimate or se");
+  require_size("counts", rows.counts.size(), counts);
   require_size("covariates", rows.covariates.size(), size * parameters_.levels.size());
   require_size("group", rows.group.size(), parameters_.group_labels > 0 ? size : 0);
   if (!rows.df.empty()) require_size("df", rows.df.size(), size);
@@ -115,6 +128,20 @@ void RowPreparer::pick_bins(const MomentInputs& rows, std::int32_t* prior) const
   }
 }
 
+void RowPreparer::read_counts(const Rows& rows, std::size_t first, const MomentInputs& inputs,
+                              Workspace& room) const {
+  const Likelihood likelihood = parameters_.likelihood;
+  const std::size_t width = counts_in_a_row(likelihood);
+  for (std::size_t i = 0; i < inputs.size; ++i) {
+    const bool pooled =
+        has_two_arms(likelihood) && (rows.group.empty() || is_fitted(rows.group[first + i]));
+    const PooledRates pool = pooled ? parameters_.pooled_rates[inputs.group[i]] : PooledRates{};
+    room.counts[i] = count_row(likelihood, &rows.counts[(first + i) * width], pool);
+    const double se = empbayes::moments_se(likelihood, room.counts[i]);
+    room.moderated_se[i] = std::isnan(se) ? 1.0 : se;
+  }
+}
+
 void RowPreparer::apply_links(std::size_t size, Workspace& room) const {
   for (std::size_t i = 0; i < size; ++i) {
     if (room.status[i] != Status::kOk || room.prior[i] == flat_prior_) continue;
@@ -138,9 +165,9 @@ void RowPreparer::remove_bias(Block& block, Workspace& room) const {
 void RowPreparer::leave_out(Block& block, Workspace& room) const {
   for (std::size_t i = 0; i < block.size; ++i) {
     const double error = block.prior[i] == flat_prior_ ? 0.0 : room.error[i];
-    const double variance = room.s[i] * room.s[i] + block.se[i] * block.se[i];
-    const double per_left = 1 / (1 - held_leverage(error / variance));
-    const double m = room.m[i] - (per_left - 1) * (block.estimate[i] - room.m[i]);
+    const Working own = working_row(parameters_.likelihood, block, i);
+    const double per_left = 1 / (1 - held_leverage(error / own.variance));
+    const double m = room.m[i] - (per_left - 1) * own.residual;
     room.left_out_m[i] = std::clamp(m, -kLargestValue, kLargestValue);
     room.left_out_extra[i] = room.extra[i] + per_left * error;
     room.extra[i] += error;
@@ -182,6 +209,11 @@ Block RowPreparer::prepare(const Rows& rows, std::size_t first, std::size_t size
     inputs.se = room.moderated_se;
     inputs.group = room.group;
     block = {size, room.estimate, room.se, room.m, room.s, room.extra, room.prior};
+  }
+  if (!rows.counts.empty()) {
+    read_counts(rows, first, inputs, room);
+    inputs.se = room.moderated_se;
+    block.counts = room.counts;
   }
   moments_.evaluate(inputs, room);
   if (!parameters_.bin_breaks.empty()) {

@@ -21,6 +21,7 @@ struct Workspace : MomentOutputs {
   double left_out_m[kBlockRows], left_out_extra[kBlockRows];
   std::int32_t group[kBlockRows];
   std::int32_t prior[kBlockRows];
+  CountRow counts[kBlockRows];
   Status status[kBlockRows];
   std::size_t unusable;  // rows whose status is not kOk
 };
@@ -55,6 +56,8 @@ class RowPreparer {
   const NoisePrior& noise_of(const Rows& rows, std::size_t row) const;
   bool all_ordinary(const Rows& rows, std::size_t first, std::size_t size) const;
   void clean(const Rows& rows, std::size_t first, std::size_t size, Workspace& room) const;
+  void read_counts(const Rows& rows, std::size_t first, const MomentInputs& inputs,
+                   Workspace& room) const;
   void apply_links(std::size_t size, Workspace& room) const;
   void remove_bias(Block& block, Workspace& room) const;
   void leave_out(Block& block, Workspace& room) const;

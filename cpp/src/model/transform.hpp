@@ -18,6 +18,8 @@ struct Transform {
 extern const Transform kIdentity;
 extern const Transform kArcsine;  // theta is arcsin sqrt(p), held within [0, pi/2]
 extern const Transform kLog;      // theta is the log of a ratio
+extern const Transform kRoot;     // theta is the square root of a rate
+extern const Transform kLogLift;  // theta is log(1 + lift)
 
 // Throws std::invalid_argument for an unknown name.
 const Transform& transform_named(std::string_view name);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "empbayes/prior.hpp"
+#include "empbayes/rows.hpp"
 #include "empbayes/sets.hpp"
 
 namespace empbayes {
@@ -27,7 +28,8 @@ struct Block {
   const double* s = nullptr;
   const double* extra = nullptr;
   const std::int32_t* prior = nullptr;
-  const double* zero_odds = nullptr;  // added to the log odds of null_mass; null for none
+  const double* zero_odds = nullptr;         // added to the log odds of null_mass; null for none
+  const detail::CountRow* counts = nullptr;  // for CountEngine alone
 };
 
 // Each call works on one block, on the calling thread, and is safe beside any other. Arguments and

@@ -47,12 +47,14 @@ class Mixtures(Record):
 class NoisePrior(Record):
     df: float
 
+class PooledRates(Record): ...
 class SeLink: ...
 
 class Parameters(Record):
     se_links: list[SeLink]
     near_null: tuple[Floats, Floats]
     transform: str
+    likelihood: str
     noise: list[NoisePrior]
     moments: Moments
     priors: Mixtures

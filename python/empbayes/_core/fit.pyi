@@ -19,6 +19,7 @@ class Pass:
         widening: Floats | None,
         zero: Floats | None,
         covariates: Floats | None,
+        counts: Floats | None,
         threads: int,
         /,
     ) -> Sums: ...
@@ -37,6 +38,7 @@ def fit_table(
     covariates: Floats,
     group: NDArray[np.int32] | None,
     weights: Floats | None,
+    counts: Floats | None,
     levels: list[int],
     groups: int,
     threads: int,

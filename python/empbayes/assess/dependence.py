@@ -76,7 +76,7 @@ def _tests(residuals: Residuals, noise: Floats) -> tuple[Test, Test, Test]:
     damping = _damping(t * batch.se)
     length = np.minimum(len(waves) // _RUNS_WANTED, batch.counts // _RUNS_IN_A_GROUP)
     runs, by_group = residuals.runs(np.clip(length, 2, _LONGEST_RUN))
-    basis = _polynomials(batch, batch.se)
+    basis = polynomials(batch, batch.se)
 
     modulus, scale = _scale_scores(runs, by_group, waves, noise, damping, basis)
     weights = damping**2 / _term_variance(modulus, damping**2)
@@ -93,13 +93,13 @@ def _tests(residuals: Residuals, noise: Floats) -> tuple[Test, Test, Test]:
     )
     first, second = np.split(np.arange(len(totals)), 2)
     return (
-        _score_test(totals, terms),
-        _score_test(totals[first], terms[:, first]),
-        _score_test(totals[second], terms[:, second]),
+        score_test(totals, terms),
+        score_test(totals[first], terms[:, first]),
+        score_test(totals[second], terms[:, second]),
     )
 
 
-def _polynomials(groups: Grouped, se: Floats) -> Floats:
+def polynomials(groups: Grouped, se: Floats) -> Floats:
     """Powers of each row's rank in its group, taken from −1 to 1; ties share a rank."""
     fresh = np.append(True, se[1:] != se[:-1])
     fresh[groups.offsets[:-1]] = True
@@ -159,7 +159,7 @@ def _drop_rounding(basis: Floats) -> Floats:
     return np.where(np.abs(basis) < 1e-9, 0.0, basis)
 
 
-def _score_test(totals: Floats, terms: Floats) -> Test:
+def score_test(totals: Floats, terms: Floats) -> Test:
     """`totals` have mean 0 under the null, and the covariance that the independent `terms` show."""
     sizes = np.linalg.norm(terms, axis=0)
     used = sizes > 0

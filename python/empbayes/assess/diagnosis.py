@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from empbayes._support.checks import check_threads
 from empbayes._support.results import Tabular
+from empbayes.assess.count_tests import CountTests
 from empbayes.assess.dependence import Test, dependence_tests, dependence_tests_with_df
 from empbayes.assess.error_model import ErrorModel
 from empbayes.assess.fit_tests import fit_test, overstated_test
 from empbayes.assess.refitting import Refitter
 from empbayes.assess.residuals import Residuals
 from empbayes.data.frames import Origin
+from empbayes.fitting.moments.constant import Constant
 from empbayes.fitting.shapes.fixed import Flat
 from empbayes.model.sampling import Seed, generator
 
@@ -55,6 +57,8 @@ class Diagnosis(Tabular):
         Whether se moves with its own estimate. The tests then use what is left of se.
     findings : tuple of str
         What the default method found wrong with the standard errors, as its summary says.
+    predictor : str
+        What the tests of dependence are about: "se" or, for counts, their size.
 
     Examples
     --------
@@ -81,6 +85,7 @@ class Diagnosis(Tabular):
     spread_band: tuple[float, float]  # the range of se in which that is
     se_from_estimate: bool = False
     findings: tuple[str, ...] = ()
+    predictor: str = "se"
 
     @property
     def p_value(self) -> float:
@@ -97,9 +102,9 @@ class Diagnosis(Tabular):
 
     def _columns(self) -> dict[str, Any]:
         tests = {
-            "se predicts theta": self.dependence,
-            "se predicts its mean": self.mean,
-            "se predicts its scale": self.scale,
+            f"{self.predictor} predicts theta": self.dependence,
+            f"{self.predictor} predicts its mean": self.mean,
+            f"{self.predictor} predicts its scale": self.scale,
             "the model misfits": self.fit,
             "se is overstated": self.overstated,
         }
@@ -126,7 +131,7 @@ class Diagnosis(Tabular):
                 "should. Check how se was computed. Methods other than the default shrink these "
                 "rows too far, and validate rewards them for it."
             )
-        if self.dependence.df:
+        if self.dependence.df and self.predictor != "pooled rate":
             advice.append(_NEW_ROWS)
         return advice
 
@@ -208,6 +213,9 @@ def diagnose(
     Only the test of fit uses the model. The others look within the groups of `by`, net of the
     covariates, at rows of any positive weight alike.
 
+    Counts that the method fits exactly are compared with copies drawn from the model. Their size
+    (trials, exposure or pooled rate) takes the place of se, which is not tested for overstatement.
+
     Examples
     --------
     >>> import numpy as np
@@ -221,11 +229,13 @@ def diagnose(
     True
     """
     arguments = dict(locals())
-    refitter, random = Refitter.read(arguments), generator(rng)
+    refitter, random = Refitter.read(arguments, exact=True), generator(rng)
     if isinstance(refitter.spec.shape, Flat):
         raise ValueError("method 'naive' has no model to diagnose; choose another")
     table = refitter.table
     threads = check_threads(threads)
+    if table.exact_tallies is not None:
+        return _of_counts(refitter, threads, progress, random)
     post = refitter.shrink(table.estimate, table.se, threads, progress)
     errors = ErrorModel(arguments, threads)
     residuals = Residuals.of(errors.central(table), random)
@@ -250,4 +260,31 @@ def diagnose(
         spread_band=band,
         findings=tuple(filter(None, (errors.link, errors.shortfall))),
         se_from_estimate=bool(errors.link),
+    )
+
+
+def _of_counts(
+    refitter: Refitter, threads: int, progress: bool | None, random: np.random.Generator
+) -> Diagnosis:
+    table = refitter.table
+    assert table.counted is not None
+    assert table.tallies is not None
+    post = refitter.shrink_counts(table.tallies, threads, progress)
+    constant = replace(refitter, spec=refitter.spec._replace(moments=Constant()))
+    tests = CountTests(table.counted, post, random)
+    dependence, mean, scale = tests.dependence(constant.shrink_counts(table.tallies, threads))
+    fit, coverage = tests.fit(post)
+    return Diagnosis(
+        origin=table.origin.unindexed(),
+        dependence=dependence,
+        mean=mean,
+        scale=scale,
+        fit=fit,
+        overstated=Test(0.0, 0, 1.0),
+        method=post.model.method,
+        rows=len(tests.rows),
+        predictive_coverage=float(coverage),
+        spread_ratio=np.nan,
+        spread_band=(np.nan, np.nan),
+        predictor=table.counted.size_name,
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from empbayes._core.distributions import chi_square_cdf, chi_square_tail
+from empbayes._support.arrays import Floats, Ints
 from empbayes.assess.dependence import Test
 from empbayes.assess.error_model import ErrorModel
 from empbayes.assess.residuals import Residuals
@@ -12,8 +13,9 @@ from empbayes.data import Grouped
 from empbayes.model.scores import Scores, subset
 
 _CLASS_OF_RANK = np.repeat(np.arange(6), [1, 4, 5, 5, 4, 1])  # the outer classes are 5% tails
+COPIES = len(_CLASS_OF_RANK) - 1
 _ROWS_FOR_THIRDS = 300
-_ROWS_AT_ONCE = 20_000
+ROWS_AT_ONCE = 20_000
 _RUN = 5
 _MOST_BANDS, _RUNS_IN_A_BAND = 10, 20
 
@@ -28,24 +30,27 @@ def fit_test(
     rows, se, df = residuals.rows, residuals.batch.se, residuals.batch.df
     observed = post.estimate[rows]
     rank = np.empty(len(rows), dtype=np.int64)
-    for first in range(0, len(rows), _ROWS_AT_ONCE):
-        run = slice(first, first + _ROWS_AT_ONCE)
-        theta = subset(post, rows[run]).sample_prior(len(_CLASS_OF_RANK) - 1, rng=random)
+    for first in range(0, len(rows), ROWS_AT_ONCE):
+        run = slice(first, first + ROWS_AT_ONCE)
+        theta = subset(post, rows[run]).sample_prior(COPIES, rng=random)
         size = theta.shape
         error = random.normal(size=size) if df is None else random.standard_t(df[run, None], size)
         noise = se[run, None] * errors.factor(theta, rows[run]) * error
         rank[run] = np.sum(theta + noise < observed[run, None], axis=1)
+    return uniformity_test(rank, se)
 
+
+def uniformity_test(rank: Ints, se: Floats) -> tuple[Test, float]:
+    """Of ranks among `COPIES` copies, in each third of se; and the share within the middle 90%."""
     shares = np.bincount(_CLASS_OF_RANK) / len(_CLASS_OF_RANK)
-    edges = np.quantile(se, [1 / 3, 2 / 3] if len(rows) >= _ROWS_FOR_THIRDS else [1])
+    edges = np.quantile(se, [1 / 3, 2 / 3] if len(rank) >= _ROWS_FOR_THIRDS else [1])
     cell = np.searchsorted(edges, se) * len(shares) + _CLASS_OF_RANK[rank]
     counts = np.bincount(cell, minlength=3 * len(shares)).reshape(3, -1)
     counts = counts[counts.any(axis=1)]
     expected = counts.sum(axis=1, keepdims=True) * shares
     statistic, free = float(np.sum((counts - expected) ** 2 / expected)), counts.size - len(counts)
-    return Test(statistic, free, float(chi_square_tail(free, statistic))), counts[
-        :, 1:-1
-    ].sum() / len(rows)
+    coverage = counts[:, 1:-1].sum() / len(rank)
+    return Test(statistic, free, float(chi_square_tail(free, statistic))), coverage
 
 
 def overstated_test(residuals: Residuals) -> tuple[Test, float, tuple[float, float]]:

@@ -35,9 +35,10 @@ class Refitter:
     spec: Spec
 
     @staticmethod
-    def read(arguments: Mapping[str, Any]) -> Refitter:
+    def read(arguments: Mapping[str, Any], *, exact: bool = False) -> Refitter:
+        """Counts are taken as normal, unless `exact` and the method can do better."""
         spec = Spec.of(arguments)
-        table = read_table(**spec.columns(arguments))
+        table = read_table(**spec.columns(arguments), exact=spec.exact if exact else ())
         dataset = Dataset(table)
         adapted = spec.adapted(dataset, dataset.source)
         return Refitter(arguments.get("name", spec.name), table, adapted)
@@ -52,8 +53,18 @@ class Refitter:
             model = revise(model, model.method, transform="identity")
         return Posterior(model, table, threads)
 
+    def shrink_counts(
+        self, tallies: Floats, threads: int = 1, progress: bool | None = False
+    ) -> Posterior[Model]:
+        """As `shrink` would, in natural units."""
+        table = self.table.recounted(tallies)
+        table.counts.check_fit()
+        return Posterior(self.spec.fit(Dataset(table, progress), threads), table, threads)
 
-def refitters(arguments: Mapping[str, Any], usual: Sequence[str]) -> list[Refitter]:
+
+def refitters(
+    arguments: Mapping[str, Any], usual: Sequence[str], *, exact: bool = False
+) -> list[Refitter]:
     """The arguments apply to each of `methods`, but method, moments and shape add one more."""
     entries = _entries(usual if arguments["methods"] is None else arguments["methods"])
     extra = {name: arguments[name] for name in PARTS if arguments[name] is not None}
@@ -62,7 +73,9 @@ def refitters(arguments: Mapping[str, Any], usual: Sequence[str]) -> list[Refitt
     if not entries:
         raise ValueError("methods is empty")
     shared = {name: value for name, value in arguments.items() if name not in PARTS}
-    compared = [Refitter.read(_shared_with(entry, shared) | entry) for entry in entries]
+    compared = [
+        Refitter.read(_shared_with(entry, shared) | entry, exact=exact) for entry in entries
+    ]
     names = [refitter.name for refitter in compared]
     for name in names:
         if names.count(name) > 1:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,8 +12,10 @@ from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_count, check_positive, check_threads
 from empbayes.assess.comparison import Comparison
 from empbayes.assess.error_model import ErrorModel
-from empbayes.assess.objectives import objective
-from empbayes.assess.refitting import MOST_DRAWS, refitters, run_draws
+from empbayes.assess.objectives import Objective, SquaredError, objective
+from empbayes.assess.refitting import MOST_DRAWS, Refitter, refitters, run_draws
+from empbayes.assess.thinning import as_tested, thin
+from empbayes.fitting.shapes.fixed import Flat
 from empbayes.model.sampling import Seed
 
 _USUAL_METHODS = ("naive", "independent-gauss", "close")
@@ -153,6 +157,10 @@ def validate(
     estimates are independent and normal with the stated se. Where se was computed from the
     estimate, it is computed afresh from each training copy.
 
+    Counts are thinned instead: the share omega / (1 + omega) of each row's trials or exposure is
+    held out at random. Losses are then in natural units; a lift is judged as the difference over
+    the pooled rate.
+
     References
     ----------
     Chen, "Empirical Bayes When Estimation Precision Predicts Parameters". Section 3.4.
@@ -173,29 +181,19 @@ def validate(
     check_count("draws", draws, 1, MOST_DRAWS)
     check_positive("omega", omega)
     threads = check_threads(threads)
-    compared = refitters(arguments, _USUAL_METHODS)
+    compared = refitters(arguments, _USUAL_METHODS, exact=True)
     table = compared[0].table
+    if table.counted is not None:  # judged in natural units
+        table = replace(table, schema=replace(table.schema, likelihood=table.counted))
     usable = np.logical_and.reduce([refitter.table.usable for refitter in compared])
     goal = objective(loss, table, usable, top, within, above)
     rows = goal.strata.rows
-
-    # A row that no method can fit is left as it is.
-    noisy = np.logical_or.reduce([refitter.table.usable for refitter in compared])
-    errors = ErrorModel(arguments, threads)
-    scale = np.where(noisy, errors.noise(table), 0.0)
-    central_se = errors.central(table).se * np.sqrt(1 + omega)
-    test_variance = (1 + 1 / omega) * scale[rows] ** 2
-
-    def split(random: np.random.Generator) -> Floats:
-        shift = np.zeros(len(scale))
-        shift[noisy] = scale[noisy] * random.standard_normal(np.count_nonzero(noisy))
-        training = table.estimate + np.sqrt(omega) * shift
-        # An se that was computed from the whole estimate would leak the test copy.
-        training_se = np.where(noisy, central_se * errors.factor(training), table.se)
-        test = (table.estimate - shift / np.sqrt(omega))[rows]
-        means = (refitter.shrink(training, training_se).mean[rows] for refitter in compared)
-        return np.stack([goal.tally(mean, test, test_variance) for mean in means])
-
+    errors = ErrorModel(arguments, threads) if table.counted is None else None
+    split: Callable[[np.random.Generator], Floats]
+    if errors is None:
+        split = partial(_thinned_losses, compared, goal, omega / (1 + omega))
+    else:
+        split = _coupled_losses(compared, goal, omega, errors)
     results = run_draws(split, draws, rng, threads, progress)
     tallies = sum(results, np.zeros(())) / draws
 
@@ -211,12 +209,54 @@ def validate(
         covariance=deviations @ deviations.T / (len(rows) * (len(rows) - 1)),
         df=len(rows) - 1,
         omega=omega,
-        refuted=bool(errors.shortfall),
+        refuted=bool(errors and errors.shortfall),
         notes=(
-            *filter(None, (errors.link, errors.shortfall)),
+            *filter(None, (errors.link, errors.shortfall) if errors else ()),
             *_notes(len(rows), omega, loss == "mse" and losses.min() < 0, table.df is not None),
         ),
     )
+
+
+def _coupled_losses(
+    compared: list[Refitter], goal: Objective, omega: float, errors: ErrorModel
+) -> Callable[[np.random.Generator], Floats]:
+    table, rows = compared[0].table, goal.strata.rows
+    # A row that no method can fit is left as it is.
+    noisy = np.logical_or.reduce([refitter.table.usable for refitter in compared])
+    scale = np.where(noisy, errors.noise(table), 0.0)
+    central_se = errors.central(table).se * np.sqrt(1 + omega)
+    test_variance = (1 + 1 / omega) * scale[rows] ** 2
+
+    def split(random: np.random.Generator) -> Floats:
+        shift = np.zeros(len(scale))
+        shift[noisy] = scale[noisy] * random.standard_normal(np.count_nonzero(noisy))
+        training = table.estimate + np.sqrt(omega) * shift
+        # An se that was computed from the whole estimate would leak the test copy.
+        training_se = np.where(noisy, central_se * errors.factor(training), table.se)
+        test = (table.estimate - shift / np.sqrt(omega))[rows]
+        means = (refitter.shrink(training, training_se).mean[rows] for refitter in compared)
+        return np.stack([goal.tally(mean, test, test_variance) for mean in means])
+
+    return split
+
+
+def _thinned_losses(
+    compared: list[Refitter], goal: Objective, share: float, random: np.random.Generator
+) -> Floats:
+    table, rows = compared[0].table, goal.strata.rows
+    assert table.counted is not None
+    assert table.tallies is not None
+    training, test, noise = thin(table.counted, table.tallies, share, random)
+    losses = []
+    for refitter in compared:
+        mean = refitter.shrink_counts(training).mean
+        if isinstance(refitter.spec.shape, Flat):  # a row with no trials left gets the others' mean
+            seen = (training[:, 1::2] > 0).all(axis=1)
+            mean = np.where(seen, mean, np.nanmean(mean[seen]))
+        if isinstance(goal, SquaredError):
+            mean = as_tested(table.counted, table.tallies, mean)
+        losses.append(goal.tally(mean[rows], test[rows], noise[rows]))
+    return np.stack(losses)
 
 
 def _notes(rows: int, omega: float, negative: bool, estimated_se: bool) -> tuple[str, ...]:

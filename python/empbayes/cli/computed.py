@@ -6,7 +6,6 @@ from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from empbayes._support.errors import warn
@@ -14,7 +13,6 @@ from empbayes._support.faults import RowError
 from empbayes.data import Estimates
 from empbayes.data.buffers import from_numpy
 from empbayes.data.columns import numbers
-from empbayes.data.counts import ONE_ARM, TWO_ARMS, caveat, count_blank, differences, proportions
 from empbayes.data.uncertainty import estimates
 from empbayes.streaming import arrow
 from empbayes.streaming.arrow import ArrowParts
@@ -67,32 +65,6 @@ class ComputedParts(ArrowParts):
         for name, values in zip(COMPUTED, (found.estimate, found.se), strict=True):
             frame = frame.append_column(name, from_numpy(values))
         return frame
-
-
-class CountedParts(ComputedParts):
-    def __init__(
-        self, parts: ArrowParts, successes: list[str], trials: list[str], *, for_fit: bool
-    ) -> None:
-        """One column of each gives proportions, and two give differences."""
-        counts = [name for arm in zip(successes, trials, strict=True) for name in arm]
-        arguments = ONE_ARM if len(trials) == 1 else TWO_ARMS
-        super().__init__(parts, dict(zip(arguments, counts, strict=True)))
-        # Summed over the first pass, since the caveat is on the whole input.
-        self._blank = np.zeros(2, np.int64) if for_fit and len(trials) == 2 else None
-
-    def pieces(self, columns: Sequence[str] | None) -> Iterator[pa.Table]:
-        yield from super().pieces(columns)
-        if columns is not None and self._blank is not None:
-            if text := caveat(*self._blank):
-                warn(text)
-            self._blank = None
-
-    def _compute(self, columns: dict[str, Any], *, large: bool) -> Estimates:
-        counts = list(columns.values())
-        found = proportions(*counts) if len(counts) == 2 else differences(*counts)
-        if self._blank is not None:
-            self._blank += count_blank(*counts)
-        return found
 
 
 class ConvertedParts(ComputedParts):

@@ -7,14 +7,22 @@ from itertools import chain
 from typing import Any
 
 from empbayes._support.checks import check_level
-from empbayes.cli.computed import ConvertedParts, CountedParts, computed_estimates
+from empbayes.cli.computed import ConvertedParts, computed_estimates
 from empbayes.cli.names import column_or_number, listed, number, resolve
 from empbayes.data import Schema
-from empbayes.data.likelihoods import PROPORTIONS, RATIOS
+from empbayes.data.count_likelihoods import BINOMIAL, DIFFERENCES, LIFTS, POISSON, CountLikelihood
+from empbayes.data.counts import Counts
+from empbayes.data.likelihoods import NORMAL, RATIOS
 from empbayes.data.uncertainty import FORMS, check_form
 from empbayes.streaming.arrow import ArrowParts
 
-_COUNTS = ("successes", "trials")
+_COUNTS = ("successes", "trials", "events", "exposure")
+_OPTIONS_FOR = {
+    BINOMIAL: ("proportions", "one column each with --successes and --trials"),
+    POISSON: ("rates", "one column each with --events and --exposure"),
+    LIFTS: ("lifts", "two columns each with --successes and --trials"),
+    DIFFERENCES: ("differences", "two columns each with --successes and --trials, without --lift"),
+}
 _UNCERTAINTY = tuple(chain(*FORMS))
 _MAY_BE_NUMBERS = ("se", "variance", "margin", "df")
 
@@ -28,12 +36,12 @@ class Measures:
             for role in ("estimate", *_UNCERTAINTY, *_COUNTS)
             if (name := vars(options).get(role)) is not None
         }
-        self._arms = _arms(given, options, schema)
-        if not self._arms:
+        self._counted = _counted(given, options, schema)
+        if not self._counted:
             form = tuple(role for role in _UNCERTAINTY if role in given)
             check_form(form or ("se",))
             given = {"estimate": "estimate", **({} if form else {"se": "se"}), **given}
-        self._given, self._df, self._for_fit = given, options.df, schema is None
+        self._given, self._df = given, options.df
 
         of_ratios = schema is not None and schema.likelihood is RATIOS
         self._options = {"log": True if of_ratios and options.log is None else options.log}
@@ -41,13 +49,13 @@ class Measures:
             if given.keys().isdisjoint(["lower", "margin"]):
                 raise ValueError("--interval-level is the level of --lower and --upper or --margin")
             self._options["level"] = check_level(options.interval_level)
-        self.computed = "se" not in given or bool(self._options["log"])
+        self.computed = not self._counted and ("se" not in given or bool(self._options["log"]))
 
     @property
     def anchors(self) -> dict[str, str]:
         """Numeric columns that the header must hold, by their options."""
         return {
-            f"--{role}": listed([name])[0] if self._arms else name
+            f"--{role}": listed([name])[0] if self._counted else name
             for role, name in self._given.items()
             if role not in _MAY_BE_NUMBERS or number(name) is None
         }
@@ -55,26 +63,25 @@ class Measures:
     def columns(self, names: list[str]) -> list[Any]:
         """The columns that they are read from, as the file spells them, and numbers."""
         found = self._resolved(names).values()
-        return list(chain(*found) if self._arms else found)
+        return list(chain(*found) if self._counted else found)
 
     def arguments(self, names: list[str]) -> dict[str, Any]:
         """`estimate`, `se` and `df`, for a request."""
-        if not self.computed:
+        estimates = computed_estimates("log" if self._options["log"] else "identity")
+        if self._counted:
+            arms = zip(*self._resolved(names).values(), strict=True)
+            estimates = Counts.of(self._counted, tuple(chain(*arms)))
+        elif not self.computed:
             return self._resolved(names)
-        transform = "log" if self._options["log"] else "identity"
-        estimates = computed_estimates(PROPORTIONS.transform if self._arms == 1 else transform)
         return {"estimate": estimates, "se": None, "df": column_or_number(self._df, "--df", names)}
 
     def parts(self, stored: ArrowParts) -> ArrowParts:
         if not self.computed:
             return stored
-        found = self._resolved(stored.names)
-        if self._arms:
-            return CountedParts(stored, **found, for_fit=self._for_fit)
-        return ConvertedParts(stored, found, **self._options)
+        return ConvertedParts(stored, self._resolved(stored.names), **self._options)
 
     def _resolved(self, names: list[str]) -> dict[str, Any]:
-        if self._arms:
+        if self._counted:
             return {
                 role: [resolve(name, f"--{role}", names) for name in listed([given])]
                 for role, given in self._given.items()
@@ -88,18 +95,32 @@ class Measures:
         }
 
 
-def _arms(given: dict[str, str], options: Namespace, schema: Schema | None) -> int:
-    """How many pairs of counts there are: 0, 1 or 2."""
+def _counted(
+    given: dict[str, str], options: Namespace, schema: Schema | None
+) -> CountLikelihood | None:
+    """The likelihood of the counts, if any were named."""
+    fitted = None if schema is None else schema.likelihood
     arms = {len(listed([given[role]])) for role in _COUNTS if role in given}
-    if arms and (given.keys() != set(_COUNTS) or options.log or arms not in ({1}, {2})):
+    lift = vars(options).get("lift")
+    counted: CountLikelihood | None = None
+    if given.keys() == {"events", "exposure"} and arms == {1}:
+        counted = POISSON
+    elif given.keys() == {"successes", "trials"} and arms in ({1}, {2}):
+        two_arms = LIFTS if lift or fitted in (LIFTS, LIFTS.approximation) else DIFFERENCES
+        counted = BINOMIAL if arms == {1} else two_arms
+    if arms and (counted is None or options.log):
         raise ValueError(
             "--successes and --trials take the place of --estimate, its uncertainty and --log, and "
-            "both name one column (a proportion) or two (a difference)"
+            "both name one column (a proportion) or two (a difference); so do --events and "
+            "--exposure, with one column each"
         )
-    if schema is not None and (schema.likelihood is PROPORTIONS) != (arms == {1}):
-        raise ValueError(
-            "the model was not fitted on proportions, so it cannot score them"
-            if arms == {1}
-            else "the model is for proportions: name one column each with --successes and --trials"
-        )
-    return max(arms, default=0)
+    if lift and counted is not LIFTS:
+        raise ValueError("--lift needs two columns each in --successes and --trials")
+    for kind, (name, columns) in _OPTIONS_FOR.items():
+        needed = fitted is kind or (fitted is kind.approximation and fitted is not NORMAL)
+        if needed and counted is not kind:
+            raise ValueError(f"the model is for {name}: name {columns}")
+    if counted is not None and fitted not in (None, counted, counted.approximation):
+        name = _OPTIONS_FOR[counted][0]
+        raise ValueError(f"the model was not fitted on {name}, so it cannot score them")
+    return counted

@@ -17,7 +17,7 @@ _EXAMPLES = {
     ],
     "fit": [
         "empbayes fit history.parquet -o model.json",
-        "empbayes fit tests.csv --successes clicks_a,clicks_b --trials n_a,n_b --on rate -o m.json",
+        "empbayes fit tests.csv --successes clicks_a,clicks_b --trials n_a,n_b --lift -o m.json",
     ],
     "score": ["empbayes score model.json 'new/*.parquet' --outputs mean,sd -o scored.parquet"],
     "effects": [
@@ -161,6 +161,9 @@ def _counts(parser: Any) -> None:
     add = parser.add_argument_group("counts, in place of --estimate and --se").add_argument
     add("--successes", metavar="COLS", help="one column for a proportion, or a,b for a less b")
     add("--trials", metavar="COLS", help="as many columns")
+    add("--lift", action="store_true", help="for two arms, a over b less 1 in place of a less b")
+    add("--events", metavar="COL", help="for a rate")
+    add("--exposure", metavar="COL", help="the time or population at risk, or the expected count")
 
 
 def _covariates(parser: Any) -> None:

@@ -79,6 +79,7 @@ class Batch(Grouped):
     se: Floats
     covariates: Floats  # (rows, columns), in the schema's order; a category is its code 0, 1, ...
     df: Floats | None = None  # may be infinite
+    tallies: Floats | None = None  # the counts that the estimate and se were computed from
     # With df, the shape sees copies of each row at several true errors: this is each over se.
     widening: Floats | None = None
 

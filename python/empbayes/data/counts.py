@@ -1,48 +1,71 @@
-"""Estimates and standard errors from counts of successes and trials."""
+"""Counts to shrink: proportions, rates, and the lifts or differences of two arms."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from empbayes._support.arrays import Bools, Floats, Ints
-from empbayes._support.faults import refuse
 from empbayes.data.columns import look_up, numbers, origin_of
+from empbayes.data.count_likelihoods import BINOMIAL, DIFFERENCES, LIFTS, POISSON, CountLikelihood
 from empbayes.data.estimates import Estimates
-from empbayes.data.frames import Origin
-from empbayes.data.likelihoods import PROPORTIONS
-from empbayes.data.ranges import check_weights
+from empbayes.data.frames import is_streamed
 
-# The arguments, as messages name them.
-ONE_ARM = ("successes", "trials")
-TWO_ARMS = ("successes_a", "trials_a", "successes_b", "trials_b")
 
-_PLAIN_DIFFERENCE = 3.0  # in pooled standard errors
-# Past this share of rows with nothing to count, 95% intervals cover under 90%.
-_MOST_BLANK = 0.25
-_FEWEST_BLANK = 10  # fewer say too little about the rest
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Counts(Estimates):
+    """Counts, with the normal approximation to them as `estimate` and `se`.
+
+    Where the columns are names that are yet to be read, those two are None.
+    """
+
+    likelihood: CountLikelihood
+    columns: tuple[Any, ...] = field(repr=False)
+    stream: Any = field(default=None, repr=False)  # the data that hold them, if read in batches
+
+    @staticmethod
+    def of(likelihood: CountLikelihood, columns: tuple[Any, ...], data: Any = None) -> Counts:
+        known: dict[str, Any] = {
+            "likelihood": likelihood,
+            "transform": likelihood.approximation.transform,
+        }
+        if isinstance(columns[0], str) and (data is None or is_streamed(data)):
+            known.update(estimate=None, se=None)
+            return Counts(columns=columns, stream=data, **known)
+        pairs = zip(likelihood.arguments, columns, strict=True)
+        given = {name: look_up(values, name, data) for name, values in pairs}
+        read = [numbers(values, name) for name, values in given.items()]
+        origin = origin_of(given, data)
+        tallies = likelihood.tallies(read)
+        estimate, se = likelihood.estimates(tallies, likelihood.approximation)
+        tallies.flags.writeable = estimate.flags.writeable = se.flags.writeable = False
+        return Counts(estimate=estimate, se=se, columns=tuple(tallies.T), origin=origin, **known)
 
 
 def proportions(successes: Any, trials: Any, *, data: Any = None) -> Estimates:
-    """Turn counts into proportions to shrink. The results are then proportions too.
+    """Take counts of successes as binomial, to shrink. The results are proportions.
 
     Parameters
     ----------
-    successes, trials : float, array-like of shape (rows,) or str
-        The counts. A row with no trials gets the prior.
-    data : data frame or dict, optional
-        Holds the columns that other arguments name.
+    successes, trials : int, array-like of shape (rows,) or str
+        Whole numbers. A row with no trials gets the prior.
+    data : data frame, dict, path, Arrow dataset or Dask frame, optional
+        Holds the columns that other arguments name. It may be given to `shrink` instead.
 
     Returns
     -------
     Estimates
         To pass alone to `shrink`, `fit` or `Model.posterior`.
 
+    Raises
+    ------
+    ValueError
+        For a negative or fractional count, or more successes than trials.
+
     Notes
     -----
-    With k successes in n trials, the estimate is arcsin √((k + 1/4) / (n + 1/2)). It is nearly
-    unbiased for arcsin √p, and has the standard error 1 / (2 √n) whatever the rate p (Brown, 2008).
+    The default method's prior is a mixture of betas, which may depend on the trials and on
+    covariates. The other methods take `estimate` and `se` as normal: with k successes in n trials
+    these are arcsin √((k + 1/4) / (n + 1/2)) and 1 / (2 √n) (Brown, 2008).
 
     Examples
     --------
@@ -51,40 +74,113 @@ def proportions(successes: Any, trials: Any, *, data: Any = None) -> Estimates:
     >>> bool(0.25 < post.mean[0] < 0.4)
     True
     """
-    (hits, size), origin = _read(ONE_ARM, [successes, trials], data)
-    with np.errstate(divide="ignore"):
-        se = 0.5 / np.sqrt(size)
-    angle = np.arcsin(np.sqrt((hits + 0.25) / (size + 0.5)))
-    return _estimates(angle, se, origin=origin, transform=PROPORTIONS.transform)
+    return Counts.of(BINOMIAL, (successes, trials), data)
 
 
-def counts_of(angle: Floats, se: Floats) -> tuple[Floats, Floats]:
-    """The successes and trials from which `proportions` gives these estimates."""
-    trials = 0.25 / np.square(se)
-    return np.clip(np.square(np.sin(angle)) * (trials + 0.5) - 0.25, 0, trials), trials
-
-
-def differences(
-    successes_a: Any, trials_a: Any, successes_b: Any, trials_b: Any, *, data: Any = None
-) -> Estimates:
-    """Turn two arms' counts into the rate in arm a less the rate in arm b, to shrink.
+def rates(events: Any, exposure: Any, *, data: Any = None) -> Estimates:
+    """Take counts of events as Poisson, to shrink. The results are events per unit of exposure.
 
     Parameters
     ----------
-    successes_a, trials_a, successes_b, trials_b : float, array-like of shape (rows,) or str
-        The counts. A row with an empty arm gets the prior.
-    data : data frame or dict, optional
-        Holds the columns that other arguments name.
+    events : int, array-like of shape (rows,) or str
+        Whole numbers.
+    exposure : float, array-like of shape (rows,) or str
+        The time, area or population at risk. With an expected count, the results are relative
+        risks. A row with no exposure gets the prior.
+    data : data frame, dict, path, Arrow dataset or Dask frame, optional
+        Holds the columns that other arguments name. It may be given to `shrink` instead.
 
     Returns
     -------
     Estimates
         To pass alone to `shrink`, `fit` or `Model.posterior`.
 
+    Raises
+    ------
+    ValueError
+        For a negative or fractional count, a negative exposure, or events with no exposure.
+
     Notes
     -----
-    The standard error is the binomial one at the arms' pooled rate, or nearer their own rates where
-    these plainly differ. It is never 0.
+    The default method's prior is a mixture of gammas, which may depend on the exposure and on
+    covariates. The other methods take `estimate` and `se` as normal: with k events in an exposure
+    n these are √((k + 1/4) / n) and 1 / (2 √n).
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> post = eb.shrink(eb.rates([0, 12, 31, 7], [0.5, 10.0, 25.0, 8.0]))
+    >>> bool(0.5 < post.mean[0] < 1.2)
+    True
+    """
+    return Counts.of(POISSON, (events, exposure), data)
+
+
+def lifts(
+    successes_a: Any, trials_a: Any, successes_b: Any, trials_b: Any, *, data: Any = None
+) -> Estimates:
+    """Take two arms' counts as binomial, to shrink the lift p_a / p_b − 1.
+
+    Parameters
+    ----------
+    successes_a, trials_a, successes_b, trials_b : int, array-like of shape (rows,) or str
+        Whole numbers, in any allocation. A row with an empty arm gets the prior.
+    data : data frame, dict, path, Arrow dataset or Dask frame, optional
+        Holds the columns that other arguments name. It may be given to `shrink` instead.
+
+    Returns
+    -------
+    Estimates
+        To pass alone to `shrink`, `fit` or `Model.posterior`.
+
+    Raises
+    ------
+    ValueError
+        For a negative or fractional count, or more successes than trials.
+
+    Notes
+    -----
+    The default method conditions on the successes of both arms together. Its prior may depend on
+    their pooled rate and not on their traffic, so a model of finished tests scores running ones.
+    The other methods take `estimate` and `se`, which are of log(1 + lift), as normal.
+
+    Examples
+    --------
+    >>> import empbayes as eb
+    >>> post = eb.shrink(eb.lifts([330, 210, 95], 10_000, [300, 200, 100], 10_000))
+    >>> bool(0 < post.mean[0] < 0.1)
+    True
+    """
+    return Counts.of(LIFTS, (successes_a, trials_a, successes_b, trials_b), data)
+
+
+def differences(
+    successes_a: Any, trials_a: Any, successes_b: Any, trials_b: Any, *, data: Any = None
+) -> Estimates:
+    """Take two arms' counts as binomial, to shrink the difference p_a − p_b.
+
+    Parameters
+    ----------
+    successes_a, trials_a, successes_b, trials_b : int, array-like of shape (rows,) or str
+        Whole numbers, in any allocation. A row with an empty arm gets the prior.
+    data : data frame, dict, path, Arrow dataset or Dask frame, optional
+        Holds the columns that other arguments name. It may be given to `shrink` instead.
+
+    Returns
+    -------
+    Estimates
+        To pass alone to `shrink`, `fit` or `Model.posterior`.
+
+    Raises
+    ------
+    ValueError
+        For a negative or fractional count, or more successes than trials.
+
+    Notes
+    -----
+    The default method fits the model of `lifts`, and scales each lift by its row's rate. The other
+    methods take `estimate` and `se` as normal. That se is the binomial one at the arms' pooled
+    rate, or nearer their own rates where these plainly differ. It is never 0.
 
     Examples
     --------
@@ -93,66 +189,4 @@ def differences(
     >>> found.estimate.round(2)
     array([ 0.1 , -0.03])
     """
-    counts, origin = _read(TWO_ARMS, [successes_a, trials_a, successes_b, trials_b], data)
-    hits, size = np.stack(counts[::2]), np.stack(counts[1::2])
-    rates = hits / np.where(size == 0, 1.0, size)
-    se = np.sqrt(_variance_of_difference(rates, size))
-    return _estimates(rates[0] - rates[1], se, origin=origin, caveat=caveat(*count_blank(*counts)))
-
-
-def _variance_of_difference(rates: Floats, size: Floats) -> Floats:
-    """Both arguments are (arms, rows).
-
-    At the arms' own rates the variance would rise and fall with the estimate's own noise, which a
-    prior that depends on se takes for signal. At the pooled rate, with N/(N − 1), it is the exact
-    variance given the total count if the arms do not differ. Where they are z > 3 of those errors
-    apart, each rate moves from the pooled one to its own by the share 1 − 9/z².
-    """
-    total = size.sum(axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        least = 0.5 / np.clip(total, 2, 1e15)  # 1 − least must not round to 1
-        pooled = np.clip((rates * size).sum(axis=0) / total, least, 1 - least)
-
-        def at(rate: Floats) -> Floats:
-            variance: Floats = (rate * (1 - rate) / size).sum(axis=0) / (1 - 2 * least)
-            return variance
-
-        excess = np.square((rates[0] - rates[1]) / _PLAIN_DIFFERENCE) / at(pooled)
-        variance = at(pooled + (1 - 1 / np.maximum(excess, 1)) * (rates - pooled))
-    return np.where((size == 0).any(axis=0), np.inf, variance)
-
-
-def count_blank(hits_a: Floats, size_a: Floats, hits_b: Floats, size_b: Floats) -> Ints:
-    """The rows with no success or no failure in both arms together, and all that have trials."""
-    hits, size = hits_a + hits_b, size_a + size_b
-    counted: Bools = (size > 0) & ~np.isnan(hits)
-    blank = np.count_nonzero(counted & (np.minimum(hits, size - hits) < 1))
-    return np.array([blank, np.count_nonzero(counted)])
-
-
-def caveat(blank: int, rows: int) -> str | None:
-    if blank < _FEWEST_BLANK or blank <= _MOST_BLANK * rows:
-        return None
-    return (
-        f"{blank:,} of {rows:,} rows have no success, or no failure in both arms together. Counts "
-        "this small are far from normal, so the intervals are too short: pool the rows into "
-        "larger units, or use a binomial model"
-    )
-
-
-def _read(names: tuple[str, ...], arguments: list[Any], data: Any) -> tuple[list[Floats], Origin]:
-    """The columns, which alternate between successes and their trials, and their frame."""
-    given = {
-        name: look_up(values, name, data) for name, values in zip(names, arguments, strict=True)
-    }
-    columns = [check_weights(numbers(values, name), name) for name, values in given.items()]
-    origin = origin_of(given, data)
-    columns = list(np.broadcast_arrays(*columns))
-    for k in range(0, len(columns), 2):
-        refuse(columns[k] > columns[k + 1], columns[k], names[k], f"must not exceed {names[k + 1]}")
-    return columns, origin
-
-
-def _estimates(estimate: Floats, se: Floats, **options: Any) -> Estimates:
-    estimate.flags.writeable = se.flags.writeable = False
-    return Estimates(estimate=estimate, se=se, **options)
+    return Counts.of(DIFFERENCES, (successes_a, trials_a, successes_b, trials_b), data)

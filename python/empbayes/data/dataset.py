@@ -29,6 +29,7 @@ class Dataset:
     def __init__(self, table: Table, progress: bool | None = None) -> None:
         self.table, self.progress = table, progress
         self.schema, self.has_df = table.schema, table.df is not None
+        self.counted = table.counted
 
     @property
     def counts(self) -> RowCounts:

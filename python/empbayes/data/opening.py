@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from empbayes._support import hooks
 from empbayes.data.coding import Census, conform
+from empbayes.data.counts import Counts
 from empbayes.data.dataset import Dataset
 from empbayes.data.estimates import Estimates
 from empbayes.data.frames import PLAIN, Origin, column_names, find_name, is_streamed, library_of
@@ -25,6 +26,7 @@ def read_table(
 
     `columns` are the other arguments of `make_request`.
     """
+    data = _with_stream(estimate, data)
     origin = estimate.origin if isinstance(estimate, Estimates) else PLAIN
     known = origin.table(data)
     if origin.units is not None:
@@ -41,6 +43,14 @@ def read_table(
     if request.by or request.covariates:
         return conform(table, Census.of(table).schema(), strict=False)
     return table
+
+
+def _with_stream(estimate: Any, data: Any) -> Any:
+    if not isinstance(estimate, Counts) or estimate.stream is None:
+        return data
+    if data is not None and data is not estimate.stream:
+        raise ValueError("data must be left out: the counts are read in batches from their own")
+    return estimate.stream
 
 
 def _lent(frame: Any, schema: Schema | None, columns: Mapping[str, Any]) -> Any:
@@ -71,6 +81,7 @@ def open_dataset(
     """As `read_table`, but a Parquet path, an Arrow dataset or a Dask frame is left where it is."""
     if progress not in (None, True, False):
         raise ValueError(f"progress must be True, False or None; got {progress!r}")
+    data = _with_stream(estimate, data)
     if data is not None and is_streamed(data):
         return cast(Dataset, hooks.open_stream(data, progress, estimate=estimate, se=se, **columns))
     return Dataset(read_table(estimate, se, data=data, **columns), progress)

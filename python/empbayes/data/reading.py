@@ -39,9 +39,16 @@ def read_rows(request: Request, data: Any = None) -> Table:
     if data is not None or not _UNLABELLED.issuperset(map(type, columns.values())):
         origin = origin_of(columns, data)
 
-    estimate = numbers(columns["estimate"], "estimate")
+    counted, tallies = request.counted, None
+    if counted is None:
+        estimate = numbers(columns["estimate"], "estimate")
+        se = _numbers(columns, "se", len(estimate))
+    else:
+        tallies = counted.tallies(
+            [numbers(columns[name], name, strided=True) for name in counted.arguments]
+        )
+        estimate, se = counted.estimates(tallies, request.likelihood)
     rows = len(estimate)
-    se = _numbers(columns, "se", rows)
     df = None if request.df is None else _numbers(columns, "df", rows)
     weights = None if request.weights is None else _numbers(columns, "weights", rows)
     covariates, group, schema = np.empty((rows, 0)), None, _BARE
@@ -61,7 +68,7 @@ def read_rows(request: Request, data: Any = None) -> Table:
         se = within_limits(se)
         for other in (weights, df):
             estimate = estimate if other is None else np.where(np.isnan(other), np.nan, estimate)
-    return Table(estimate, se, covariates, schema, group, weights, df, origin)
+    return Table(estimate, se, covariates, schema, group, weights, df, origin, tallies, counted)
 
 
 def _numbers(columns: dict[str, Any], name: str, rows: int, *, strided: bool = False) -> Floats:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,11 @@ from empbayes._support.errors import warn
 from empbayes._support.faults import brief
 from empbayes.data import frames
 from empbayes.data.columns import as_array, is_scalar, look_up
+from empbayes.data.count_likelihoods import CountLikelihood
+from empbayes.data.counts import Counts
 from empbayes.data.estimates import Estimates
 from empbayes.data.labels import split
-from empbayes.data.likelihoods import LIKELIHOODS, NORMAL, PROPORTIONS, Likelihood
+from empbayes.data.likelihoods import LIKELIHOODS, NORMAL, Likelihood
 from empbayes.data.schema import Schema
 
 MOST_COVARIATES = 1000
@@ -54,6 +56,9 @@ class Request:
     weights: Any = None
     df: Any = None
     likelihood: Likelihood = NORMAL
+    # Counts, which give the estimate and se; `likelihood` is theirs, or approximates it.
+    counted: CountLikelihood | None = None
+    tallies: tuple[Any, ...] = ()
 
     def groups(self) -> dict[str, Any]:
         return named_columns("by", self.by)
@@ -61,6 +66,8 @@ class Request:
     def columns(self) -> dict[str, Any]:
         """Every column, under the name that messages give it."""
         columns = {"estimate": self.estimate, "se": self.se}
+        if self.counted is not None:
+            columns = dict(zip(self.counted.arguments, self.tallies, strict=True))
         for wanted in self.covariates:
             columns[wanted.argument] = wanted.column
         if self.by:
@@ -83,11 +90,15 @@ def make_request(
     weights: Any = None,
     df: Any = None,
     schema: Schema | None = None,
+    exact: Collection[Likelihood] = (),
 ) -> Request:
-    """`data` is used for its columns' names and lengths alone. A request stands as it is."""
+    """`data` is used for its columns' names and lengths alone. A request stands as it is.
+
+    Counts keep their likelihood if it is among the `exact` ones, or is the schema's.
+    """
     if isinstance(estimate, Request):
-        return estimate
-    likelihood = NORMAL
+        return _made_exact(estimate, exact)
+    likelihood, counts = NORMAL, estimate if isinstance(estimate, Counts) else None
     if isinstance(estimate, Estimates):
         if se is not None:
             raise ValueError(f"se must be left out: the {type(estimate).__name__} holds its own")
@@ -96,6 +107,8 @@ def make_request(
             warn(estimate.caveat)
         origin = estimate.origin
         estimate, se, df = estimate.estimate, estimate.se, estimate.df if df is None else df
+        if counts is not None:
+            estimate = counts.columns[0]
         if origin.library == "pandas" and np.ndim(estimate) == 1:  # for the check of indexes
             estimate = frames.Origin("pandas", origin.index).frame({"estimate": estimate})[
                 "estimate"
@@ -107,10 +120,17 @@ def make_request(
         hint = "; a data frame goes in data=" if frames.is_frame(estimate) else ""
         raise ValueError(f"estimate and se are both required{hint}")
 
-    if likelihood is PROPORTIONS and df is not None:
-        raise ValueError("df must be left out: the standard errors of proportions are exact")
+    if counts is not None and df is not None and likelihood is not NORMAL:
+        raise ValueError("df must be left out: the standard errors of counts are not estimated")
 
     request = Request(estimate=estimate, se=se, weights=weights, df=df, likelihood=likelihood)
+    if counts is not None:
+        if data is None and isinstance(estimate, str):
+            raise ValueError(
+                f"{counts.likelihood.arguments[0]} is the name {estimate!r}, which needs data="
+            )
+        request.counted, request.tallies = counts.likelihood, (estimate, *counts.columns[1:])
+        request = _made_exact(request, exact if schema is None else [schema.likelihood])
     given: list[tuple[str, Any]] = []
     named: list[bool] = []
     if covariates is not None:
@@ -124,7 +144,11 @@ def make_request(
         request.covariates = _for_fitting(given, categorical, auxiliary or {})
         return request
 
-    if likelihood is not schema.likelihood:
+    if request.likelihood is not schema.likelihood:
+        if isinstance(schema.likelihood, CountLikelihood):
+            raise ValueError(
+                f"the model is of counts: it scores only {schema.likelihood.made_by}, without df"
+            )
         raise ValueError(
             f"the model was fitted on the {schema.likelihood.transform} scale, and these estimates "
             f"are on the {likelihood.transform} scale: it scores only {schema.likelihood.made_by}"
@@ -139,6 +163,12 @@ def make_request(
         whole = schema.by in frames.column_names(data)
         request.by = tuple(_in_data(n, data) for n in ([schema.by] if whole else split(schema.by)))
     return request
+
+
+def _made_exact(request: Request, exact: Collection[Likelihood]) -> Request:
+    if request.counted is None or request.counted not in exact or request.df is not None:
+        return request
+    return replace(request, likelihood=request.counted)
 
 
 def name_of(column: Any) -> str | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from empbayes._support.arrays import Bools, Floats, Ints
 from empbayes._support.errors import warn
 from empbayes._support.results import lazy
 from empbayes.data.batches import Batch
+from empbayes.data.count_likelihoods import CountLikelihood
 from empbayes.data.frames import PLAIN, Origin
 from empbayes.data.labels import Codes
 from empbayes.data.schema import Schema
@@ -60,6 +61,9 @@ class Table:
     weights: Floats | None = None  # as given, not scaled
     df: Floats | None = None
     origin: Origin = PLAIN
+    # The counts, (rows, 2 or 4), that the estimate and se were computed from.
+    tallies: Floats | None = None
+    counted: CountLikelihood | None = None
 
     def __len__(self) -> int:
         return len(self.estimate)
@@ -89,11 +93,27 @@ class Table:
         """Some of the rows, for scoring."""
         optional = (self.group, self.weights, self.df)
         taken: list[Any] = [None if column is None else column[rows] for column in optional]
-        return Table(self.estimate[rows], self.se[rows], self.covariates[rows], self.schema, *taken)
+        columns = self.estimate[rows], self.se[rows], self.covariates[rows]
+        part = Table(*columns, self.schema, *taken)
+        if self.tallies is None:
+            return part
+        return replace(part, tallies=self.tallies[rows], counted=self.counted)
+
+    def recounted(self, tallies: Floats) -> Table:
+        """The same rows of counts, with other counts."""
+        assert self.counted is not None
+        estimate, se = self.counted.estimates(tallies, self.schema.likelihood)
+        return replace(self, estimate=estimate, se=se, tallies=tallies)
+
+    @property
+    def exact_tallies(self) -> Floats | None:
+        """None unless the likelihood reads them."""
+        return self.tallies if self.schema.likelihood is self.counted else None
 
     def batch(self, rows: Ints | slice, offsets: Ints, weights: Floats | None = None) -> Batch:
         """Some usable rows, in the order of their groups."""
         columns = {"estimate": self.estimate, "se": self.se, "covariates": self.covariates}
         taken = {name: column[rows] for name, column in columns.items()}
         df = None if self.df is None else self.df[rows]
-        return Batch(offsets=offsets, weights=weights, df=df, **taken)
+        tallies = None if self.tallies is None else self.tallies[rows]
+        return Batch(offsets=offsets, weights=weights, df=df, tallies=tallies, **taken)

@@ -18,6 +18,7 @@ def settings_for(schema: Schema, **options: Any) -> fit.Settings:
     if not all(map(str.isascii, names)):  # labels need not be Unicode
         names = [name.encode(errors="backslashreplace").decode() for name in names]
     return fit.Settings(
+        likelihood=schema.likelihood.name,
         levels=[len(each.levels or ()) for each in schema.predictors],
         slope_names=names,
         **options,
@@ -28,7 +29,9 @@ def fit_table(settings: fit.Settings, table: Table, threads: int) -> tuple[Param
     """By the very code of `empbayes::fit`."""
     levels = [len(each.levels or ()) for each in table.schema.covariates]
     columns = table.estimate, table.se, table.covariates, table.group, table.weights
-    return fit.fit_table(settings, *columns, levels, len(table.schema.groups or ()), threads)
+    return fit.fit_table(
+        settings, *columns, table.exact_tallies, levels, len(table.schema.groups or ()), threads
+    )
 
 
 def fit_source(
@@ -43,9 +46,11 @@ def fit_source(
 
 def _run(task: fit.Pass, threads: int, rows: Batch | Standardised) -> fit.Sums:
     if isinstance(rows, Standardised):
-        return task.run(rows.offsets, rows.z, rows.nu, rows.weights, None, rows.zero, None, threads)
+        return task.run(
+            rows.offsets, rows.z, rows.nu, rows.weights, None, rows.zero, None, None, threads
+        )
     columns = rows.estimate, rows.se, rows.weights, rows.widening, None, rows.covariates
-    return task.run(rows.offsets, *columns, threads)
+    return task.run(rows.offsets, *columns, rows.tallies, threads)
 
 
 def _merge(sums: fit.Sums, more: fit.Sums) -> fit.Sums:

@@ -9,7 +9,6 @@ import numpy as np
 
 from empbayes._support.checks import check_bounds, check_flag
 from empbayes.data import Schema
-from empbayes.data.likelihoods import PROPORTIONS
 from empbayes.fitting.moments.base import Moments
 
 
@@ -38,7 +37,7 @@ class Options(NamedTuple):
             "covariates": len(schema.predictors) > 0,
             "m of your own": not moments.centred_at_zero,
             f"bounds that exclude {likelihood.null:g}": not lower <= likelihood.null <= upper,
-            "proportions": likelihood is PROPORTIONS,
+            "proportions or rates": likelihood.limits[0] == likelihood.null,
         }
         if self.symmetric and (found := [name for name in conflicts if conflicts[name]]):
             raise ValueError(
@@ -46,12 +45,11 @@ class Options(NamedTuple):
             )
         if self.bounds is None:
             return self
-        lower, upper = likelihood.to_fitted(np.array(self.bounds))
+        lower, upper = likelihood.to_link(np.array(self.bounds))
         if not lower < upper:
-            rule = (
-                "a ratio must reach above 0"
-                if likelihood.null
-                else "a proportion must overlap 0 to 1"
-            )
+            least, most = likelihood.limits
+            rule = f"a ratio or a rate must reach above {least:g}"
+            if most == 1:
+                rule = "a proportion must overlap 0 to 1"
             raise ValueError(f"bounds of {rule}; got {self.bounds!r}")
         return self._replace(bounds=(lower, upper))

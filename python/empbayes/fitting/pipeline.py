@@ -16,8 +16,9 @@ from empbayes._core.definition import FitRecord, NoisePrior
 from empbayes._core.fit import Settings
 from empbayes.data import Batch, Dataset, Extent, Job, Source, Standardised
 from empbayes.data.batches import Rows
-from empbayes.fitting.default import fit_source, fit_table
+from empbayes.fitting.default import fit_source, fit_table, settings_for
 from empbayes.fitting.moments.base import FittedMoments, Moments
+from empbayes.fitting.moments.constant import Constant
 from empbayes.fitting.moments.spline import Spline
 from empbayes.fitting.options import Options
 from empbayes.fitting.shapes.base import FittedShape, Shape
@@ -34,7 +35,12 @@ def fit_model(
     options: Options,
     threads: int,
 ) -> Model:
-    if isinstance(moments, Spline) and isinstance(shape, SmoothNpmle):
+    if isinstance(shape, SmoothNpmle) and isinstance(moments, Constant):
+        if dataset.schema.likelihood is dataset.counted:
+            flags = {"trends": False, "zeros": shape.zeros, "symmetric": options.symmetric}
+            settings = settings_for(dataset.schema, **flags)
+            return _fit_together(dataset, source, name, settings, options, threads)
+    elif isinstance(moments, Spline) and isinstance(shape, SmoothNpmle):
         settings = moments._settings(
             dataset.schema,
             zeros=shape.zeros,
@@ -131,6 +137,8 @@ def _mirrored(signed: tuple[str, ...], rows: Rows) -> Rows:
     both = rows.apply(lambda column: np.repeat(column, 2, axis=0), 2 * rows.offsets)
     for name in signed:
         getattr(both, name)[1::2] *= -1
+    if isinstance(both, Batch) and both.tallies is not None:
+        both.tallies[1::2] = np.roll(both.tallies[1::2], 2, axis=1)  # the arms change places
     halves = np.full(both.offsets[-1], 0.5) if both.weights is None else both.weights / 2
     return replace(both, weights=halves)
 

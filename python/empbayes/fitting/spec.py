@@ -7,15 +7,19 @@ from typing import Any, NamedTuple
 
 from empbayes._support.checks import check_choice
 from empbayes.data import Batch, Dataset, Source
-from empbayes.data.likelihoods import PROPORTIONS, Likelihood
+from empbayes.data.count_likelihoods import COUNT_LIKELIHOODS, DIFFERENCES
+from empbayes.data.likelihoods import NORMAL, Likelihood
 from empbayes.fitting.methods import DEFAULT, METHODS, moments_of, name_of
 from empbayes.fitting.moments.base import Moments
+from empbayes.fitting.moments.constant import Constant
 from empbayes.fitting.moments.spline import Spline
 from empbayes.fitting.options import Options
 from empbayes.fitting.pipeline import fit_model
 from empbayes.fitting.shapes.base import Shape
+from empbayes.fitting.shapes.fixed import Flat
 from empbayes.fitting.shapes.names import shape_of
 from empbayes.fitting.shapes.smooth_npmle import SmoothNpmle
+from empbayes.fitting.small_counts import warn_of_small_counts
 from empbayes.model.model import Model
 
 # The arguments of `shrink` by their part; `Options` has the rest.
@@ -52,6 +56,16 @@ class Spec(NamedTuple):
         """Whether the parts are the default method's, with any options."""
         return isinstance(self.moments, Spline) and isinstance(self.shape, SmoothNpmle)
 
+    @property
+    def exact(self) -> tuple[Likelihood, ...]:
+        """The likelihoods of counts that it fits as they are. It takes the others as normal."""
+        if not (
+            isinstance(self.moments, Spline | Constant) and isinstance(self.shape, SmoothNpmle)
+        ):
+            return ()
+        unbounded = self.options.bounds is None  # the prior is of lifts, not of differences
+        return tuple(each for each in COUNT_LIKELIHOODS if unbounded or each is not DIFFERENCES)
+
     def columns(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments with which `open_dataset` or `read_table` reads the rows for this fit."""
         given = {name: arguments.get(name) for name in ("estimate", "se", "data", *COLUMNS)}
@@ -63,15 +77,14 @@ class Spec(NamedTuple):
             return self
         schema, moments, shape = dataset.schema, self.moments, self.shape
         options = self.options.adapted(schema, moments)
-        if schema.likelihood is PROPORTIONS:
-            from empbayes.fitting.rare_counts import parts_for_proportions
-
-            moments, shape = parts_for_proportions(moments, shape, self.is_default, source)
+        counted = dataset.counted
+        if counted and counted is not schema.likelihood and not isinstance(shape, Flat):
+            warn_of_small_counts(counted, source)
         conflicts = {
             "a method other than the default": not self.is_averaged,
             "df": dataset.has_df,
             "symmetric=True": options.symmetric,
-            "proportions": schema.likelihood is PROPORTIONS,
+            "counts": counted is not None and schema.likelihood is not NORMAL,
         }
         if found := [name for name in conflicts if conflicts[name]]:
             if options.se_from_estimate:

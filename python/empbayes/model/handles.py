@@ -9,7 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from empbayes._core import definition, model
+from empbayes._support.arrays import Floats
 from empbayes.data import Covariate, Schema
+from empbayes.data.count_likelihoods import CountLikelihood, count_likelihood
 from empbayes.data.likelihoods import NORMAL, Likelihood, likelihood_of
 from empbayes.model.mixtures import Mixtures
 
@@ -40,7 +42,7 @@ def make_handle(
         )
         description = describe(Schema(tuple(columns), _codes(schema.groups)), method, fit)
     numbers = (base or definition.Parameters()).replace(
-        transform=schema.likelihood.transform, **parameters
+        likelihood=schema.likelihood.name, transform=schema.likelihood.transform, **parameters
     )
     return Handle(description, numbers)
 
@@ -51,19 +53,28 @@ def known(priors: Mixtures, likelihood: Likelihood = NORMAL, method: str = "know
         groups=tuple(range(len(priors))) if len(priors) > 1 else None, likelihood=likelihood
     )
     moments = definition.Moments(floor=np.ones(len(priors)))
-    return make_handle(method, schema, None, moments=moments, priors=priors)
+    two_arms = isinstance(likelihood, CountLikelihood) and likelihood.two_arms
+    pools = [definition.PooledRates()] * len(priors) * two_arms
+    return make_handle(method, schema, None, moments=moments, priors=priors, pooled_rates=pools)
 
 
-def unobserved(handle: Handle, rows: int) -> model.Scoring:
+def unobserved(handle: Handle, rows: int, tallies: Floats | None = None) -> model.Scoring:
     """Rows with an infinite se, whose posterior is the prior; with groups, one row for each."""
     group = np.arange(rows, dtype=np.int32) if handle.parameters.groups > 1 else None
-    return model.Scoring(handle, np.zeros(rows), np.full(rows, np.inf), np.empty(0), group, None, 0)
+    return model.Scoring(
+        handle, np.zeros(rows), np.full(rows, np.inf), np.empty(0), group, None, 0, tallies
+    )
 
 
 def schema_of(handle: Handle) -> Schema:
     names = handle.description
     covariates = (Covariate(c.name, _tuple(c.levels), c.auxiliary) for c in names.covariates)
-    likelihood = likelihood_of(handle.parameters.transform)
+    name = handle.parameters.likelihood
+    likelihood = (
+        likelihood_of(handle.parameters.transform)
+        if name == NORMAL.name
+        else count_likelihood(name)
+    )
     return Schema(tuple(covariates), _tuple(names.groups), names.by, likelihood)
 
 

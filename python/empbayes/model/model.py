@@ -15,10 +15,13 @@ from empbayes._core.model import Scoring
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_choice, check_threads
 from empbayes._support.errors import warn
+from empbayes._support.faults import refuse
 from empbayes._support.report import Report
 from empbayes._support.results import Result, lazy
 from empbayes.data import Covariate, Dataset, Estimates, Schema, Table, open_dataset, read_table
 from empbayes.data.columns import is_scalar, numbers
+from empbayes.data.count_likelihoods import CountLikelihood
+from empbayes.data.counts import Counts
 from empbayes.model.coefficients import Coefficients
 from empbayes.model.findings import LIKELY
 from empbayes.model.handles import Handle, describe, known, make_handle, priors_of, schema_of
@@ -207,6 +210,8 @@ class Model(Result):
         se : float, array-like of shape (rows,) or str, optional
             Standard errors; by default the column "se". One number serves for every row of `data`,
             `covariates` or `by`. If `se_from_estimate`, they are those of a typical estimate.
+            For proportions and rates, se stands for 1 / (2 √n), with n the trials or the exposure;
+            two arms are taken at their usual pooled rate.
         data : data frame or dict, optional
             Holds the columns that other arguments name.
         covariates : array-like of shape (rows, p), dict, frame or names, optional
@@ -221,7 +226,8 @@ class Model(Result):
         Returns
         -------
         m, s : ndarray of shape (rows,)
-            Such that theta = m + s · tau, with tau drawn from `prior`.
+            Such that theta = m + s · tau, with tau drawn from `prior`. For counts, that is the
+            logit of a proportion, the log of a rate, or the log of the ratio of two arms.
 
         Examples
         --------
@@ -243,6 +249,10 @@ class Model(Result):
             lone = len({each.name for each in schema.covariates}) == 1
             rows = max(_rows_in(data), _rows_in(covariates, lone), _rows_in({"by": by}))
         zeros = Estimates(estimate=np.zeros(rows), se=errors, transform=schema.likelihood.transform)
+        if isinstance(schema.likelihood, CountLikelihood):
+            values = np.broadcast_to(numbers(errors, "se", data), rows)
+            refuse(values < 0, values, "se", "must not be negative")
+            zeros = Counts.of(schema.likelihood, tuple(schema.likelihood.of_se(values).T))
         table = read_table(zeros, data=data, covariates=covariates, by=by, df=df, schema=schema)
         unlinked = (
             revise(self, self.method, se_links=[]) if self.handle.parameters.se_links else self
@@ -342,7 +352,16 @@ class Model(Result):
             se = table.se if df is None else self.handle.moments_se(table.se, group, df)
             codes = np.zeros(len(table), np.int64) if group is None else group.astype(np.int64)
             covariates = self._predictions.extend(se, covariates, codes)
-        return Scoring(self.handle, table.estimate, table.se, covariates, group, df, threads)
+        return Scoring(
+            self.handle,
+            table.estimate,
+            table.se,
+            covariates,
+            group,
+            df,
+            threads,
+            table.exact_tallies,
+        )
 
 
 def wrap(

@@ -7,6 +7,7 @@ import numpy as np
 from empbayes._core import LARGEST_VALUE, SMALLEST_SE
 from empbayes._support.arrays import Floats, Ints
 from empbayes.data import Schema, offsets_of
+from empbayes.data.count_likelihoods import CountLikelihood
 from empbayes.model.handles import Handle, known, priors_of, unobserved
 from empbayes.model.mixtures import Mixtures
 from empbayes.model.terms import INDEX, LOG_SE, Terms
@@ -19,11 +20,14 @@ def profile(handle: Handle, schema: Schema, groups: Ints) -> Floats | None:
     """(3, groups, points): se, and theta's prior mean and sd there. `groups` must increase.
 
     Covariates are held at their means, where their terms vanish. se is NaN if the prior does not
-    depend on it. None if the prior is flat, or has other inputs.
+    depend on it. None if the prior is flat, or has other inputs. For counts, their size stands
+    in the place of se.
     """
     parameters, fit, priors = handle.parameters, handle.description.fit, priors_of(handle)
     centred = len(schema.predictors) if fit is not None and fit.slope_names else 0
-    moments = _in_se_alone(parameters.moments, range(centred))
+    moments = _in_se_alone(
+        parameters.moments, range(centred), isinstance(schema.likelihood, CountLikelihood)
+    )
     if moments is None or parameters.bins > 1 or not priors.sizes[groups].all():
         return None
     se = _standard_errors(moments, groups)
@@ -31,7 +35,12 @@ def profile(handle: Handle, schema: Schema, groups: Ints) -> Floats | None:
     offsets = offsets_of(np.bincount(owners, minlength=parameters.groups))
     m, s = moments.at(np.nan_to_num(se.ravel(), nan=1.0), np.empty((se.size, 0)), offsets, 1)
     of_theta = known(_without_faint(priors.take(owners)).moved(m, s), schema.likelihood)
-    return np.reshape([se.ravel(), *unobserved(of_theta, se.size).mean_and_sd()], (3, *se.shape))
+    along, tallies = se.ravel(), None
+    if isinstance(schema.likelihood, CountLikelihood):
+        along = 0.25 / along**2
+        tallies = schema.likelihood.of_sizes(np.nan_to_num(along))
+    found = unobserved(of_theta, se.size, tallies).mean_and_sd()
+    return np.reshape([along, *found], (3, *se.shape))
 
 
 def _without_faint(priors: Mixtures) -> Mixtures:
@@ -43,12 +52,16 @@ def _without_faint(priors: Mixtures) -> Mixtures:
     return priors.replace(weights=kept / np.bincount(owners, kept)[owners])
 
 
-def _in_se_alone(moments: Terms, centred: range) -> Terms | None:
+def _in_se_alone(moments: Terms, centred: range, in_scale: bool) -> Terms | None:
+    """`in_scale` if the covariates' terms in log s vanish at their means too."""
     mean = [term for term in moments.mean if term.input not in centred]
     index = [term for term in moments.index if term.input not in centred]
-    if any(term.input not in (LOG_SE, INDEX) for term in (*index, *mean, *moments.variance)):
+    variance = [term for term in moments.variance if not (in_scale and term.input in centred)]
+    if any(term.input not in (LOG_SE, INDEX) for term in (*index, *mean, *variance)):
         return None
-    return moments.replace(index=index, mean=mean, extra=(), zero_odds=(), bias=(), error=())
+    return moments.replace(
+        index=index, mean=mean, variance=variance, extra=(), zero_odds=(), bias=(), error=()
+    )
 
 
 def _standard_errors(moments: Terms, groups: Ints) -> Floats:

@@ -49,7 +49,10 @@ class Scores(Result, Generic[ModelT]):
 
     @property
     def estimate(self) -> Floats:
-        """ndarray of shape (rows,): The estimates that were scored; for proportions, arcsin √p."""
+        """ndarray of shape (rows,): The estimates that were scored.
+
+        For counts they are in the units of the results, unless the method approximates them.
+        """
         return self.table.estimate
 
     @property

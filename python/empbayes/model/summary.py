@@ -11,6 +11,7 @@ import numpy as np
 from empbayes._core.definition import FitRecord
 from empbayes._support.report import Report, TextTable, preview
 from empbayes.data import Label, Schema
+from empbayes.data.count_likelihoods import POISSON, CountLikelihood
 from empbayes.data.frames import PLAIN
 from empbayes.model.coefficients import Coefficients
 from empbayes.model.effects.result import MOST_GROUPS, Effects
@@ -87,7 +88,10 @@ class _Parts:
             return self._groups(self.schema.groups)
         if (found := profile(self.handle, self.schema, np.zeros(1, np.int64))) is not None:
             first = int(np.isnan(found[0, 0, 0]))
-            header, rows = ("se", "mean", "sd")[first:], found[first:, 0].T.tolist()
+            header, rows = (
+                (self.schema.likelihood.size_name, "mean", "sd")[first:],
+                found[first:, 0].T.tolist(),
+            )
             return TextTable(f"The prior of {self._effect}{self.held}", header, rows)
         return None
 
@@ -133,15 +137,18 @@ class _Parts:
                 yield heading, ", ".join(names[:_MOST_NAMES]) + more
         if schema.likelihood.transformed:
             yield "Scale", schema.likelihood.scale_note
+        if isinstance(likelihood := schema.likelihood, CountLikelihood):
+            kind = "Poisson" if likelihood is POISSON else "binomial"
+            yield "Counts", f"{kind}; m, s and any slopes are for {likelihood.link_name}"
         if np.isfinite(bounds := np.array([moments.lower, moments.upper])).any():
-            lower, upper = schema.likelihood.to_results(bounds)
+            lower, upper = schema.likelihood.from_link(bounds)
             yield "Bounds", f"m is held from {lower:g} to {upper:g}"
 
     def _errors(self) -> _Facts:
         if noise := self.parameters.noise:
             df = _span(np.array([each.df for each in noise]), ".3g")
             yield "Standard errors", f"estimated; moderated by a prior with {df} degrees of freedom"
-        elif len(chances := self.fit.se_from_estimate):
+        elif len(chances := self.fit.se_from_estimate) and self.schema.likelihood.name == "normal":
             linked = share_of_groups(chances > LIKELY)
             yield (
                 "Standard errors",
@@ -153,7 +160,8 @@ class _Parts:
         if len(priors.weights) == 0:
             yield "Prior", "flat: no shrinkage"
             return
-        kind, plural = ("normal component", "s") if priors.scales.any() else ("point mass", "es")
+        family = {"normal": "normal", "poisson": "gamma"}.get(self.schema.likelihood.name, "beta")
+        kind, plural = (f"{family} component", "s") if priors.scales.any() else ("point mass", "es")
         text = f"{_span(priors.sizes, ',')} {kind}{plural if priors.sizes.max() > 1 else ''}"
         yield "Prior", text + f", in each of {bins} bins of se" * (bins > 1)
         zeros = priors.null_mass
@@ -191,7 +199,10 @@ class _Parts:
         if (found := profile(self.handle, self.schema, largest)) is not None:
             columns["prior mean"] = [_span(values, ".3g") for values in found[1]]
             columns["prior sd"] = [_span(values, ".3g") for values in found[2]]
-            notes = [f"The prior is of {self._effect}, over the group's range of se{self.held}."]
+            size = self.schema.likelihood.size_name
+            notes = [
+                f"The prior is of {self._effect}, over the group's range of {size}{self.held}."
+            ]
         if len(rows) > MOST_GROUPS:
             title = f"The {MOST_GROUPS} largest groups (all have {_span(rows, ',')} rows)"
         return TextTable.of(title, columns, notes)

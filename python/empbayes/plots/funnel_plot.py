@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -59,6 +60,9 @@ def funnel(
     """
     table, found = canvas.one_group(post, group, level)
     likelihood = table.schema.likelihood
+    if table.counted is likelihood and table.counted is not None and table.tallies is not None:
+        # A count's own se moves with it, which would make the cloud lopsided.
+        table = replace(table, se=table.counted.se_at(found.mean.estimate, table.tallies))
     deepest = min(table.se.max(), _NOISIEST * np.quantile(table.se, 0.9))
     kept = table.take(table.se <= deepest)
     shown = kept.take(canvas.thin(check_count("points", points), kept.se, kept.estimate))

@@ -6,10 +6,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from empbayes.data import Table, read_table
+from empbayes.data.count_likelihoods import CountLikelihood
+from empbayes.data.counts import Counts
 from empbayes.model.model import Model
 from empbayes.model.posterior import Posterior
 from empbayes.model.prior import Prior
+from empbayes.model.prior_profile import profile
 from empbayes.plots import canvas
+from empbayes.plots.count_plots import draw_density, prior_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +29,8 @@ def prior(
     """Draw the prior's density as a curve, and its point masses as stems.
 
     A fitted prior is that of tau = (theta − m) / s, where m and s are its location and scale. Its
-    share of exact zeros is stated above it.
+    share of exact zeros is stated above it. For counts it is a typical row's prior, in the units of
+    the results.
 
     Parameters
     ----------
@@ -51,6 +57,10 @@ def prior(
     whole, fitted = _prior_of(source, group)
     if len(whole.weights) == 0:
         raise ValueError("source has the flat prior, which cannot be drawn")
+    if not isinstance(source, Prior) and (row := _typical_counts(source, group)) is not None:
+        ax = canvas.axes(ax)
+        draw_density(ax, source.model if isinstance(source, Posterior) else source, row)
+        return ax
     share = 1 - whole.null_mass
     low, high = Prior(whole.weights, whole.locations, whole.scales).quantile([0.01, 0.99])
     far = (np.abs(whole.locations - (low + high) / 2) > 3 * (high - low)) & (low < high)
@@ -83,6 +93,28 @@ def prior(
     if has_density and len(where):
         ax.legend(fontsize="small")
     return ax
+
+
+def _typical_counts(source: Posterior | Model, group: object) -> Table | None:
+    """The row of middle prior mean or, without rows, one of middle size. None unless of counts."""
+    model = source.model if isinstance(source, Posterior) else source
+    schema = model.schema
+    if not isinstance(schema.likelihood, CountLikelihood):
+        return None
+    code = 0 if group is None else canvas.group_code(schema, group)
+    if isinstance(source, Posterior):
+        table = source.table
+        table = table.take(table.usable & (table.group is None or table.group == code))
+        if len(table):
+            return table.take(
+                np.argsort(prior_of(model, table).mean_and_sd()[0])[[len(table) // 2]]
+            )
+    found = profile(model.handle, schema, np.array([code]))
+    if found is None or schema.covariates:
+        raise ValueError("a prior for counts with covariates is drawn at a row: pass the posterior")
+    tallies = schema.likelihood.of_sizes(np.nan_to_num(found[0, :, found.shape[2] // 2]))
+    by = None if schema.groups is None else [schema.groups[code]]
+    return read_table(Counts.of(schema.likelihood, tuple(tallies.T)), by=by, schema=schema)
 
 
 def _prior_of(source: Posterior | Model | Prior, group: object) -> tuple[Prior, bool]:

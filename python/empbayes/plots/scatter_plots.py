@@ -13,6 +13,7 @@ from empbayes.data import Table
 from empbayes.model.posterior import Posterior
 from empbayes.model.prior import Prior
 from empbayes.plots import canvas
+from empbayes.plots.count_plots import draw_trend, prior_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +28,8 @@ def moments(
 ) -> Axes:
     """Draw the estimates against se, with the prior's mean and its central 90%.
 
-    Covariates are held at typical values, and the estimates adjusted to match.
+    Covariates are held at typical values, and the estimates adjusted to match. Counts are drawn
+    against their trials, exposure or pooled rate.
 
     Parameters
     ----------
@@ -58,6 +60,8 @@ def moments(
     """
     table = _rows(post, group)
     held = replace(table, covariates=np.tile(_typical_covariates(table), (len(table), 1)))
+    if table.exact_tallies is not None:
+        return _moments_of_counts(post, table, held, canvas.axes(ax), check_count("points", points))
     estimate = table.estimate
     if table.covariates.shape[1]:
         estimate = estimate - _moments_of(post, table)[0] + _moments_of(post, held)[0]
@@ -143,6 +147,40 @@ def shrinkage(
     return ax
 
 
+def _moments_of_counts(post: Posterior, table: Table, held: Table, ax: Axes, points: int) -> Axes:
+    assert table.counted is not None
+    assert table.tallies is not None
+    sizes, estimate = table.counted.sizes(table.tallies), table.estimate
+    if table.covariates.shape[1]:
+        own, typical = (prior_of(post.model, rows).mean_and_sd()[0] for rows in (table, held))
+        estimate = estimate - own + typical if table.counted.two_arms else estimate * typical / own
+    shown = canvas.thin(points, sizes, estimate)
+    label = f"estimates{canvas.shown_of(len(shown), len(table))}"
+    style: dict[str, Any] = {"color": canvas.DATA, "alpha": 0.35, "linewidths": 0, "label": label}
+    ax.scatter(sizes[shown], estimate[shown], s=canvas.dot_size(len(shown)), **style)
+    codes, largest = _largest_groups(table)
+    for code in largest:
+        rows = np.flatnonzero(codes == code)
+        flags = {"band": len(largest) == 1, "named": code == largest[0]}
+        draw_trend(ax, post.model, held.take(rows[:1]), sizes[rows], **flags)
+    if len(table) >= 4 * _ROWS_IN_A_BIN:
+        binned = _binned_means(sizes, estimate)
+        ax.plot(*binned, "o", color=canvas.ACCENT, markersize=4, label="binned means")
+    ax.set_xscale("log")
+    canvas.plain_log_ticks(ax.xaxis)
+    name = table.counted.result_name + ", net of covariates" * bool(table.covariates.shape[1])
+    ax.set(xlabel=table.counted.size_name.capitalize(), ylabel=name)
+    canvas.legend_above(ax, 2)
+    return ax
+
+
+def _largest_groups(table: Table) -> tuple[Ints, Ints]:
+    """Each row's code, and those of the groups that get a curve."""
+    codes = np.zeros(len(table), np.int64) if table.group is None else table.group.astype(np.int64)
+    sizes = np.bincount(codes)
+    return codes, np.argsort(-sizes, kind="stable")[: min(_MOST_CURVES, np.count_nonzero(sizes))]
+
+
 def _rows(post: Posterior, group: object) -> Table:
     """The rows with a finite, positive se, in `group` if one is given."""
     canvas.check_kind("post", post, Posterior)
@@ -169,9 +207,7 @@ def _moments_of(post: Posterior, table: Table) -> tuple[Floats, Floats, Floats]:
 
 
 def _draw_curves(ax: Axes, post: Posterior, held: Table) -> None:
-    codes = np.zeros(len(held), dtype=np.int32) if held.group is None else held.group
-    sizes = np.bincount(codes)
-    largest = np.argsort(-sizes, kind="stable")[: min(_MOST_CURVES, np.count_nonzero(sizes))]
+    codes, largest = _largest_groups(held)
     for code in largest:
         line = held.take(_spanning(held.se, np.flatnonzero(codes == code)))
         prior = post.model.priors[(held.schema.groups or (None,))[code]]

@@ -73,7 +73,7 @@ class StreamedDataset(Dataset):
     ) -> None:
         self.parts, self.progress, self._request = parts, progress, request
         self.columns = _named_columns(request, parts.names)
-        self.has_df = request.df is not None
+        self.has_df, self.counted = request.df is not None, request.counted
         if schema is None:
             self.counts.check_fit()
         self.schema = schema or self._census.schema()

@@ -1,0 +1,122 @@
+#include "fit/count_problem.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fit/average.hpp"
+
+namespace empbayes::fitting {
+namespace {
+
+// The variance that is expected of log rates, and of log lifts, until the rows show it.
+constexpr double kUnseenInRates = 0.3, kUnseenInLifts = 0.08;
+
+constexpr double kTinyShare = 0.1;    // of the zeros
+constexpr double kTinyEvents = 10.0;  // that all the zeros would have at such rates
+
+double times_log(double count, double value) { return count > 0 ? count * std::log(value) : 0.0; }
+
+}  // namespace
+
+Beliefs beliefs_about(Likelihood likelihood) {
+  Beliefs beliefs;
+  if (likelihood == Likelihood::kNormal) return beliefs;
+  beliefs.bias_sd = beliefs.coincidences = 0.0;
+  if (has_two_arms(likelihood)) return beliefs;
+  // Rates of exactly 0 are unusual, and then mostly a minority.
+  beliefs.zeros_chance = 0.5;
+  beliefs.all_zero_chance = 0.0;
+  beliefs.zero_count = 1.0;
+  beliefs.slab_count = 3.0;
+  beliefs.slab_noise = 0.0;
+  return beliefs;
+}
+
+Bulk with_bounded_noise(Likelihood likelihood, Bulk bulk) {
+  if (likelihood == Likelihood::kNormal) return bulk;
+  const double unseen = has_two_arms(likelihood) ? kUnseenInLifts : kUnseenInRates;
+  bulk.noise =
+      std::min(bulk.noise, unseen * std::max(std::sqrt(bulk.rows) / kBeliefs.unseen_variance, 1.0));
+  return bulk;
+}
+
+CountColumns::CountColumns(const Problem& problem, const Points& points)
+    : likelihood_(problem.freedom.likelihood) {
+  for (Vector* values : {&events_, &trials_, &offset_, &log_factor_, &null_})
+    values->assign(problem.size(), 0.0);
+  faint_.assign(problem.size(), 1.0);
+  const bool poisson = likelihood_ == Likelihood::kPoisson;
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    const auto [k, n, offset, null_offset] = points[i].count;
+    events_[i] = k;
+    trials_[i] = n;
+    offset_[i] = problem.origin + offset;
+    const double peak = times_log(k, k / n) + (poisson ? -k : times_log(n - k, (n - k) / n));
+    const double sd = std::sqrt(1 / (k + 0.5) + (poisson ? 0.0 : 1 / (n - k + 0.5))) / problem.unit;
+    log_factor_[i] = -peak - std::log(sd);
+    const double log_null = has_two_arms(likelihood_)
+                                ? k * null_offset - n * std::log1p(std::exp(null_offset))
+                                : (k > 0 ? -HUGE_VAL : 0.0);
+    null_[i] = std::exp(std::max(log_null + log_factor_[i], -450.0));
+    // Where events are rare, so are they among the outliers: one event is no sign of being one.
+    const bool any = k > 0 && (poisson || k < n);
+    const double expected = std::exp(-2 * points[i].log_se);
+    faint_[i] = 0.25 / (std::hypot(1.0, sd) + std::abs(problem.y[i])) *
+                (any || n == 1 ? std::min(3 * expected, 1.0) : 1.0);
+  }
+}
+
+const kernels::CountFamily& CountColumns::family() const {
+  return likelihood_ == Likelihood::kPoisson ? kernels::counts().poisson
+                                             : kernels::counts().binomial;
+}
+
+kernels::CountPoints CountColumns::view(const Problem& problem) const {
+  return {problem.size(),        events_.data(),
+          trials_.data(),        offset_.data(),
+          log_factor_.data(),    null_.data(),
+          problem.weight.data(), faint_.data(),
+          problem.unit,          least_concentration(likelihood_)};
+}
+
+void take_bulk_from(const Fitted& pilot, Problem& problem) {
+  const Component part = pilot.candidate.component(0);
+  Bulk& bulk = problem.bulk;
+  bulk.centre = part.location;
+  bulk.noise = std::min(bulk.noise, problem.marginal.noise);
+  // Less what the pilot's own prior put there.
+  const double unseen = bulk.generous_variance() - bulk.variance;
+  const double least = least_concentration(problem.freedom.likelihood) * problem.unit * problem.unit;
+  bulk.variance = std::max(1 / (std::exp(-2 * part.log_scale) + least) - unseen, 0.0);
+  problem.marginal.variance = std::max(problem.marginal.variance, bulk.variance);
+}
+
+void add_tiny_rates(const Problem& problem, AveragePrior& prior) {
+  if (prior.zero_share <= 0) return;
+  double events = 0.0;  // at the usual rate
+  for (std::size_t i = 0; i < problem.places.size(); ++i) {
+    events +=
+        prior.zero_share * problem.weight[i] / (problem.noise[i] * problem.unit * problem.unit);
+  }
+  const double moved = kTinyShare * prior.zero_share;
+  prior.zero_share -= moved;
+  const double weight = moved / (1 - prior.zero_share), per_unit = 1 / problem.unit;
+  for (Normal& part : prior.shape) part.weight *= 1 - weight;
+  prior.shape.push_back(
+      {weight, -std::log1p(events / kTinyEvents) * per_unit, per_unit * per_unit});
+}
+
+void add_unseen_lifts(const Problem& problem, AveragePrior& prior) {
+  double information = 0.0;  // on a variance of 0, times 2
+  for (std::size_t i = 0; i < problem.places.size(); ++i) {
+    information += prior.zero_share * problem.weight[i] / (problem.noise[i] * problem.noise[i]);
+  }
+  const double unseen = kBeliefs.unseen_variance / std::sqrt(information);
+  const double usual = kUnseenInLifts / (problem.unit * problem.unit);
+  prior.near_share =
+      std::max(prior.near_share, unseen * unseen / (unseen * unseen + 4 * usual * usual));
+  prior.near_scale =
+      std::sqrt(std::max(prior.near_scale * prior.near_scale, std::min(unseen, usual)));
+}
+
+}  // namespace empbayes::fitting

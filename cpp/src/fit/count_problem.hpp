@@ -1,0 +1,46 @@
+// Where a problem of counts differs from one of estimates: its kernel's columns and its beliefs.
+#pragma once
+
+#include "fit/beliefs.hpp"
+#include "fit/cholesky.hpp"
+#include "fit/points.hpp"
+#include "kernels/counts.hpp"
+#include "likelihood/counts.hpp"
+
+namespace empbayes::fitting {
+
+class Problem;
+struct AveragePrior;
+struct Fitted;
+
+Beliefs beliefs_about(Likelihood likelihood);
+
+// Logs and logits have a natural unit, so rare counts do not suggest effects as large as their
+// noise.
+Bulk with_bounded_noise(Likelihood likelihood, Bulk bulk);
+
+class CountColumns {
+ public:
+  CountColumns() = default;
+  // Of a problem whose units and weights are set.
+  CountColumns(const Problem& problem, const Points& points);
+
+  const kernels::CountFamily& family() const;
+  kernels::CountPoints view(const Problem& problem) const;
+
+ private:
+  Likelihood likelihood_ = Likelihood::kNormal;
+  Vector events_, trials_, offset_, log_factor_, null_, faint_;
+};
+
+// Rough estimates understate the spread of small counts, so the bulk takes the pilot's.
+void take_bulk_from(const Fitted& pilot, Problem& problem);
+
+// No data tell rates of 0 from those that give an event or two in all such rows, so part of the
+// zeros become these. The prior is in the problem's units.
+void add_tiny_rates(const Problem& problem, AveragePrior& prior);
+
+// Rare counts cannot tell lifts of 0 from ordinary ones, so more of the zeros are only near 0.
+void add_unseen_lifts(const Problem& problem, AveragePrior& prior);
+
+}  // namespace empbayes::fitting

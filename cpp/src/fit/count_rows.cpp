@@ -1,0 +1,94 @@
+#include "fit/count_rows.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fit/cholesky.hpp"
+
+namespace empbayes::fitting {
+namespace {
+
+constexpr double kLeastPooledSpread = 0.1;  // the squared coefficient of variation
+constexpr double kLargestScore = 5.0;       // of a row, in finding the bulk
+constexpr double kRefuted = 100.0;          // as a z-score
+constexpr double kUndecided = 2.8;          // the z-score of a row that may as well be 0 as not
+
+Expected expected_of(Likelihood likelihood, const Point::Count& count, double mean) {
+  return {likelihood, count.events, count.trials, mean + count.offset};
+}
+
+// The root of a bounded quasi-score with a prior variance of 1, and half an event to keep it
+// finite.
+double shift_to_bulk(Likelihood likelihood, const Points& points, const Vector& means) {
+  double shift = 0.0, reach = 4.0, last = 0.0;
+  for (int step = 0; step < 40; ++step) {
+    double score = 0.0, information = 0.0, side = 0.0;
+    for (std::size_t i = 0; i < points.size(); ++i) {
+      const Expected row = expected_of(likelihood, points[i].count, means[i] + shift);
+      const double share = points[i].weight / (1 + row.variance);
+      score += std::clamp(share * row.excess(), -kLargestScore * points[i].weight,
+                          kLargestScore * points[i].weight);
+      information += share * row.variance;
+      side += share * row.variance * row.sign;
+    }
+    const double move = (score + side / information / 2) / information;
+    if (move * last < 0) reach /= 2;
+    shift += last = std::clamp(move, -reach, reach);
+    if (std::abs(last) < 0.05) break;
+  }
+  return shift;
+}
+
+}  // namespace
+
+void CountTotals::add(Likelihood likelihood, const double* counts, double weight) {
+  const bool two = has_two_arms(likelihood);
+  const double k = counts[0] + (two ? counts[2] : 0.0), n = counts[1] + (two ? counts[3] : 0.0);
+  merge({weight * k, weight * n, weight * n * n, weight * k * k / n});
+}
+
+void CountTotals::merge(const CountTotals& other) {
+  events += other.events;
+  trials += other.trials;
+  squared_trials += other.squared_trials;
+  events_by_rate += other.events_by_rate;
+}
+
+double CountTotals::level(Likelihood likelihood) const {
+  if (has_two_arms(likelihood)) return 0.0;
+  return std::log((events + 0.5) /
+                  (likelihood == Likelihood::kPoisson ? trials : trials - events + 0.5));
+}
+
+PooledRates CountTotals::pooled_rates(double rows) const {
+  const double mean = (events + 0.5) / (trials + 1), binomial = mean * (1 - mean);
+  const double excess = events_by_rate - events * events / trials - (rows - 1) * binomial;
+  const double spread = std::max(excess, 0.0) / std::max(trials - squared_trials / trials, 1.0);
+  const double fewer = std::min(mean, 1 - mean);
+  const double doubt = fewer * fewer * (kLeastPooledSpread + 1 / (fewer * (trials + 1)));
+  return {mean, std::max(binomial / (spread + doubt) - 1, 1.0)};
+}
+
+double null_z_of(Likelihood likelihood, const Point::Count& count) {
+  if (!has_two_arms(likelihood)) return count.events > 0 ? kRefuted : 0.0;
+  const Expected row(likelihood, count.events, count.trials, count.null_offset);
+  return row.excess() / std::sqrt(row.variance + 0.25);
+}
+
+void add_rough_estimates(Likelihood likelihood, const Grid& grid, Points& points) {
+  Vector means;
+  for (const Point& point : points) means.push_back(grid.mean.at(grid.axis.place(point.x)));
+  const double shift = has_two_arms(likelihood) ? 0.0 : shift_to_bulk(likelihood, points, means);
+  for (std::size_t i = 0; i < points.size(); ++i) {
+    Point& point = points[i];
+    const Expected row = expected_of(likelihood, point.count, means[i] + shift);
+    point.y = means[i] + shift + row.rough_distance();
+    point.log_se = -std::log(std::max(row.variance, 1e-12)) / 2;
+    point.null_z = null_z_of(likelihood, point.count);
+    if (!has_two_arms(likelihood) && point.count.events == 0) {
+      point.null_z = kUndecided * std::exp(-row.expected / 4);
+    }
+  }
+}
+
+}  // namespace empbayes::fitting

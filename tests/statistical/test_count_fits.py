@@ -1,0 +1,120 @@
+"""The default on counts, beside the truth."""
+
+import numpy as np
+import pytest
+
+import empbayes as eb
+
+
+def coverage(post, truth):
+    lower, upper = post.interval()
+    return (lower <= truth) & (truth <= upper)
+
+
+def error(estimate, truth):
+    return np.mean((estimate - truth) ** 2)
+
+
+@pytest.mark.parametrize("mean_count", [0.3, 5, 10_000])
+@pytest.mark.parametrize(("rows", "most"), [(313, 1.14), (5000, 1.03)])
+def test_rates_are_shrunk_nearly_as_by_the_true_gamma_prior(mean_count, rows, most):
+    rng = np.random.default_rng(0)
+    exposure = 1e5 * mean_count * rng.lognormal(0, 1, 5000)
+    truth = rng.gamma(2, 0.5e-5, 5000)
+    events = rng.poisson(exposure * truth)
+    post = eb.shrink(eb.rates(events, exposure), by=np.arange(5000) // rows)
+    assert error(post.mean, truth) < most * error((2 + events) / (2e5 + exposure), truth)
+    assert coverage(post, truth).mean() > 0.92
+
+
+def test_a_few_high_rates_among_small_rows_do_not_lift_the_rest():
+    rng = np.random.default_rng(0)
+    trials = rng.lognormal(1.5, 2, 5000).astype(int)
+    truth = np.where(rng.random(5000) < 0.95, rng.beta(5, 500, 5000), rng.beta(30, 30, 5000))
+    post = eb.shrink(eb.proportions(rng.binomial(trials, truth), trials))
+    assert post.mean.mean() == pytest.approx(0.035, abs=0.005)
+    assert post.model.posterior(eb.proportions(0, 2)).mean[0] == pytest.approx(0.017, abs=0.005)
+    assert error(post.mean, truth) < 0.45 * truth.var()
+
+
+@pytest.mark.parametrize("zeros", [350, 351, 3250])
+def test_rates_of_zero_leave_the_other_rows_covered(zeros):
+    rng = np.random.default_rng(0)
+    truth = rng.beta(300, 700, 5000) * (np.arange(5000) >= zeros)
+    counts = eb.proportions(rng.binomial(100, truth), 100)
+    post = eb.shrink(counts)
+    assert 0.92 < coverage(post, truth)[zeros:].mean() < 0.995
+    assert coverage(post, truth)[:zeros].all()
+    assert (eb.shrink(counts, moments="spline").mean == post.mean).all()
+
+
+def two_arms(rng, rate, trials_a, trials_b, spread=0.3, rows=3000):
+    base = rate * rng.lognormal(0, 0.3, rows)
+    changed = base * rng.lognormal(0, spread, rows)
+    arms = rng.binomial(trials_a, changed), trials_a, rng.binomial(trials_b, base), trials_b
+    return arms, changed, base
+
+
+@pytest.mark.parametrize(
+    ("rate", "trials_a", "trials_b"),
+    [(0.001, 1500, 1500), (0.001, 2700, 300), (0.005, 3000, 300), (0.3, 500, 4500)],
+)
+def test_two_arms_are_covered_and_equal_ones_give_no_discovery(rate, trials_a, trials_b):
+    rng = np.random.default_rng(0)
+    arms, changed, base = two_arms(rng, rate, trials_a, trials_b, spread=0.3 if rate < 0.1 else 0.1)
+    equal = two_arms(rng, rate, trials_a, trials_b, spread=0.0)[0]
+    for make, truth in (eb.differences, changed - base), (eb.lifts, changed / base - 1):
+        assert coverage(eb.shrink(make(*arms)), truth).mean() > 0.92
+        assert not eb.shrink(make(*equal)).select(outside=0, fdr=0.1).any()
+
+
+def test_a_model_of_finished_tests_scores_running_ones():
+    rng = np.random.default_rng(0)
+    size = rng.lognormal(9, 1, 3000).astype(int) + 100
+    arms = two_arms(rng, 0.03, size, size, spread=0.2)[0]
+    model = eb.fit(eb.differences(*arms))
+    arms, changed, base = two_arms(rng, 0.03, size // 10, size // 10, spread=0.2)
+    post, refitted = model.posterior(eb.differences(*arms)), eb.shrink(eb.differences(*arms))
+    assert error(post.mean, changed - base) < 1.02 * error(refitted.mean, changed - base)
+    assert 0.93 < coverage(post, changed - base).mean() < 0.97
+
+
+def test_a_vast_difference_keeps_the_doubt_in_its_rate():
+    rng = np.random.default_rng(0)
+    high = rng.uniform(0.02, 0.08, 300)
+    counts = eb.differences(rng.binomial(1000, high), 1000, rng.binomial(1000, 0.001, 300), 1000)
+    assert coverage(eb.shrink(counts), high - 0.001).mean() > 0.92
+
+
+@pytest.mark.parametrize("kind", ["proportions", "rates", "differences"])
+def test_thinning_estimates_the_true_loss(kind):
+    rng = np.random.default_rng(0)
+    size, truth = rng.integers(1, 60, 4000), rng.beta(4, 16, 4000)
+    hits = rng.poisson(size * truth) if kind == "rates" else rng.binomial(size, truth)
+    other = (rng.binomial(50, 0.2, 4000), 50) if kind == "differences" else ()
+    counts = getattr(eb, kind)(hits, size, *other)
+    found = eb.validate(counts, methods=["naive", "close"], draws=20)
+    actual = error(eb.shrink(counts).mean, truth - 0.2 * bool(other))
+    assert found.best == "close"
+    assert found.loss["close"] == pytest.approx(actual, abs=3 * found.se["close"] + 0.05 * actual)
+    assert found.se["close"] < 0.4 * actual
+
+
+@pytest.mark.parametrize("slope", [0.0, 0.3])
+def test_diagnose_tells_whether_exposure_predicts_rare_rates(slope):
+    rng = np.random.default_rng(0)
+    exposure = rng.lognormal(0, 1, 4000)
+    events = rng.poisson(0.3 * exposure ** (1 + slope) * rng.gamma(3, 1 / 3, 4000))
+    found = eb.diagnose(eb.rates(events, exposure))
+    assert found.mean.p_value < 1e-4 if slope else found.p_value > 0.05
+    assert found.fit.p_value > 0.01
+    assert "exposure predicts theta" in str(found)
+
+
+@pytest.mark.parametrize("make", [eb.lifts, eb.differences])
+@pytest.mark.parametrize("rate", [0.001, 0.4])
+def test_diagnose_finds_no_fault_in_sound_tests(make, rate):
+    arms = two_arms(np.random.default_rng(0), rate / 2, 2000, 500, spread=0.1)[0]
+    found = eb.diagnose(make(*arms))
+    assert found.fit.p_value > 0.01
+    assert found.predictive_coverage == pytest.approx(0.9, abs=0.02)
