@@ -99,7 +99,7 @@ def validate(
     ----------
     estimate : array-like of shape (rows,), str or Estimates, optional
         The noisy estimates, or the name of a column of `data`; by default its column "estimate". A
-        result of `proportions`, `differences` or `ols_by_group` is passed alone.
+        result of `proportions`, `rates` or the like is passed alone.
     se : float, array-like of shape (rows,) or str, optional
         Their standard errors; by default the column "se". A row with se 0 is exact, and one with an
         infinite se gets the prior.

@@ -363,7 +363,8 @@ class Scores(Result, Generic[ModelT]):
         Notes
         -----
         A region is where the posterior density exceeds a threshold. Unlike that of `hpd`, the
-        threshold depends on the row's se but not on its estimate.
+        threshold depends on the row's se but not on its estimate. Counts that were fitted exactly
+        get their `hpd` sets.
 
         References
         ----------
