@@ -10,7 +10,9 @@ namespace {
 
 constexpr double kExactRows = 400;  // up to here, cells would save nothing
 constexpr double kWidestLogSeCell = 0.25;
-constexpr double kRoughCells = 24;  // over the range of x, before any fit
+constexpr double kRoughCells = 24;     // over the range of x, before any fit
+constexpr double kRoughestCell = 0.6;  // in sd of x
+constexpr int kMostZooms = 2;
 constexpr int kMostRegressions = 6;
 constexpr double kUnshrunk = 1e4;  // a flat prior's sd over the rows' size
 
@@ -81,6 +83,7 @@ void GroupFit::start(const Survey& survey) {
   pass_.design.adapt(survey.covariates, survey.weight);
   Grid& grid = pass_.grid = {};
   grid.exact = aimed_ = survey.rows <= kExactRows;
+  zooms_ = 0;
   grid.zeros = settings_->zeros;
   grid.plain = survey.zero_at_zero && !pass_.link.active();
   grid.axis = {survey.low_x, survey.high_x};
@@ -114,7 +117,8 @@ Points GroupFit::points_of(const Sums& sums) const {
 Freedom GroupFit::freedom() const {
   // What is left of log se is then unrelated to the estimate, unless as a misfit of the link.
   const bool linked = source_.chance == 1.0 && pass_.input == kLogSe;
-  const bool trends = settings_->trends && !(linked && !source_.leaves_precision);
+  const bool misfit = linked && !source_.leaves_precision;
+  const bool trends = settings_->trends && !misfit;
   const bool whole = settings_->trends && !settings_->symmetric;
   const bool indexes = !counted() || has_two_arms(pass_.likelihood);
   return {.likelihood = pass_.likelihood,
@@ -124,6 +128,7 @@ Freedom GroupFit::freedom() const {
           .zero_trend = trends,
           .bias = whole && !counted(),
           .input_is_log_se = pass_.input == kLogSe,
+          .input_is_misfit = misfit,
           .mean_index = indexes ? slopes_.mean_reliability : 0.0,
           .zero_index = indexes ? slopes_.zero_reliability : 0.0,
           .scale_index = indexes || !settings_->scale_trend ? 0.0 : slopes_.mean_reliability};
@@ -136,6 +141,7 @@ void GroupFit::absorb_points(const Points& points) {
     return;
   }
   Problem problem(points, freedom());
+  if (!aimed_ && zoom(problem.axis)) return;
   const Fitted pilot = fit_pilot(problem);
   const bool was_aimed = std::exchange(aimed_, true);
   aim(problem, pilot);
@@ -181,6 +187,17 @@ void GroupFit::absorb_products(const Products& products) {
   pass_.zero_index_sd = slopes_.zero_index_sd;
   pass_.grid.zeros = settings_->zeros && slopes_.settled;
   pass_.kind = Pass::Kind::kCells;
+}
+
+// A stray x stretches the rough cells until a few columns hold all the other rows, and a trend
+// could thread their points. They are then counted again, in narrower ones.
+bool GroupFit::zoom(const Axis& axis) {
+  Grid& grid = pass_.grid;
+  if (axis.sd == 0 || grid.x_width <= kRoughestCell * axis.sd || zooms_ == kMostZooms) return false;
+  ++zooms_;
+  grid.x_origin = axis.mean;
+  grid.x_width = std::max(kRoughestCell * axis.sd / 2, grid.x_width / kRoughCells);
+  return true;
 }
 
 void GroupFit::aim(const Problem& problem, const Fitted& pilot) {

@@ -48,6 +48,7 @@ class GroupFit {
   bool counted() const { return pass_.likelihood != Likelihood::kNormal; }
   void absorb_points(const Points& points);
   void absorb_products(const Products& products);
+  bool zoom(const Axis& axis);
   void aim(const Problem& problem, const Fitted& pilot);
   Freedom freedom() const;
 
@@ -57,7 +58,7 @@ class GroupFit {
   double pile_ = 0.0;   // the shortfall that a pile on a bound shows
   bool aimed_ = false;  // the cells follow a fit
   bool source_known_ = false;
-  int regressions_ = 0;
+  int regressions_ = 0, zooms_ = 0;
   double control_variance_ = 1.0;
   SeSource source_;
   Slopes slopes_;

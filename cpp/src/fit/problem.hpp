@@ -29,6 +29,7 @@ struct Freedom {
   bool zero_trend = true;
   bool bias = true;
   bool input_is_log_se = true;
+  bool input_is_misfit = false;  // of a link: ranges of it are ranges of the estimate itself
   // From 0 to 1: the share of each index of the covariates that is not noise.
   double mean_index = 0.0, zero_index = 0.0;
   double scale_index = 0.0;  // of the mean's, which for proportions and rates may move log s too

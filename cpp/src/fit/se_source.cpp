@@ -19,7 +19,7 @@ constexpr int kSteps = 3;
 // se.
 constexpr double kMargin = 5.0, kRootMargin = 0.15, kRowMargin = 0.002;
 constexpr double kLinkParameters = 3;
-constexpr double kSteep = 2.5;
+constexpr double kSteep = 2.0;
 constexpr double kDecisive = 2.0;                     // the gain that multiplies the odds by e
 constexpr double kMisfit = 0.15, kMisfitShare = 0.4;  // the most that a link may leave by error
 constexpr double kSure = 0.02;
@@ -147,7 +147,7 @@ class Link {
       largest = std::max(largest, std::abs(at_estimate_[i]));
     }
     const double size = (with_u - instrument * u / total) / (with_t - instrument * t / total);
-    size_ = size > 0 ? std::min(size, kLargestH / largest) : 0.0;  // h is concave
+    size_ = size > 0 ? std::min(size, kLargestH / largest) : 0.0;  // the form sets the sign
   }
 
   const Columns* rows_;
@@ -170,7 +170,7 @@ SeLink with_both_powers(const Columns& rows, SeLink form) {
     }
   }
   const Vector powers = Cholesky(products).solve(targets);
-  if (powers[1] > 0 && powers[2] > 0) {
+  if (powers[1] * powers[2] > 0) {
     form.lower_power = powers[1];
     form.upper_power = powers[2];
   }
@@ -178,7 +178,8 @@ SeLink with_both_powers(const Columns& rows, SeLink form) {
 }
 
 // Powers of the distance to a pole: at 0, near the data, or so far off that h is a line; and with a
-// pole on each side, as for proportions and correlations.
+// pole on each side, as for proportions and correlations, or with negative powers for
+// standardised differences.
 std::vector<SeLink> forms_of_h(const Columns& rows, const Problem& problem, bool rising) {
   const auto [lowest, highest] = std::ranges::minmax(rows.y);
   const double centre = std::clamp(problem.origin, lowest, highest), sd = problem.unit;
@@ -198,7 +199,10 @@ std::vector<SeLink> forms_of_h(const Columns& rows, const Problem& problem, bool
   if (rising && lowest > 0) {
     forms.push_back({lowest, highest, 0.0, 2 * highest, 1.0, 0.0, centre, forms[0].variance});
   }
-  for (const double gap : {0.02, 0.25}) {
+  if (!rising && highest < 0) {
+    forms.push_back({lowest, highest, 2 * lowest, 0.0, 0.0, 1.0, centre, forms[0].variance});
+  }
+  for (const double gap : {0.02, 0.25, 3.0}) {
     const SeLink both = with_both_powers(rows, form(kShortReach, kShortReach, gap));
     if (both.active()) forms.push_back(both);
   }
@@ -214,13 +218,13 @@ double smooth_step(double x) {
   return x * x * (3 - 2 * x);
 }
 
-// From 0 to 1. Positive estimates of very different sizes, with se as their root or as themselves,
-// are nearly always counts, rates or levels.
+// From 0 to 1. Estimates of one sign and very different sizes, with se as their root or as
+// themselves, are nearly always counts, rates or levels.
 double familiarity(const Columns& rows, const SeLink& link) {
-  if (link.lower_pole != 0) return 0.0;
+  if (link.lower_pole != 0 && link.upper_pole != 0) return 0.0;
   Vector logs;
-  for (const double y : rows.y) logs.push_back(std::log(y));
-  const double power = link.lower_power;
+  for (const double y : rows.y) logs.push_back(std::log(std::abs(y)));
+  const double power = link.lower_power + link.upper_power;
   return smooth_step((spread_of(logs, rows.weight).sd - 0.25) / 0.1) *
          smooth_step((power - 0.3) / 0.1) * smooth_step((1.3 - power) / 0.1);
 }
@@ -259,10 +263,13 @@ SeSource find_se_source(const Points& points, const Problem& problem, const Fitt
     association +=
         points[i].weight * (x - problem.axis.mean) * std::clamp(problem.y[i], -kClip, kClip);
   }
+  const double sd_of_log_se = spread_of(rows.log_se, rows.weight).sd;
   std::optional<Link> best;
   double least = HUGE_VAL, familiar = 0.0;
   for (const SeLink& form : forms_of_h(rows, problem, association > 0)) {
     Link link(rows, form);
+    // Noisy rows lie far out on both sides anyway, so a convex h must explain nearly all of se.
+    if (form.lower_power < 0 && link.sd_of_r() > kMisfitShare * sd_of_log_se) continue;
     familiar = std::max(familiar, familiarity(rows, link.link()));
     if (const double cost = link.cost(); cost < least) {
       least = cost;
@@ -274,7 +281,7 @@ SeSource find_se_source(const Points& points, const Problem& problem, const Fitt
                               : chance_of_link(cost_of_dependence(rows, problem, pilot) - least,
                                                familiar, problem, pilot);
   if (chance == 0.0) return {};
-  const double misfit = std::max(kMisfitShare * spread_of(rows.log_se, rows.weight).sd, kMisfit);
+  const double misfit = std::max(kMisfitShare * sd_of_log_se, kMisfit);
   SeSource source{best->link(), chance, best->sd_of_r() > misfit};
   source.link.lower_power *= chance;
   source.link.upper_power *= chance;

@@ -54,8 +54,11 @@ Shortfall shortfall_of(const Problem& problem, const Candidate& fitted) {
     const double share = problem.noise[i] / (problem.noise[i] + problem.blur[i] + signal);
     const std::size_t piece = problem.places[i].node / 2;
     rows[piece] += problem.weight[i];
-    for (std::size_t near = piece - (piece > 0); near <= piece + 1 && near < local.size(); ++near) {
-      local[near].add(near == piece ? 1.0 : 0.5, problem.weight[i], score, share);
+    for (std::size_t other = 0; other < local.size(); ++other) {
+      const bool own = other == piece || problem.freedom.input_is_misfit;
+      if (own || other + 1 == piece || other == piece + 1) {
+        local[other].add(own ? 1.0 : 0.5, problem.weight[i], score, share);
+      }
     }
   }
   Shortfall found;

@@ -15,9 +15,9 @@ struct Rung {
 };
 // A trend that is present has its usual size times one of these.
 constexpr Rung kRungs[] = {{0.35, 0.3}, {1.0, 0.6}, {3.0, 0.09}, {12.0, 0.009}, {100.0, 0.001}};
-constexpr double kLargestBiasBend =
-    12.0;                             // as a rung; an se that leaks noise bends the bias sharply
-constexpr double kNegligible = 0.02;  // taken off each hypothesis's weight, beside the best
+// As a rung. An se that leaks noise tilts and bends the bias sharply.
+constexpr double kLargestBiasTrend = 12.0;
+constexpr double kNegligible = 0.02;          // taken off each hypothesis's weight, beside the best
 constexpr double kLeastInformation = 0.0625;  // over the stand-in's precision
 constexpr double kNarrowestStandIn = 0.03;    // of the usual variance
 
@@ -159,6 +159,7 @@ struct Hypothesis {
 // for the mean in proportion to se.
 std::vector<Hypothesis> hypotheses(const Block& block, const BlockLikelihood& likelihood) {
   const bool bends = (block.which == kMean || block.which == kBias) && block.columns.size() > 1;
+  const bool level = block.columns[0].kind == Column::kLevel;
   const double alike = bends ? kBeliefs.even_bend_chance : 0.0;
   const double proportional = bends && block.which == kMean ? kBeliefs.proportional_chance : 0.0;
   const std::pair<double Column::*, double> patterns[] = {
@@ -166,7 +167,7 @@ std::vector<Hypothesis> hypotheses(const Block& block, const BlockLikelihood& li
   std::vector<Hypothesis> all;
   for (const auto& [size, chance] : patterns) {
     for (const Rung& rung : kRungs) {
-      if (chance == 0 || (block.which == kBias && rung.scale > (bends ? kLargestBiasBend : 1.0)))
+      if (chance == 0 || (block.which == kBias && rung.scale > (level ? 1.0 : kLargestBiasTrend)))
         break;
       Vector sd;
       for (const Column& column : block.columns) {

@@ -1,0 +1,60 @@
+"""Noise that leaks through se, and stray se, must not pass for a pattern in theta."""
+
+import numpy as np
+import pytest
+
+import empbayes as eb
+
+
+def cohens_d(rng, rows):
+    d = rng.standard_t(38, rows) * np.sqrt(2 / 20)
+    return d, np.sqrt(2 / 20 + d**2 / 80)
+
+
+def correlations(rng, rows):
+    t = rng.standard_t(48, rows)
+    r = t / np.sqrt(48 + t**2)
+    return r, np.sqrt((1 - r**2) / 48)
+
+
+def differences_from_a_small_holdout(rng, rows):
+    rate, size = 0.03 * rng.lognormal(0, 0.5, rows), rng.integers(500, 3000, rows)
+    a, b = rng.binomial(size, rate) / size, rng.binomial(9 * size, rate) / (9 * size)
+    return a - b, np.sqrt(a * (1 - a) / size + b * (1 - b) / (9 * size))
+
+
+def coverage(post, theta):
+    lower, upper = post.interval(0.95)
+    return np.mean((lower <= theta) & (theta <= upper))
+
+
+@pytest.mark.parametrize("rows", [400, 5000])
+@pytest.mark.parametrize("draw", [cohens_d, correlations, differences_from_a_small_holdout])
+def test_no_effect_gives_no_discoveries(draw, rows):
+    posts = [eb.shrink(*draw(np.random.default_rng(seed), rows)) for seed in range(4)]
+    assert np.mean([np.sum(post.svalue < 0.05) for post in posts]) <= 2
+
+
+@pytest.mark.parametrize("form", ["negated", "log"])
+def test_rates_are_covered_in_any_form(form):
+    rng = np.random.default_rng(0)
+    rate, expected = rng.lognormal(0, 0.3, 5000), 10 * rng.lognormal(0, 0.5, 5000)
+    count = np.maximum(rng.poisson(expected * rate), 1)
+    estimate, se, theta = {
+        "negated": (-count / expected, np.sqrt(count) / expected, -rate),
+        "log": (np.log(count / expected), count**-0.5, np.log(rate)),
+    }[form]
+    assert coverage(eb.shrink(estimate, se), theta) > 0.9
+
+
+@pytest.mark.parametrize("stray", [1e-8, 1e-3, 100, 9999])
+@pytest.mark.parametrize(("rows", "spread"), [(1000, 0.1), (20000, 0.03), (20000, 0.3)])
+def test_one_stray_se_leaves_the_other_rows_alone(rows, spread, stray):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        se = rng.lognormal(0, spread, rows)
+        se[0] *= stray
+        estimate = rng.normal(rng.normal(0, 0.5, rows), se)
+        post, without = eb.shrink(estimate, se), eb.shrink(estimate[1:], se[1:])
+        assert not post.model.se_from_estimate
+        assert np.sqrt(np.mean(((post.mean[1:] - without.mean) / without.sd) ** 2)) < 0.05
