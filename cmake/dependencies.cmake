@@ -18,6 +18,6 @@ function(empbayes_use_xsimd target isa)
 endfunction()
 
 function(empbayes_use_boost_math target)
-  find_path(EMPBAYES_BOOST_DIR boost/math/special_functions/beta.hpp PATH_SUFFIXES pythran REQUIRED)
-  target_include_directories(${target} SYSTEM PRIVATE ${EMPBAYES_BOOST_DIR})
+  find_path(EMPBAYES_BOOST_MATH_DIR boost/math/special_functions/beta.hpp PATH_SUFFIXES pythran REQUIRED)
+  target_include_directories(${target} SYSTEM PRIVATE ${EMPBAYES_BOOST_MATH_DIR})
 endfunction()
