@@ -16,7 +16,7 @@ import pandas as pd
 import empbayes as eb
 from bench.studies.designs import REPORT, TUNING
 
-METHODS = ("close-npmle", "independent-gauss", "ash")
+METHODS = ("close-npmle", "independent-gauss")
 KINDS = ("interval", "hpd", "region")
 REPLICATES = {8: 250, 20: 150, 50: 100, 200: 50, 500: 25, 2_000: 8, 10_000: 4}
 LEVEL_SET_SIZES = (20, 200, 2_000)
@@ -146,7 +146,7 @@ def report(cells, baseline):
 
 
 def compare(default, other):
-    default = default.join(other, on="design", rsuffix="_other")
+    default = default.join(other.add_suffix("_other"), on="design")
     default["relative"] = default.regret / default.regret_other
     rows = []
     for n, of in default.groupby("n"):
