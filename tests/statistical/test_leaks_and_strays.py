@@ -58,3 +58,26 @@ def test_one_stray_se_leaves_the_other_rows_alone(rows, spread, stray):
         post, without = eb.shrink(estimate, se), eb.shrink(estimate[1:], se[1:])
         assert not post.model.se_from_estimate
         assert np.sqrt(np.mean(((post.mean[1:] - without.mean) / without.sd) ** 2)) < 0.05
+
+
+def test_rare_events_with_wald_se_stay_wide():
+    rng = np.random.default_rng(0)
+    theta, trials = rng.beta(2, 60, 5000), rng.integers(20, 200, 5000)
+    share = rng.binomial(trials, theta) / trials
+    theta, trials, share = (column[share > 0] for column in (theta, trials, share))
+    post = eb.shrink(share, np.sqrt(share * (1 - share) / trials))
+    assert coverage(post, theta) > 0.9
+    assert np.mean((post.mean - theta) ** 2) < 0.75 * np.mean((share - theta) ** 2)
+
+
+@pytest.mark.parametrize("draw", [cohens_d, correlations])
+def test_diagnose_finds_no_pattern_in_the_misfit_of_a_link(draw):
+    found = eb.diagnose(*draw(np.random.default_rng(0), 3000))
+    assert found.se_from_estimate
+    assert min(found.p_value, found.fit.p_value, found.overstated.p_value) > 0.001
+
+
+def test_lifts_of_few_events_are_still_zeros():
+    rng = np.random.default_rng(0)
+    a, b = np.maximum(rng.poisson(8 * rng.lognormal(0, 0.3, 300), (2, 300)), 1)
+    assert not np.any(eb.shrink(a / b - 1, a / b * np.sqrt(1 / a + 1 / b)).svalue < 0.05)

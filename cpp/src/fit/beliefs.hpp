@@ -61,6 +61,7 @@ struct Beliefs {
   // Estimates that are too alike.
   double refuting_score = 9.0;  // the squared score at even odds
   double pile_weight = 4.0;     // the shortfall over the share of rows on a bound
+  double bound_weight = 2.0;    // and over the share within their se of a link's bound
   double refuted_width = 2.5;   // the least sd of a component, over the shortfall times se
 };
 

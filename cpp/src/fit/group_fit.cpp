@@ -163,6 +163,10 @@ void GroupFit::absorb_points(const Points& points) {
   }
   Findings findings = search(problem, pilot);
   findings.shortfall.overall = std::max(findings.shortfall.overall, pile_);
+  // Rows that zeros explain need no allowance, which would turn the zeros into effects.
+  if (!may_have_zeros(findings, rows_)) {
+    findings.shortfall.allow_for_bound(source_.on_bound / problem.rows);
+  }
   prior_ = average(problem, findings, settings_->symmetric);
   // A few rows that differ by a hundred orders of magnitude can defeat the arithmetic.
   if (!is_finite(prior_))

@@ -22,6 +22,7 @@ constexpr double kLinkParameters = 3;
 constexpr double kSteep = 2.0;
 constexpr double kDecisive = 2.0;                     // the gain that multiplies the odds by e
 constexpr double kMisfit = 0.15, kMisfitShare = 0.4;  // the most that a link may leave by error
+constexpr double kSteepH = 0.38;  // the change in h over one se; it is 0.5 for a single event
 constexpr double kSure = 0.02;
 
 struct Columns {
@@ -229,6 +230,19 @@ double familiarity(const Columns& rows, const SeLink& link) {
          smooth_step((power - 0.3) / 0.1) * smooth_step((1.3 - power) / 0.1);
 }
 
+// Rows of one event: se is then as large as the estimate, and far from that at theta.
+double weight_on_bound(const Columns& rows, const SeLink& link) {
+  double total = 0.0;
+  for (std::size_t i = 0; i < rows.y.size(); ++i) {
+    const double y = std::clamp(rows.y[i], link.low, link.high);
+    const double slope =
+        link.lower_power / (y - link.lower_pole) - link.upper_power / (link.upper_pole - y);
+    total +=
+        rows.weight[i] * smooth_step((std::abs(slope) * std::exp(rows.log_se[i]) - kSteepH) / 0.1);
+  }
+  return total;
+}
+
 double chance_of_link(double gain_per_row, double familiar, const Problem& problem,
                       const Fitted& pilot) {
   const bool sloped = pilot.candidate.first[kLogScale] > 0;
@@ -283,6 +297,7 @@ SeSource find_se_source(const Points& points, const Problem& problem, const Fitt
   if (chance == 0.0) return {};
   const double misfit = std::max(kMisfitShare * sd_of_log_se, kMisfit);
   SeSource source{best->link(), chance, best->sd_of_r() > misfit};
+  source.on_bound = chance * weight_on_bound(rows, source.link);
   source.link.lower_power *= chance;
   source.link.upper_power *= chance;
   return source;

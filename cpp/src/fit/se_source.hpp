@@ -13,6 +13,7 @@ struct SeSource {
   SeLink link;                   // its powers are scaled by the chance
   double chance = 0.0;           // that se comes from the estimate
   bool leaves_precision = true;  // what the link leaves of log se is more than its own misfit
+  double on_bound = 0.0;         // the weight of the rows that lie within their se of a bound
 };
 
 // The points' x must be log se, and `pilot` their fit with trends in it.

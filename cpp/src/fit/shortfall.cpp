@@ -33,6 +33,12 @@ struct ScoreTest {
 
 }  // namespace
 
+void Shortfall::allow_for_bound(double share) {
+  const double least = std::min(kBeliefs.bound_weight * share, 1.0);
+  overall = std::max(overall, least);
+  for (double& value : local.values) value = std::max(value, least);
+}
+
 Shortfall shortfall_of(const Problem& problem, const Candidate& fitted) {
   Candidate quieter = fitted;
   quieter.kappa = std::sqrt(1 - kStep);

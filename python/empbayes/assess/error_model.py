@@ -15,6 +15,8 @@ from empbayes.fitting.methods import DEFAULT
 from empbayes.model.findings import on_link, on_shortfall
 
 _PLAIN = {"method": DEFAULT, "moments": None, "shape": None, "symmetric": False}
+# With a smaller sd, what a link leaves of log se is its own misfit, which follows the estimate.
+_MISFIT = 0.05
 
 
 class ErrorModel:
@@ -37,7 +39,15 @@ class ErrorModel:
 
     def central(self, table: Table) -> Table:
         """With standard errors that hold none of the estimates' noise."""
-        return replace(table, se=table.se / self.factor(table.estimate)) if self.link else table
+        if not self.link:
+            return table
+        se, rows = table.se / self.factor(table.estimate), table.usable
+        group, logs = self._group[rows], np.log(se[rows])
+        counts = np.maximum(np.bincount(group), 1)
+        middle = (np.bincount(group, logs) / counts)[group]
+        spread = np.sqrt(np.bincount(group, (logs - middle) ** 2) / counts)[group]
+        se[rows] = np.where(spread < _MISFIT, np.exp(middle), se[rows])
+        return replace(table, se=se)
 
     def noise(self, table: Table) -> Floats:
         """Each estimate's sd about its theta."""
