@@ -94,6 +94,9 @@ void register_parameters(py::module_& module) {
   Record<PooledRates>(module, "PooledRates")
       .field("mean", &PooledRates::mean)
       .field("trials", &PooledRates::trials);
+  Record<EmpiricalNull>(module, "EmpiricalNull")
+      .field("shift", &EmpiricalNull::shift)
+      .field("scale", &EmpiricalNull::scale);
   const py::class_<SeLink> link(module, "SeLink");
   Record<Parameters>(module, "Parameters")
       .field("transform", &Parameters::transform)
@@ -106,6 +109,8 @@ void register_parameters(py::module_& module) {
       .field("se_links", &Parameters::se_links)
       .field("likelihood", &Parameters::likelihood)
       .field("pooled_rates", &Parameters::pooled_rates)
+      .field("nulls", &Parameters::nulls)
+      .field("version_1_df", &Parameters::version_1_df)
       .python_class()
       .def("se_factor", py::vectorize([](const Parameters* all, std::int64_t group, double value) {
              return std::exp(link_of(*all, group).h(value));
@@ -141,7 +146,9 @@ void register_description(py::module_& module) {
       .field("se_from_estimate", &FitRecord::se_from_estimate)
       .field("shortfall", &FitRecord::shortfall)
       .field("slope_freedom", &FitRecord::slope_freedom)
-      .field("level_sds", &FitRecord::level_sds);
+      .field("level_sds", &FitRecord::level_sds)
+      .field("reported_z", &FitRecord::reported_z)
+      .field("reported_sides", &FitRecord::reported_sides);
   Record<Description>(module, "Description")
       .field("method", &Description::method)
       .field("covariates", &Description::covariates)

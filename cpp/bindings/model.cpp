@@ -8,6 +8,7 @@
 #include "bindings.hpp"
 #include "model/definition.hpp"
 #include "model/scoring.hpp"
+#include "model/true_errors.hpp"
 #include "support/require.hpp"
 
 namespace empbayes::bindings {
@@ -115,6 +116,18 @@ Doubles se_at_centre(const Model& model, const Doubles& estimate, const Doubles&
   return centred;
 }
 
+py::tuple true_errors_of(const Model& model, const Doubles& estimate, const Doubles& se,
+                         const Doubles& covariates, const std::optional<Array<std::int32_t>>& group,
+                         const Doubles& df) {
+  TrueErrors found;
+  {
+    const WithoutGil released;
+    found = true_errors(model.preparer(),
+                        {view(estimate), view(se), view(covariates), view(group), view(df)});
+  }
+  return py::make_tuple(to_array(found.row), to_array(found.se), to_array(found.chance));
+}
+
 void register_scoring(py::module_& module) {
   using Self = const BoundRows&;
   py::class_<BoundRows>(module, "Scoring")
@@ -196,6 +209,7 @@ void register_handle(py::module_& module) {
       .def_property_readonly("takes_new_levels",
                              [](const Model& model) { return model.preparer().takes_new_levels(); })
       .def("se_at_centre", &se_at_centre)
+      .def("true_errors", &true_errors_of)
       .def("moments_se", &moments_se);
 }
 

@@ -14,10 +14,6 @@ void register_noise(py::module_ module) {
                         field;
                }));
   }
-  module.def("moderated_se", py::vectorize([](double prior_df, double variance, double trend,
-                                              double se, double df) {
-               return moderated_se({.df = prior_df, .variance = variance, .trend = trend}, se, df);
-             }));
 }
 
 }  // namespace empbayes::bindings

@@ -17,6 +17,7 @@ from empbayes.data.counts import differences as differences
 from empbayes.data.counts import lifts as lifts
 from empbayes.data.counts import proportions as proportions
 from empbayes.data.counts import rates as rates
+from empbayes.data.reporting import Beyond as Beyond
 from empbayes.data.uncertainty import estimates as estimates
 from empbayes.fitting.moments.additive import Additive as Additive
 from empbayes.fitting.moments.base import Moments as Moments
@@ -51,6 +52,7 @@ from empbayes.model.prior import Prior as Prior
 from empbayes.model.sets import Sets as Sets
 from empbayes.populations.influence import influence_by_group as influence_by_group
 from empbayes.populations.lasso import debiased_lasso_by_group as debiased_lasso_by_group
+from empbayes.populations.means import means_by_group as means_by_group
 from empbayes.populations.ols import ols_by_group as ols_by_group
 from empbayes.populations.regions import transfer as transfer
 from empbayes.populations.result import Transfer as Transfer

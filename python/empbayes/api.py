@@ -7,6 +7,7 @@ from typing import Any
 
 from empbayes._support.checks import check_threads
 from empbayes.data import Dataset, open_dataset
+from empbayes.data.reporting import Beyond
 from empbayes.fitting.spec import Spec
 from empbayes.model.handles import Handle
 from empbayes.model.model import Model, encode_path, score_fitted, wrap
@@ -29,6 +30,8 @@ def shrink(
     symmetric: bool = False,
     bounds: tuple[float | None, float | None] | None = None,
     se_from_estimate: bool | None = None,
+    reported: Beyond | None = None,
+    empirical_null: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Posterior[Model]:
@@ -74,6 +77,12 @@ def shrink(
     se_from_estimate : bool, optional
         Whether each se was computed from its own estimate, as for percent lifts and Wald errors.
         By default the fit decides. Only the default method can allow for it.
+    reported : Beyond, optional
+        The threshold that a row's z-score had to pass to be in the table. By default the fit looks
+        for one; `Beyond(0)` says that there is none. Only the default method can allow for it.
+    empirical_null : bool, default=False
+        Fit the shift and the scale of the z-scores of rows with no effect, and correct every row by
+        them. Most effects should be 0. Only the default method can do it.
     threads : int, optional
         By default every core. Results do not depend on it.
     progress : bool, optional
@@ -143,6 +152,8 @@ def fit(
     symmetric: bool = False,
     bounds: tuple[float | None, float | None] | None = None,
     se_from_estimate: bool | None = None,
+    reported: Beyond | None = None,
+    empirical_null: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Model:
@@ -188,6 +199,12 @@ def fit(
     se_from_estimate : bool, optional
         Whether each se was computed from its own estimate, as for percent lifts and Wald errors.
         By default the fit decides. Only the default method can allow for it.
+    reported : Beyond, optional
+        The threshold that a row's z-score had to pass to be in the table. By default the fit looks
+        for one; `Beyond(0)` says that there is none. Only the default method can allow for it.
+    empirical_null : bool, default=False
+        Fit the shift and the scale of the z-scores of rows with no effect, and correct every row by
+        them. Most effects should be 0. Only the default method can do it.
     threads : int, optional
         By default every core. Results do not depend on it.
     progress : bool, optional

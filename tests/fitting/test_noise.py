@@ -7,8 +7,6 @@ from scipy import stats
 
 import empbayes as eb
 from bench.studies.estimated_errors import ERRORS, judge, simulate
-from empbayes.data import Batch, Source
-from empbayes.fitting.noise import Noise, split_errors
 
 LINEAR = {"moments": "constant", "shape": "gaussian"}
 
@@ -48,7 +46,7 @@ def test_a_tiny_se_from_a_tiny_group_does_not_pass_for_precision(tiny):
 
 def test_one_row_gets_students_interval():
     interval = eb.shrink([5.0], [2.0], df=4, method="naive").interval(0.95)
-    assert_allclose(np.ravel(interval), stats.t.interval(0.95, 4, 5, 2), atol=0.03)
+    assert_allclose(np.ravel(interval), stats.t.interval(0.95, 4, 5, 2), atol=2e-3)
 
 
 def test_infinite_df_is_a_known_se():
@@ -77,23 +75,62 @@ def test_extreme_rows_stay_finite(df):
     assert np.isfinite([post.mean, post.sd]).all()
 
 
-def test_the_copies_of_a_row_keep_its_weight_and_the_mean_of_its_precision():
+PRIORS = {
+    "normal": eb.Prior(1, 0.5, 1),
+    "two normals and zeros": eb.Prior([0.7, 0.3], [-1, 3], [0.3, 2], null_mass=0.6),
+}
+
+
+@pytest.mark.parametrize("df", [1, 3, 10, 200])
+@pytest.mark.parametrize("name", PRIORS)
+def test_the_posterior_is_that_of_quadrature_with_students_density(name, df):
+    prior, y, se = PRIORS[name], np.array([0.1, -1.5, 3.0, 6.0]), np.array([1, 0.5, 2, 1.0])
+    post = eb.Model(prior).posterior(y, se, df=df)
+    grid, step = np.linspace(-20, 25, 45_001, retstep=True)
+    slab = stats.norm.pdf(grid[:, None], prior.locations, prior.scales) @ prior.weights
+    mass = (1 - prior.null_mass) * slab * step * stats.t.pdf(y[:, None], df, grid, se[:, None])
+    zero = prior.null_mass * stats.t.pdf(y, df, 0, se)
+    total = mass.sum(axis=1) + zero
+    mass, zero = mass / total[:, None], zero / total
+
+    def below(t):
+        smooth = [
+            np.interp(at, grid + step / 2, row.cumsum()) for at, row in zip(t, mass, strict=True)
+        ]
+        return smooth + zero * (t >= 0)
+
+    assert_allclose(post.log_marginal, np.log(total), atol=3e-4)
+    assert_allclose(post.mean, mass @ grid, atol=1e-3)
+    assert_allclose(post.sd**2, mass @ grid**2 - (mass @ grid) ** 2, rtol=2e-3)
+    assert_allclose(post.lfdr, zero, atol=1e-4)
+    assert_allclose(post.cdf(0.7), below(np.full(4, 0.7)), atol=2e-4)
+    far = post.quantile(0.9995)
+    assert_allclose(below(far)[far != 0], 0.9995, atol=2e-5)
+    inside = np.array([post.hpd(0.9).contains(t) for t in grid[::10]]).T
+    held = (10 * mass[:, ::10] * inside).sum(axis=1) + zero * post.hpd(0.9).contains(0)
+    assert_allclose(held[zero < 0.9], 0.9, atol=0.01)
+    draws = post.sample(20_000, rng=0)
+    assert_allclose((draws <= 0.7).mean(axis=1), post.cdf(0.7), atol=0.015)
+
+
+def test_a_row_scores_alike_whatever_rows_are_beside_it():
+    model, rng = eb.Model(PRIORS["two normals and zeros"]), np.random.default_rng(0)
+    y, df = 5 * rng.standard_t(2, 30), rng.choice([1, 4, 50, np.inf], 30)
+    whole = model.posterior(y, 1.0, df=df)
+    for row in range(30):
+        own = model.posterior(y[row], 1.0, df=df[row] if np.isfinite(df[row]) else None)
+        assert (own.mean, own.interval()[0]) == (whole.mean[row], whole.interval()[0][row])
+
+
+@pytest.mark.parametrize("method", ["close", "independent-npmle"])
+@pytest.mark.parametrize("rows", [3000, 30_000])
+def test_the_tails_of_the_errors_are_not_taken_for_the_effects(method, rows):
     rng = np.random.default_rng(0)
-    se, weights = rng.uniform(0.8, 1.2, 20), rng.uniform(0.5, 1.5, 20)
-    batch = Batch(
-        offsets=np.array([0, 0, 20]),
-        weights=weights,
-        estimate=np.arange(20.0),
-        se=se,
-        covariates=np.empty((20, 0)),
-        df=np.full(20, 6.0),
-    )
-    uninformed = Noise(*np.zeros((4, 2)), spread=np.full(2, 1e12))
-    copies = split_errors(uninformed, Source([batch])).parts[0]
-    row, precision = copies.estimate.astype(int), (copies.se * copies.widening) ** -2
-    assert_array_equal(copies.offsets, [0, 0, len(row)])
-    assert_allclose(np.bincount(row, copies.weights), weights)
-    assert_allclose(np.bincount(row, copies.weights * precision), weights / se**2, rtol=0.01)
+    sigma = np.sqrt(3 / rng.chisquare(3, rows))
+    y, se = rng.normal(0, np.hypot(0.7, sigma)), sigma * np.sqrt(rng.chisquare(2, rows) / 2)
+    post = eb.shrink(y, se, df=2, method=method)
+    best = eb.Model(eb.Prior(1, 0, 0.7)).posterior(y, np.sqrt((3 + 2 * se**2) / 5), df=5)
+    assert np.mean((post.mean - best.mean) ** 2) < 0.02 * np.mean(best.sd**2)
 
 
 def test_discoveries_are_those_of_the_exact_posterior_with_t_errors():

@@ -52,6 +52,7 @@ class RowPosterior {
 
   std::shared_ptr<const RowPreparer> preparer_;
   double estimate_ = kNaN, se_ = kNaN, m_ = kNaN, s_ = kNaN, extra_ = kNaN, zero_odds_ = 0;
+  double df_ = std::numeric_limits<double>::infinity();
   std::int32_t prior_ = 0;
   detail::CountRow counts_{};
   double mean_ = kNaN, sd_ = kNaN;

@@ -6,6 +6,7 @@
 
 #include "fit/covariate_terms.hpp"
 #include "fit/notes.hpp"
+#include "likelihood/beyond.hpp"
 
 namespace empbayes::fitting {
 namespace {
@@ -85,7 +86,15 @@ void assemble(const Settings& settings, Groups groups, Parameters& parameters, F
 
   const bool linked =
       std::ranges::any_of(groups, [](const GroupResult& g) { return g.source.link.active(); });
+  const bool restricted =
+      std::ranges::any_of(groups, [](const GroupResult& g) { return leaves_out_rows(g.reported); });
   for (const GroupResult& group : groups) {
+    if (settings.has_df) parameters.noise.push_back(group.noise);
+    if (settings.empirical_null) parameters.nulls.push_back(group.null);
+    if (restricted) {
+      record.reported_z.push_back(group.reported.z);
+      record.reported_sides.push_back(group.reported.sides);
+    }
     parameters.priors.push_back(prior_of(group.prior, settings.symmetric));
     if (has_two_arms(settings.likelihood)) parameters.pooled_rates.push_back(group.pool);
     if (linked) parameters.se_links.push_back(group.source.link);

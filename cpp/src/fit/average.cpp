@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "fit/beliefs.hpp"
+#include "fit/errors.hpp"
 
 namespace empbayes::fitting {
 namespace {
@@ -123,7 +124,9 @@ class Totals {
     sums.mean.add(weight, mean);
     sums.log_scale.add(weight, log_scale);
     sums.scale_index += weight * index_of(candidate, kLogScale);
-    if (candidate.has_zeros) sums.mean_index += weight * index_of(candidate, kMean);
+    // A threshold inflates the regression's slopes, and the index takes that back.
+    if (candidate.has_zeros || !problem_.zero.empty())
+      sums.mean_index += weight * index_of(candidate, kMean);
     for (std::size_t node = 0; node < problem_.axis.nodes(); ++node) {
       const double variance = std::exp(2 * std::min(log_scale.values[node], 100.0));
       const double doubt = kBeliefs.mean_doubt * variance_of_mean(node, laplace) + variance * level;
@@ -242,6 +245,7 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
   }
   compact(prior.shape, 0.1 * problem.bulk.noise, kCompactLoss / problem.rows / totals.slab_share,
           kMostNormals);
+  restore_population(problem, prior);
   // A mean cannot be told from a slight bias, which matters where theta varies even less.
   const double bias = std::pow(problem.beliefs.bias_sd, 2) * problem.bulk.noise;
   prior.extra.add(symmetric ? 0.0 : std::max(bias - variance, 0.0), Curve::constant(1.0));

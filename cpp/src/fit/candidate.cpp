@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "fit/beliefs.hpp"
+#include "fit/errors.hpp"
 #include "support/parallel.hpp"
 
 namespace empbayes::fitting {
@@ -54,6 +55,7 @@ class KernelCall {
 
 // Returns run(the kernel of the problem's likelihood, the points as it reads them).
 double with_kernel(const Problem& problem, const auto& run) {
+  if (!has_plain_errors(problem)) return run(ErrorKernel{}, problem);
   if (problem.counts) return run(problem.counts->family(), problem.counts->view(problem));
   return run(kernels::likelihood(), problem.view());
 }
@@ -165,7 +167,8 @@ double log_chance(const Problem& problem, const Candidate& candidate) {
   }
   // The other candidates' priors narrow with v, as if effects far below se were to be expected.
   const double unseen = std::max(bulk.noise / bulk.generous_variance() / 4, 1.0);
-  return std::log(chance) + (count == 0 ? problem.beliefs.coincidences * std::log(unseen) / 2 : 0.0);
+  return std::log(chance) +
+         (count == 0 ? problem.beliefs.coincidences * std::log(unseen) / 2 : 0.0);
 }
 
 class Climber {

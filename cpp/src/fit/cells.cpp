@@ -14,6 +14,9 @@ constexpr double kWidthPerDistance = 1.0 / (1U << kBitsPerOctave);
 constexpr double kBlur = 0.1;      // of a wide cell's squared width
 constexpr double kFinest = 0.04;   // the least grain^2, over the variance of theta
 constexpr double kNearZero = 5.0;  // z-scores up to this have cells of their own
+constexpr double kPerDfWidth = 0.04;
+constexpr double kEdgeWidth =
+    0.3;  // of the cells of z just past a threshold, where the density is steep
 constexpr double kZWidth = 1.25;
 constexpr double kZeroIndexWidth = 1.0;
 
@@ -58,9 +61,9 @@ void add_points(const Cell& cell, const Grid& grid, Points& points) {
         cell.first_z + z + along * std::copysign(z_sd, cell.ez / cell.weight - e * z);
     // Zeros and the components must see the same points, or the rounding would favour one of them.
     const bool same = grid.plain && blur == 0;
-    points.push_back({share * cell.weight, y, own_log_se, blur,
-                      same ? y * std::exp(-own_log_se) : own_z, own_x,
-                      cell.mean_index / cell.weight, cell.zero_index / cell.weight});
+    points.push_back(
+        {share * cell.weight, y, own_log_se, blur, same ? y * std::exp(-own_log_se) : own_z, own_x,
+         cell.mean_index / cell.weight, cell.zero_index / cell.weight, cell.per_df / cell.weight});
   };
   if (cell.rows < 2 || variance <= 1e-12 * cell.ee / cell.weight) return add(1.0, 0.0);
   const double third = cell.eee / cell.weight - e * (3 * variance + e * e);
@@ -102,6 +105,7 @@ void Cell::merge(const Cell& other) {
   log_se += other.log_se;
   mean_index += other.mean_index;
   zero_index += other.zero_index;
+  per_df += other.per_df;
 }
 
 void Cells::merge(const Cells& other) {
@@ -176,6 +180,10 @@ void CellCounter::add(std::span<const Point> rows, const double* se) {
       key = key << 3U | field(row.mean_index / grid_.mean_index_width, 3);
       key = key << 2U | field(row.zero_index / kZeroIndexWidth, 2);
     }
+    if (grid_.t_errors) key = key << 4U | field(row.per_df / kPerDfWidth - 8, 4);
+    if (grid_.edge > 0) {
+      key = key << 3U | field((std::abs(row.null_z) - grid_.edge) / kEdgeWidth - 4, 3);
+    }
     Cell& cell = find(key);
     const double standardised = residual / std::sqrt(noise + spread);
     const double held_z = std::clamp(row.null_z, -100.0, 100.0);
@@ -198,6 +206,7 @@ void CellCounter::add(std::span<const Point> rows, const double* se) {
     cell.log_se += w * row.log_se;
     cell.mean_index += w * row.mean_index;
     cell.zero_index += w * row.zero_index;
+    cell.per_df += w * row.per_df;
     ++se;
   }
 }

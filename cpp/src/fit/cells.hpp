@@ -18,6 +18,8 @@ struct Grid {
   bool rough = true;   // it follows no fit yet
   bool zeros = true;   // z-scores matter
   bool plain = false;  // a row's z-score is its y over its se
+  bool t_errors = false;
+  double edge = 0.0;  // the |z| at which the rows start, if there is a threshold
   Axis axis;
   Curve mean;
   Curve variance;  // of theta
@@ -31,7 +33,7 @@ struct Cell {
   double rows;
   std::uint64_t column;  // the part of the key that comes from x
   // Weighted sums. e is the residual over its sd, and it and z are taken from the first row's.
-  double weight, e, ee, eee, z, zz, ez, x, ex, log_se, mean_index, zero_index;
+  double weight, e, ee, eee, z, zz, ez, x, ex, log_se, mean_index, zero_index, per_df;
   double first_e, first_z;
 
   void merge(const Cell& other);

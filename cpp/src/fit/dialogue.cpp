@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "fit/assemble.hpp"
+#include "likelihood/beyond.hpp"
 #include "support/parallel.hpp"
 #include "support/require.hpp"
 
@@ -48,6 +49,34 @@ void for_each_group(const SortedRows& batch, int threads, const Work& work) {
   parallel_for(small.size(), threads, [&](std::size_t task) { work(small[task], 1); });
 }
 
+std::vector<EdgeSurvey> edges_of(const SortedRows& batch) {
+  std::vector<EdgeSurvey> edges;
+  for (std::size_t g = 0; g + 1 < batch.offsets.size(); ++g) {
+    edges.push_back(EdgeSurvey::of(batch.group(g).estimate, batch.group(g).se));
+  }
+  return edges;
+}
+
+// Options that say how the rows arose rule out a threshold that was not given.
+Settings checked(Settings settings) {
+  const bool linked = settings.se_from_estimate.value_or(false);
+  require(!linked || !settings.has_df, "se_from_estimate cannot be combined with df");
+  const bool counted = settings.likelihood != Likelihood::kNormal;
+  require(!counted || !(settings.has_df || settings.empirical_null ||
+                        leaves_out_rows(settings.reported.value_or(Beyond{}))),
+          "df, reported and empirical_null do not apply to counts");
+  if (!settings.reported && (counted || linked || settings.empirical_null))
+    settings.reported = Beyond{};
+  if (!settings.reported) return settings;
+  validate(*settings.reported);
+  if (!leaves_out_rows(*settings.reported)) return settings;
+  require(!linked, "reported cannot be combined with se_from_estimate");
+  require(
+      !settings.empirical_null,
+      "reported cannot be combined with empirical_null: the rows that show the null are missing");
+  return settings;
+}
+
 // The usable rows by group, with weights of mean 1 in each. Rows that need no change are not
 // copied.
 class UsableRows {
@@ -55,7 +84,7 @@ class UsableRows {
   UsableRows(const RowRule& rule, FitRecord& record) {
     const Rows& rows = rule.rows;
     const std::size_t size = rows.estimate.size();
-    sorted.rows = {rows.estimate,      rows.se,    {}, {}, {}, rows.covariates,
+    sorted.rows = {rows.estimate,      rows.se,    {}, rows.df, {}, rows.covariates,
                    rule.levels.size(), rows.counts};
     record.total = size;
     offsets_ = {0, static_cast<std::int64_t>(size)};
@@ -89,6 +118,7 @@ class UsableRows {
     covariates_.resize(size * columns);
     const std::size_t width = rows.counts.size() / std::max<std::size_t>(uses.size(), 1);
     counts_.resize(size * width);
+    df_.resize(rows.df.empty() ? 0 : size);
     weight_.resize(rule.weights.empty() ? 0 : size);
     std::vector<std::int64_t> next = offsets_;
     for (std::size_t row = 0; row < uses.size(); ++row) {
@@ -96,6 +126,7 @@ class UsableRows {
       const std::size_t to = next[group_of(row)]++;
       estimate_[to] = rows.estimate[row];
       se_[to] = rows.se[row];
+      if (!df_.empty()) df_[to] = rows.df[row];
       std::copy_n(rows.covariates.data() + row * columns, columns,
                   covariates_.data() + to * columns);
       std::copy_n(rows.counts.data() + row * width, width, counts_.data() + to * width);
@@ -106,10 +137,10 @@ class UsableRows {
       const double total = std::accumulate(own.begin(), own.end(), 0.0);
       for (double& weight : own) weight = weight / total * own.size();
     }
-    sorted.rows = {estimate_, se_, weight_, {}, {}, covariates_, columns, counts_};
+    sorted.rows = {estimate_, se_, weight_, df_, {}, covariates_, columns, counts_};
   }
 
-  Vector estimate_, se_, weight_, covariates_, counts_;
+  Vector estimate_, se_, weight_, df_, covariates_, counts_;
   std::vector<std::int64_t> offsets_;
 };
 
@@ -118,33 +149,49 @@ class UsableRows {
 void AllSums::merge(const AllSums& other) {
   require_size("the sums' groups", other.groups.size(), groups.size());
   for (std::size_t g = 0; g < groups.size(); ++g) groups[g].merge(other.groups[g]);
+  require_size("the sums' edges", other.edges.size(), edges.size());
+  for (std::size_t g = 0; g < edges.size(); ++g) edges[g].merge(other.edges[g]);
 }
 
 AllSums AllPasses::run(const SortedRows& batch, int threads) const {
   require_size("offsets", batch.offsets.size(), groups.size() + 1);
   AllSums sums{std::vector<Sums>(groups.size())};
+  if (reported) {
+    require_reported(*reported, {{batch.rows.estimate, batch.rows.se}}, false);
+  } else {
+    sums.edges = edges_of(batch);
+  }
   for_each_group(batch, threads, [&](std::size_t g, int own) {
     sums.groups[g] = groups[g].run(batch.group(g), own);
   });
   return sums;
 }
 
-Dialogue::Dialogue(Settings settings, std::size_t groups) : settings_(std::move(settings)) {
+Dialogue::Dialogue(Settings settings, std::size_t groups)
+    : settings_(checked(std::move(settings))) {
   require_size_within_limits(settings_, groups);
   groups_.assign(groups, GroupFit(settings_));
+  for (GroupFit& group : groups_) group.restrict_to(settings_.reported.value_or(Beyond{}));
 }
 
 bool Dialogue::done() const { return std::ranges::all_of(groups_, &GroupFit::done); }
 
 AllPasses Dialogue::pass() const {
   AllPasses all;
+  if (!started_) all.reported = settings_.reported;
   for (const GroupFit& group : groups_) all.groups.push_back(group.pass());
   return all;
 }
 
 void Dialogue::absorb(const AllSums& sums, int threads) {
   require_size("the sums' groups", sums.groups.size(), groups_.size());
-  parallel_for(groups_.size(), threads, [&](std::size_t g) { groups_[g].absorb(sums.groups[g]); });
+  started_ = true;
+  std::vector<Beyond> found = thresholds_of(sums.edges);
+  found.resize(groups_.size());
+  parallel_for(groups_.size(), threads, [&](std::size_t g) {
+    if (leaves_out_rows(found[g])) return groups_[g].restrict_to(found[g]);  // and start again
+    groups_[g].absorb(sums.groups[g]);
+  });
 }
 
 Outcome Dialogue::finish() {
@@ -156,15 +203,21 @@ Outcome Dialogue::finish() {
   return outcome;
 }
 
-Outcome fit_in_memory(const RowRule& rows, const Settings& settings, int threads) {
+Outcome fit_in_memory(const RowRule& rows, const Settings& given, int threads) {
+  const Settings settings = checked(given);
+  if (settings.reported) require_reported(*settings.reported, rows, true);
   Outcome outcome;
   const UsableRows usable(rows, outcome.record);
   require(usable.sorted.rows.size() > 0,
           "no usable row among " + std::to_string(outcome.record.total));
   std::vector<GroupResult> results(outcome.record.rows.size());
   require_size_within_limits(settings, results.size());
+  const std::vector<Beyond> reported = settings.reported
+                                           ? std::vector(results.size(), *settings.reported)
+                                           : thresholds_of(edges_of(usable.sorted));
   for_each_group(usable.sorted, threads, [&](std::size_t g, int own) {
     GroupFit group(settings);
+    group.restrict_to(reported[g]);
     while (!group.done()) group.absorb(group.pass().run(usable.sorted.group(g), own));
     results[g] = group.finish();
   });

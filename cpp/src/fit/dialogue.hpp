@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "fit/edges.hpp"
 #include "fit/group_fit.hpp"
 #include "likelihood/row_rule.hpp"
 #include "model/definition.hpp"
@@ -21,16 +22,18 @@ struct SortedRows {
 
 struct AllSums {
   std::vector<Sums> groups;
+  std::vector<EdgeSurvey> edges{};  // if they were asked for
 
   void merge(const AllSums& other);
-  void fields(const auto& visit) { visit(groups); }
+  void fields(const auto& visit) { visit(groups, edges); }
 };
 
 struct AllPasses {
   std::vector<Pass> groups;
+  std::optional<Beyond> reported = Beyond{};  // to check the rows by; empty to survey their edges
 
   AllSums run(const SortedRows& batch, int threads) const;
-  void fields(const auto& visit) { visit(groups); }
+  void fields(const auto& visit) { visit(groups, reported); }
 };
 
 struct Outcome {
@@ -53,6 +56,7 @@ class Dialogue {
  private:
   Settings settings_;
   std::vector<GroupFit> groups_;
+  bool started_ = false;
 };
 
 // The same dialogue over the usable ones of these rows, which have no fault.

@@ -58,7 +58,7 @@ Model fit(const Rows& given, const FitOptions& options) {
   const std::size_t size = rows.estimate.size();
   require_size("se", rows.se.size(), size);
   require(size > 0, "no usable row: estimate and se are empty");
-  require(rows.df.empty(), "df must be empty: fit takes the standard errors as known");
+  if (!rows.df.empty()) require_size("df", rows.df.size(), size);
   require(rows.counts.empty() || options.se_from_estimate != true,
           "se_from_estimate does not apply to counts");
   require(options.threads >= 0,
@@ -75,7 +75,10 @@ Model fit(const Rows& given, const FitOptions& options) {
   const fitting::Settings settings{.likelihood = options.likelihood,
                                    .levels = levels,
                                    .slope_names = slope_names(definition.description),
-                                   .se_from_estimate = options.se_from_estimate};
+                                   .se_from_estimate = options.se_from_estimate,
+                                   .has_df = !rows.df.empty(),
+                                   .reported = options.reported,
+                                   .empirical_null = options.empirical_null};
   fitting::Outcome outcome = fitting::fit_in_memory(rule, settings, options.threads);
   definition.parameters = std::move(outcome.parameters);
   definition.description.fit = std::move(outcome.record);

@@ -5,6 +5,9 @@
 #include <numeric>
 #include <utility>
 
+#include "fit/empirical_null.hpp"
+#include "likelihood/beyond.hpp"
+
 namespace empbayes::fitting {
 namespace {
 
@@ -55,20 +58,41 @@ bool is_finite(const AveragePrior& prior) {
 
 GroupFit::GroupFit(const Settings& settings) : settings_(&settings) {
   pass_.likelihood = settings.likelihood;
-  source_known_ =
-      settings.se_from_estimate == false || settings.symmetric || !settings.trends || counted();
+  source_known_ = settings.se_from_estimate == false || settings.symmetric || !settings.trends ||
+                  counted() || settings.has_df;
   pass_.input = source_known_ ? settings.input : kLogSe;
   pass_.design = Design(settings.levels);
+  if (settings.has_df) pass_.kind = Pass::Kind::kVariances;
+}
+
+// The threshold ties the estimates to se, and lets through those whose se is small by chance. So
+// neither a link nor a prior for the variances could be told from it.
+void GroupFit::restrict_to(const Beyond& reported) {
+  if (!leaves_out_rows(reported)) return;
+  reported_ = reported;
+  source_known_ = true;
+  pass_.input = settings_->input;
+  pass_.kind = Pass::Kind::kSurvey;
+}
+
+void GroupFit::absorb_variances(const VarianceSums& sums) {
+  pass_.variances.absorb(sums, settings_->symmetric ? 2 : 1);
+  if (!pass_.variances.done()) return;
+  pass_.kind = settings_->variances_only ? Pass::Kind::kNone : Pass::Kind::kSurvey;
 }
 
 void GroupFit::absorb(const Sums& sums) {
+  if (pass_.kind == Pass::Kind::kVariances) return absorb_variances(sums.variances);
   if (pass_.kind == Pass::Kind::kSurvey) return start(sums.survey);
   if (pass_.kind == Pass::Kind::kCells) return absorb_points(points_of(sums));
   if (pass_.kind == Pass::Kind::kProducts) absorb_products(sums.products);
 }
 
 GroupResult GroupFit::finish() {
-  return {std::move(prior_), source_, std::move(slopes_), std::move(pass_.design), pass_.pool};
+  return {std::move(prior_),  source_,
+          std::move(slopes_), std::move(pass_.design),
+          pass_.pool,         pass_.variances.prior(),
+          reported_,          null_};
 }
 
 void GroupFit::start(const Survey& survey) {
@@ -85,6 +109,8 @@ void GroupFit::start(const Survey& survey) {
   grid.exact = aimed_ = survey.rows <= kExactRows;
   zooms_ = 0;
   grid.zeros = settings_->zeros;
+  grid.t_errors = settings_->has_df;
+  grid.edge = std::abs(reported_.z);
   grid.plain = survey.zero_at_zero && !pass_.link.active();
   grid.axis = {survey.low_x, survey.high_x};
   grid.mean = Curve::constant(survey.best_y);
@@ -119,19 +145,22 @@ Freedom GroupFit::freedom() const {
   const bool linked = source_.chance == 1.0 && pass_.input == kLogSe;
   const bool misfit = linked && !source_.leaves_precision;
   const bool trends = settings_->trends && !misfit;
-  const bool whole = settings_->trends && !settings_->symmetric;
+  const bool complete = !leaves_out_rows(reported_);
+  const bool whole = settings_->trends && !settings_->symmetric && complete;
   const bool indexes = !counted() || has_two_arms(pass_.likelihood);
+  const double mean_index = complete || slopes_.mean.empty() ? slopes_.mean_reliability : 1.0;
   return {.likelihood = pass_.likelihood,
           .mean_trend = whole && !linked,
           .scale_trend = trends && settings_->scale_trend,
           .zeros = settings_->zeros,
-          .zero_trend = trends,
+          .zero_trend = trends && complete,
           .bias = whole && !counted(),
           .input_is_log_se = pass_.input == kLogSe,
           .input_is_misfit = misfit,
-          .mean_index = indexes ? slopes_.mean_reliability : 0.0,
-          .zero_index = indexes ? slopes_.zero_reliability : 0.0,
-          .scale_index = indexes || !settings_->scale_trend ? 0.0 : slopes_.mean_reliability};
+          .mean_index = indexes ? mean_index : 0.0,
+          .zero_index = indexes && complete ? slopes_.zero_reliability : 0.0,
+          .scale_index = indexes || !settings_->scale_trend ? 0.0 : slopes_.mean_reliability,
+          .reported = reported_};
 }
 
 void GroupFit::absorb_points(const Points& points) {
@@ -142,7 +171,7 @@ void GroupFit::absorb_points(const Points& points) {
   }
   Problem problem(points, freedom());
   if (!aimed_ && zoom(problem.axis)) return;
-  const Fitted pilot = fit_pilot(problem);
+  Fitted pilot = fit_pilot(problem);
   const bool was_aimed = std::exchange(aimed_, true);
   aim(problem, pilot);
   if (!was_aimed) return;
@@ -160,6 +189,11 @@ void GroupFit::absorb_points(const Points& points) {
   if (!pass_.design.empty() && !slopes_.settled) {
     pass_.kind = Pass::Kind::kProducts;
     return;
+  }
+  if (settings_->empirical_null) {
+    null_ = fit_null(points, freedom());
+    problem = Problem(corrected(points, null_), freedom());
+    pilot = fit_pilot(problem);
   }
   Findings findings = search(problem, pilot);
   findings.shortfall.overall = std::max(findings.shortfall.overall, pile_);

@@ -21,6 +21,10 @@ struct Settings {
   bool zeros = true;
   bool symmetric = false;  // the rows come with their mirror images, at half the weight
   std::optional<bool> se_from_estimate;
+  bool has_df = false;
+  bool variances_only = false;  // the fit ends once it has the prior of the true variances
+  std::optional<Beyond> reported = Beyond{};  // empty to decide from the data
+  bool empirical_null = false;
 };
 
 // A group without rows has no components.
@@ -30,6 +34,9 @@ struct GroupResult {
   Slopes slopes;
   Design design;
   PooledRates pool{};
+  NoisePrior noise{};
+  Beyond reported{};
+  EmpiricalNull null{};
 };
 
 class GroupFit {
@@ -38,10 +45,13 @@ class GroupFit {
 
   bool done() const { return pass_.kind == Pass::Kind::kNone; }
   const Pass& pass() const { return pass_; }
+  // Before the first absorb. The pass changes if the threshold leaves out any rows.
+  void restrict_to(const Beyond& reported);
   void absorb(const Sums& sums);
   GroupResult finish();
 
  private:
+  void absorb_variances(const VarianceSums& sums);
   void start(const Survey& survey);
   void start_counts(const Survey& survey);
   Points points_of(const Sums& sums) const;
@@ -60,6 +70,8 @@ class GroupFit {
   bool source_known_ = false;
   int regressions_ = 0, zooms_ = 0;
   double control_variance_ = 1.0;
+  Beyond reported_;
+  EmpiricalNull null_;
   SeSource source_;
   Slopes slopes_;
   AveragePrior prior_;

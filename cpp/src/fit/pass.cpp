@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "empbayes/limits.hpp"
 #include "kernels/rows.hpp"
 #include "support/parallel.hpp"
 
@@ -23,17 +24,23 @@ double distance_of(const Point& point) { return -1 / (1 + point.null_z * point.n
 class Reader {
  public:
   Reader(const Pass& pass, std::size_t rows)
-      : covariates(pass.design, std::min(rows, kBlock)), pass_(pass) {}
+      : covariates(pass.design, std::min(rows, kBlock)),
+        pass_(pass),
+        moderator_(pass.variances.prior()) {}
 
   std::span<const Point> read(const Sample& rows) {
     if (pass_.likelihood != Likelihood::kNormal) return read_counts(rows);
     const std::size_t size = rows.size();
-    double log_input[kBlock], log_noise[kBlock];
+    double log_input[kBlock], log_noise[kBlock], per_df[kBlock];
     std::ranges::copy(rows.se, se);
+    for (std::size_t i = 0; i < rows.df.size(); ++i) {
+      const ScaledT error = moderator_(se[i], rows.df[i]);
+      se[i] = std::clamp(error.sd(), kSmallestSe, kLargestValue);
+      per_df[i] = 1 / error.df;
+    }
     if (pass_.link.active()) apply_link(rows, log_input);
     kernels::row_kernels().log_se(pass_.link.active() ? log_input : se, size, log_input);
-    for (std::size_t i = 0; i < rows.widening.size(); ++i) se[i] *= rows.widening[i];
-    const bool same = !pass_.link.active() && rows.widening.empty();
+    const bool same = !pass_.link.active();
     if (!same) kernels::row_kernels().log_se(se, size, log_noise);
     for (std::size_t i = 0; i < size; ++i) {
       const double y = rows.estimate[i];
@@ -46,6 +53,7 @@ class Reader {
                     pass_.input == kLogSe ? log_input[i] : own[pass_.input],
                     0.0,
                     0.0};
+      if (!rows.df.empty()) points_[i].per_df = per_df[i];
       if (pass_.link.active()) points_[i].null_z = y / rows.se[i] * pass_.link.ratio_to_zero(y);
     }
     return without_covariates(rows);
@@ -141,6 +149,7 @@ class Reader {
   }
 
   const Pass& pass_;
+  Moderator moderator_;
   Point points_[kBlock];
 };
 
@@ -191,6 +200,10 @@ void add_to_products(const Pass& pass, std::span<const Point> points, Reader& re
 
 Sums run_task(const Pass& pass, const Sample& rows) {
   Sums sums;
+  if (pass.kind == Pass::Kind::kVariances) {
+    pass.variances.add(rows.se, rows.df, sums.variances);
+    return sums;
+  }
   Reader reader(pass, rows.size());
   CellCounter counter(pass.grid);
   CountCellCounter count_counter(pass.likelihood, pass.grid,
@@ -217,7 +230,7 @@ Sample Sample::part(std::size_t first, std::size_t end) const {
     return column.empty() ? column : column.subspan(first * width, (end - first) * width);
   };
   return {cut(estimate), cut(se),
-          cut(weight),   cut(widening),
+          cut(weight),   cut(df),
           cut(zero),     cut(covariates, columns),
           columns,       cut(counts, counts.size() / std::max<std::size_t>(size(), 1))};
 }
@@ -241,6 +254,7 @@ void Survey::merge(const Survey& other) {
 
 void Sums::merge(const Sums& other) {
   survey.merge(other.survey);
+  variances.merge(other.variances);
   cells.merge(other.cells);
   count_cells.merge(other.count_cells);
   products.merge(other.products);

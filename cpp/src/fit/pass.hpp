@@ -8,6 +8,7 @@
 #include "fit/count_cells.hpp"
 #include "fit/count_rows.hpp"
 #include "fit/design.hpp"
+#include "fit/variances.hpp"
 #include "likelihood/se_link.hpp"
 #include "model/moments.hpp"
 
@@ -17,7 +18,7 @@ namespace empbayes::fitting {
 struct Sample {
   std::span<const double> estimate, se;
   std::span<const double> weight;      // with mean 1 over the group
-  std::span<const double> widening;    // the sd of the noise over se
+  std::span<const double> df;          // of se, where it is estimated
   std::span<const double> zero;        // the estimate at which theta is 0
   std::span<const double> covariates;  // row by row
   std::size_t columns = 0;
@@ -56,22 +57,24 @@ struct Survey {
 
 struct Sums {
   Survey survey;
+  VarianceSums variances;
   Cells cells;
   CountCells count_cells;
   Products products;
 
   void merge(const Sums& other);
-  void fields(const auto& visit) { visit(survey, cells, count_cells, products); }
+  void fields(const auto& visit) { visit(survey, variances, cells, count_cells, products); }
 };
 
 struct Pass {
-  enum class Kind : std::uint8_t { kNone, kSurvey, kCells, kProducts };
+  enum class Kind : std::uint8_t { kNone, kVariances, kSurvey, kCells, kProducts };
 
   Kind kind = Kind::kSurvey;
   int input = kLogSe;  // x: log se, or a covariate's position
   double weight_factor = 1.0;
   Likelihood likelihood = Likelihood::kNormal;
   PooledRates pool;
+  VarianceFit variances;
   SeLink link;
   Design design;
   Effects mean_effects, zero_effects;  // empty until they are fitted
@@ -82,8 +85,8 @@ struct Pass {
   // The sums do not depend on `threads`.
   Sums run(const Sample& rows, int threads) const;
   void fields(const auto& visit) {
-    visit(kind, input, weight_factor, likelihood, pool, link, design, mean_effects, zero_effects,
-          zero_index_sd, grid, controls);
+    visit(kind, input, weight_factor, likelihood, pool, variances, link, design, mean_effects,
+          zero_effects, zero_index_sd, grid, controls);
   }
 };
 

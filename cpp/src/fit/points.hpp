@@ -14,6 +14,7 @@ struct Point {
   double x;                             // what the moments depend on: log se, or a column
   double mean_index;                    // the covariates' part of the estimate
   double zero_index;                    // their prediction of whether theta is 0
+  double per_df = 0.0;                  // 1 / df, for a t error whose sd is the se above
   double moved_x = 0.0, moved_y = 0.0;  // to where the components see it
 
   // For counts the kernel reads these, and y, log_se and null_z only steer the search.

@@ -5,6 +5,9 @@
 #include <numeric>
 
 #include "fit/beliefs.hpp"
+#include "fit/errors.hpp"
+#include "kernels/student.hpp"
+#include "likelihood/beyond.hpp"
 
 namespace empbayes::fitting {
 namespace {
@@ -28,7 +31,8 @@ Problem::Problem(const Points& points, const Freedom& allowed)
     observations.push_back({point.weight, point.y + point.moved_y, std::exp(2 * point.log_se)});
     rows += point.weight;
   }
-  const Bulk found = with_bounded_noise(freedom.likelihood, bulk_of(observations));
+  Bulk found = with_bounded_noise(freedom.likelihood, bulk_of(observations));
+  if (leaves_out_rows(freedom.reported)) found = reported_bulk(points, found, freedom.reported);
   origin = found.centre;
   unit = std::sqrt(found.variance + found.noise);
   marginal = bulk = {0.0, found.variance / unit / unit, found.noise / unit / unit, found.rows};
@@ -57,8 +61,20 @@ Problem::Problem(const Points& points, const Freedom& allowed)
   }
   signal_z /= signals;
   signal_share = signals / (rows + 3);
+  add_errors(points);
   add_columns(points);
   if (freedom.likelihood != Likelihood::kNormal) counts.emplace(*this, points);
+}
+
+void Problem::add_errors(const Points& points) {
+  if (std::ranges::any_of(points, [](const Point& point) { return point.per_df > 0; })) {
+    df.assign(size(), kernels::kNormalDf);
+    for (std::size_t i = 0; i < points.size(); ++i) df[i] = std::min(1 / points[i].per_df, df[i]);
+  }
+  if (!leaves_out_rows(freedom.reported)) return;
+  zero.assign(size(), 0.0);
+  for (std::size_t i = 0; i < points.size(); ++i)
+    zero[i] = (points[i].moved_y - points[i].mean_index) / unit;
 }
 
 void Problem::add_columns(const Points& points) {

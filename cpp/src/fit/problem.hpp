@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "empbayes/fit.hpp"
 #include "fit/basis.hpp"
 #include "fit/cholesky.hpp"
 #include "fit/count_problem.hpp"
@@ -33,6 +34,7 @@ struct Freedom {
   // From 0 to 1: the share of each index of the covariates that is not noise.
   double mean_index = 0.0, zero_index = 0.0;
   double scale_index = 0.0;  // of the mean's, which for proportions and rates may move log s too
+  Beyond reported{};
 };
 
 struct Column {
@@ -68,10 +70,13 @@ class Problem {
   Axis axis;
   std::array<std::vector<Column>, kPredictors> columns;  // an index comes last
   Vector y, noise, blur, null_z, per_se, weight, faint;
+  Vector df;    // empty for normal errors
+  Vector zero;  // the y at which theta is 0; empty unless rows are left out by a threshold
   std::vector<Axis::Place> places;
   std::optional<CountColumns> counts;
 
  private:
+  void add_errors(const Points& points);
   void add_columns(const Points& points);
 };
 

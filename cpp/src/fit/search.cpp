@@ -122,7 +122,8 @@ class Search {
   }
 
   Findings finish() {
-    const Shortfall shortfall = shortfall_of(problem_, found_[best_].candidate);
+    const Shortfall shortfall =
+        problem_.zero.empty() ? shortfall_of(problem_, found_[best_].candidate) : Shortfall{};
     return {std::move(found_), shortfall};
   }
 
@@ -168,7 +169,7 @@ Fitted fit_pilot(Problem& problem) {
     }
   }
   Fitted pilot = fit(problem, std::move(start));
-  problem.bulk = bulk_about(problem, pilot);
+  if (problem.zero.empty()) problem.bulk = bulk_about(problem, pilot);
   if (problem.counts) take_bulk_from(pilot, problem);
   return pilot;
 }

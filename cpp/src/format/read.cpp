@@ -123,6 +123,17 @@ std::vector<NoisePrior> read_noise(const JsonField& field, std::size_t groups) {
   return noise;
 }
 
+std::vector<EmpiricalNull> read_nulls(const JsonField& file, std::size_t groups) {
+  if (!file.has("empirical_null") || file["empirical_null"].is_null()) return {};
+  const JsonField field = file["empirical_null"];
+  field.require_keys({"shift", "scale"});
+  const auto shift = read_column(field["shift"], groups);
+  const auto scale = read_column(field["scale"], groups);
+  std::vector<EmpiricalNull> nulls(groups);
+  for (std::size_t g = 0; g < groups; ++g) nulls[g] = {shift[g], scale[g]};
+  return nulls;
+}
+
 std::vector<SeLink> read_links(const JsonField& file, std::size_t groups) {
   if (!file.has("se_links") || file["se_links"].is_null()) return {};
   const JsonField field = file["se_links"];
@@ -151,7 +162,8 @@ std::optional<FitRecord> read_fit(const JsonField& field) {
   if (field.is_null()) return std::nullopt;
   field.require_keys({"total", "missing", "exact", "uninformative", "rows", "slope_names", "slopes",
                       "slope_errors", "log_likelihood", "gap", "converged", "notes"},
-                     {"se_from_estimate", "shortfall", "slope_freedom", "level_sds"});
+                     {"se_from_estimate", "shortfall", "slope_freedom", "level_sds", "reported_z",
+                      "reported_sides"});
   return FitRecord{field["total"].count(),
                    field["missing"].count(),
                    field["exact"].count(),
@@ -167,7 +179,9 @@ std::optional<FitRecord> read_fit(const JsonField& field) {
                    optional_list<double>(field, "se_from_estimate", &JsonField::number),
                    optional_list<double>(field, "shortfall", &JsonField::number),
                    optional_list<double>(field, "slope_freedom", &JsonField::number),
-                   optional_list<double>(field, "level_sds", &JsonField::number)};
+                   optional_list<double>(field, "level_sds", &JsonField::number),
+                   optional_list<double>(field, "reported_z", &JsonField::number),
+                   optional_list<std::size_t>(field, "reported_sides", &JsonField::count)};
 }
 
 Description read_description(const JsonField& file) {
@@ -184,6 +198,9 @@ Parameters read_parameters(const JsonField& file) {
   parameters.se_links = read_links(file, parameters.groups());
   if (file.has("likelihood")) parameters.likelihood = likelihood_named(file["likelihood"].text());
   parameters.pooled_rates = read_pooled_rates(file, parameters.groups());
+  parameters.nulls = read_nulls(file, parameters.groups());
+  parameters.version_1_df =
+      file["version"].count() == 1 || (file.has("version_1_df") && file["version_1_df"].flag());
   parameters.priors = read_priors(file["priors"]);
   parameters.bin_breaks = file["bin_breaks"].numbers();
   return parameters;
@@ -197,7 +214,7 @@ Definition parse_model(std::string_view text) {
   check_version(file);
   file.require_keys({"format", "version", "method", "transform", "covariates", "by", "groups",
                      "noise", "moments", "priors", "bin_breaks", "fit"},
-                    {"likelihood", "pooled_rates", "se_links"});
+                    {"likelihood", "pooled_rates", "se_links", "empirical_null", "version_1_df"});
   Definition model{read_description(file), read_parameters(file)};
   model.count_labels();
   validate(model.parameters);

@@ -112,6 +112,12 @@ Text noise(const std::vector<NoisePrior>& values) {
                  {"spread", column(&NoisePrior::spread)}});
 }
 
+Text nulls(const std::vector<EmpiricalNull>& values) {
+  if (values.empty()) return "null";
+  return object({{"shift", list(values, [](const EmpiricalNull& n) { return number(n.shift); })},
+                 {"scale", list(values, [](const EmpiricalNull& n) { return number(n.scale); })}});
+}
+
 Text links(const std::vector<SeLink>& values) {
   if (values.empty()) return "null";
   Text text;
@@ -144,6 +150,8 @@ Text fit(const FitRecord& value) {
                  {"shortfall", numbers(value.shortfall)},
                  {"slope_freedom", numbers(value.slope_freedom)},
                  {"level_sds", numbers(value.level_sds)},
+                 {"reported_z", numbers(value.reported_z)},
+                 {"reported_sides", list(value.reported_sides, count)},
                  {"notes", list(value.notes, json_string)}},
                 "\n    ");
 }
@@ -163,6 +171,8 @@ std::string format_model(const Description& description, const Parameters& param
                       {"noise", noise(parameters.noise)},
                       {"se_links", links(parameters.se_links)},
                       {"pooled_rates", pooled_rates(parameters.pooled_rates)},
+                      {"empirical_null", nulls(parameters.nulls)},
+                      {"version_1_df", flag(parameters.version_1_df)},
                       {"moments", moments(parameters.moments)},
                       {"priors", priors(parameters.priors)},
                       {"bin_breaks", numbers(parameters.bin_breaks)},

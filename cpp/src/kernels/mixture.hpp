@@ -47,6 +47,7 @@ struct PriorRows {
   const double* s;
   const double* extra;
   const double* zero_odds = nullptr;
+  const double* df = nullptr;  // null, or finite in every row
 };
 
 }  // namespace empbayes::kernels

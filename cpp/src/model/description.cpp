@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "likelihood/beyond.hpp"
 #include "support/require.hpp"
 
 namespace empbayes {
@@ -46,6 +47,13 @@ void validate(const FitRecord& fit, const std::vector<Covariate>& covariates,
     const auto is_category = [](const Covariate& each) { return each.levels && !each.auxiliary; };
     const std::size_t categories = std::ranges::count_if(covariates, is_category);
     require_size("level_sds", fit.level_sds.size(), parameters.groups() * categories);
+  }
+  const std::size_t reported = fit.reported_z.empty() ? 0 : parameters.groups();
+  require_size("reported_z", fit.reported_z.size(), reported);
+  require_size("reported_sides", fit.reported_sides.size(), reported);
+  for (std::size_t g = 0; g < reported; ++g) {
+    validate(Beyond{fit.reported_z[g],
+                    static_cast<int>(std::min<std::size_t>(fit.reported_sides[g], 3))});
   }
   require_size("converged", fit.converged.size(), certified);
 }

@@ -37,6 +37,9 @@ struct FitRecord {
   std::vector<double> shortfall;         // from 0 to 1: how much less they vary than their se allow
   std::vector<double> slope_freedom;  // the degrees of freedom that slopes and levels took, if any
   std::vector<double> level_sds;      // (fitted groups, categories): the sd of each one's levels
+  // Empty unless some group holds only rows past a threshold: the fields of each one's Beyond.
+  std::vector<double> reported_z;
+  std::vector<std::size_t> reported_sides;
 };
 
 struct Description {

@@ -102,6 +102,13 @@ void validate(const Parameters& parameters) {
     require_size("the se links", parameters.se_links.size(), parameters.groups());
   }
   for (const SeLink& link : parameters.se_links) validate(link);
+  if (!parameters.nulls.empty()) {
+    require_size("the empirical nulls", parameters.nulls.size(), parameters.groups());
+  }
+  for (const EmpiricalNull& null : parameters.nulls) {
+    require_within("an empirical null's shift", {&null.shift, 1}, -1e6, 1e6);
+    require_within("an empirical null's scale", {&null.scale, 1}, 1e-6, 1e6);
+  }
   for (const Prior& prior : parameters.priors) validate(prior);
   validate_bins(parameters);
   validate_counts(parameters);

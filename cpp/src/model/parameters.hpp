@@ -18,8 +18,10 @@ struct Parameters {
   std::vector<std::size_t> levels;  // per covariate: how many categories, or 0 if it is numeric
   // 0 for a model without groups. Groups past the fitted ones had no usable row and do not shrink.
   std::size_t group_labels = 0;
-  std::vector<NoisePrior> noise;  // one per fitted group; empty if the fit had no df
-  std::vector<SeLink> se_links;   // likewise; empty if no group's se comes from its estimate
+  std::vector<NoisePrior> noise;     // one per fitted group; empty if the fit had no df
+  std::vector<SeLink> se_links;      // likewise; empty if no group's se comes from its estimate
+  std::vector<EmpiricalNull> nulls;  // likewise; empty unless they were fitted
+  bool version_1_df = false;         // rows with df are scored as version_1_df.hpp says
   Likelihood likelihood = Likelihood::kNormal;
   std::vector<PooledRates> pooled_rates;  // one per fitted group, for two arms
   Moments moments;

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <utility>
 
 #include "empbayes/posterior.hpp"
@@ -10,6 +11,7 @@ struct RowPosterior::Access {
     Block block{1,       &row.estimate_, &row.se_,    &row.m_,
                 &row.s_, &row.extra_,    &row.prior_, &row.zero_odds_};
     block.counts = &row.counts_;
+    if (std::isfinite(row.df_)) block.df = &row.df_;
     return block;
   }
 
@@ -45,6 +47,7 @@ RowPosterior::RowPosterior(std::shared_ptr<const RowPreparer> preparer, const Ro
   s_ = *block.s;
   extra_ = *block.extra;
   if (block.zero_odds != nullptr) zero_odds_ = *block.zero_odds;
+  if (block.df != nullptr) df_ = *block.df;
   prior_ = *block.prior;
   if (block.counts != nullptr) counts_ = *block.counts;
   preparer_->engine().moments(block, &mean_, &sd_, nullptr);

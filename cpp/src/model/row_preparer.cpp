@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "empbayes/limits.hpp"
 #include "kernels/rows.hpp"
+#include "likelihood/version_1_df.hpp"
 #include "likelihood/working.hpp"
 #include "support/require.hpp"
 
@@ -36,6 +38,10 @@ bool has_new_levels(const Parameters& parameters) {
   return with > 0 && without == 0;
 }
 
+double error_sd(const Block& block, std::size_t i) {
+  return block.df == nullptr ? block.se[i] : ScaledT{block.se[i], block.df[i]}.sd();
+}
+
 Status status_of(const RowRule& rule, std::size_t row) {
   if (const std::optional<Fault> fault = rule.fault(row)) return fault->status;
   return rule.use(row) == Use::kMissing ? Status::kMissing : Status::kOk;
@@ -44,7 +50,7 @@ Status status_of(const RowRule& rule, std::size_t row) {
 Working working_row(Likelihood likelihood, const Block& rows, std::size_t i) {
   const double spread = rows.s[i] * rows.s[i];
   if (rows.counts == nullptr)
-    return Working::of(rows.estimate[i] - rows.m[i], rows.se[i] * rows.se[i], spread);
+    return Working::of(rows.estimate[i] - rows.m[i], std::pow(error_sd(rows, i), 2), spread);
   const CountRow& row = rows.counts[i];
   return Expected(likelihood, row.events, row.trials, rows.m[i] + row.offset).working(spread);
 }
@@ -91,29 +97,64 @@ const NoisePrior& RowPreparer::noise_of(const Rows& rows, std::size_t row) const
 double RowPreparer::moments_se(const Rows& rows, std::size_t row) const {
   const double se = within_limits(rows.se[row]);
   if (rows.df.empty() || !(rows.df[row] > 0)) return se;
-  return within_limits(moderated_se(noise_of(rows, row), se, rows.df[row]));
+  const NoisePrior& noise = noise_of(rows, row);
+  return within_limits(parameters_.version_1_df ? version_1::moderated_se(noise, se, rows.df[row])
+                                                : settled(moderate(noise, se, rows.df[row])).sd());
 }
 
 // Whether the engine can read the caller's own columns.
 bool RowPreparer::all_ordinary(const Rows& rows, std::size_t first, std::size_t size) const {
   const RowRule fitted{
       .rows = rows, .levels = parameters_.levels, .group_labels = parameters_.groups()};
-  return rows.df.empty() && parameters_.se_links.empty() && fitted.all_usable(first, size);
+  return rows.df.empty() && parameters_.se_links.empty() && parameters_.nulls.empty() &&
+         fitted.all_usable(first, size);
 }
 
 void RowPreparer::clean(const Rows& rows, std::size_t first, std::size_t size,
                         Workspace& room) const {
   const RowRule rule = rule_for(rows);
+  const bool all_usable = rule.all_usable(first, size);
   for (std::size_t i = 0; i < size; ++i) {
     const std::size_t row = first + i;
-    room.status[i] = status_of(rule, row);
+    room.status[i] = all_usable ? Status::kOk : status_of(rule, row);
     const bool usable = room.status[i] == Status::kOk;
     room.unusable += usable ? 0 : 1;
     room.estimate[i] = usable ? rows.estimate[row] : kNaN;
-    room.se[i] = room.moderated_se[i] = usable ? moments_se(rows, row) : 1.0;
+    const double se =
+        parameters_.version_1_df ? moments_se(rows, row) : within_limits(rows.se[row]);
+    room.se[i] = room.moderated_se[i] = usable ? se : 1.0;
     const std::int32_t group = rows.group.empty() ? 0 : rows.group[row];
     room.group[i] = is_fitted(group) ? group : 0;
     room.prior[i] = is_fitted(group) ? group : flat_prior_;
+  }
+}
+
+// Returns whether any row has a t error.
+bool RowPreparer::moderate_errors(const Rows& rows, std::size_t first, std::size_t size,
+                                  Workspace& room) const {
+  std::optional<Moderator> shared;
+  if (rows.group.empty() && size > 1) shared.emplace(noise_of(rows, first));
+  bool any = false;
+  for (std::size_t i = 0; i < size; ++i) {
+    ScaledT error{room.se[i], HUGE_VAL};
+    if (const double df = rows.df[first + i]; room.status[i] == Status::kOk) {
+      error = shared ? (*shared)(error.scale, df)
+                     : settled(moderate(noise_of(rows, first + i), error.scale, df));
+    }
+    room.se[i] = error.scale;
+    room.df[i] = error.df;
+    room.moderated_se[i] = error.sd();
+    any |= std::isfinite(error.df);
+  }
+  return any;
+}
+
+void RowPreparer::apply_nulls(const Block& block, Workspace& room) const {
+  for (std::size_t i = 0; i < block.size; ++i) {
+    if (room.prior[i] == flat_prior_ || room.se[i] == 0 || std::isinf(room.se[i])) continue;
+    const EmpiricalNull& null = parameters_.nulls[room.group[i]];
+    room.estimate[i] -= null.shift * error_sd(block, i);
+    room.se[i] = std::clamp(room.se[i] * null.scale, kSmallestSe, kLargestValue);
   }
 }
 
@@ -153,7 +194,7 @@ void RowPreparer::apply_links(std::size_t size, Workspace& room) const {
 
 void RowPreparer::remove_bias(Block& block, Workspace& room) const {
   for (std::size_t i = 0; i < block.size; ++i) {
-    const double se = block.se[i] <= kLargestValue ? block.se[i] : 0.0;
+    const double se = block.se[i] <= kLargestValue ? error_sd(block, i) : 0.0;
     room.estimate[i] = block.estimate[i] - room.bias[i] * se;
   }
   block.estimate = room.estimate;
@@ -176,7 +217,7 @@ void RowPreparer::leave_out(Block& block, Workspace& room) const {
   block.extra = room.left_out_extra;
 }
 
-// The rows that are missing, have no fitted group, or have t errors.
+// The rows that are missing, have no fitted group, or have df under a model of version 1.
 void RowPreparer::settle(const Rows& rows, std::size_t first, std::size_t size,
                          Workspace& room) const {
   for (std::size_t i = 0; i < size; ++i) {
@@ -187,10 +228,10 @@ void RowPreparer::settle(const Rows& rows, std::size_t first, std::size_t size,
       room.prior[i] = flat_prior_;
       room.m[i] = room.extra[i] = room.zero_odds[i] = room.bias[i] = 0.0;
       room.s[i] = 1.0;
-    } else if (!rows.df.empty() && std::isfinite(rows.df[row]) &&
+    } else if (parameters_.version_1_df && !rows.df.empty() && std::isfinite(rows.df[row]) &&
                !parameters_.priors[room.prior[i]].weights.empty()) {
-      room.se[i] = within_limits(effective_se(noise_of(rows, row), room.estimate[i],
-                                              within_limits(rows.se[row]), rows.df[row]));
+      room.se[i] = within_limits(version_1::effective_se(
+          noise_of(rows, row), room.estimate[i], within_limits(rows.se[row]), rows.df[row]));
     }
   }
 }
@@ -205,10 +246,14 @@ Block RowPreparer::prepare(const Rows& rows, std::size_t first, std::size_t size
   const bool ordinary = all_ordinary(rows, first, size);
   if (!ordinary) {
     clean(rows, first, size, room);
+    const bool with_t =
+        !rows.df.empty() && !parameters_.version_1_df && moderate_errors(rows, first, size, room);
     if (!parameters_.se_links.empty()) apply_links(size, room);
     inputs.se = room.moderated_se;
     inputs.group = room.group;
     block = {size, room.estimate, room.se, room.m, room.s, room.extra, room.prior};
+    if (with_t) block.df = room.df;
+    if (!parameters_.nulls.empty()) apply_nulls(block, room);
   }
   if (!rows.counts.empty()) {
     read_counts(rows, first, inputs, room);

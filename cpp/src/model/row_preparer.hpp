@@ -19,6 +19,7 @@ struct Workspace : MomentOutputs {
   double se[kBlockRows];
   double moderated_se[kBlockRows];
   double left_out_m[kBlockRows], left_out_extra[kBlockRows];
+  double df[kBlockRows];
   std::int32_t group[kBlockRows];
   std::int32_t prior[kBlockRows];
   CountRow counts[kBlockRows];
@@ -58,6 +59,9 @@ class RowPreparer {
   void clean(const Rows& rows, std::size_t first, std::size_t size, Workspace& room) const;
   void read_counts(const Rows& rows, std::size_t first, const MomentInputs& inputs,
                    Workspace& room) const;
+  bool moderate_errors(const Rows& rows, std::size_t first, std::size_t size,
+                       Workspace& room) const;
+  void apply_nulls(const Block& block, Workspace& room) const;
   void apply_links(std::size_t size, Workspace& room) const;
   void remove_bias(Block& block, Workspace& room) const;
   void leave_out(Block& block, Workspace& room) const;

@@ -101,6 +101,7 @@ void Scoring::for_each(std::size_t task_rows, const Work& work) const {
     if (unseen_) {
       std::fill_n(room.se, block.size, HUGE_VAL);
       block.se = room.se;
+      block.df = nullptr;
     }
     work(block, first, room);
   });

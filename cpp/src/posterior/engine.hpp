@@ -1,6 +1,6 @@
 // The one posterior engine: every summary of theta given its estimate, for every method.
 //
-//   estimate = theta + se * N(0, 1)
+//   estimate = theta + se * N(0, 1), or se * t on df degrees of freedom
 //   theta    = 0 with chance null_mass, else m + s * tau + N(0, extra), with tau ~ G
 #pragma once
 
@@ -30,6 +30,7 @@ struct Block {
   const std::int32_t* prior = nullptr;
   const double* zero_odds = nullptr;         // added to the log odds of null_mass; null for none
   const detail::CountRow* counts = nullptr;  // for CountEngine alone
+  const double* df = nullptr;  // infinite for a normal error, as where se is 0 or infinite; or null
 };
 
 // Each call works on one block, on the calling thread, and is safe beside any other. Arguments and
@@ -59,7 +60,8 @@ class Engine {
               double* theta) const;
 
   // Level sets of the posterior density. hpd has mass `level` in each row; region has it on average
-  // over estimates with the row's se (Law, Bühlmann and Ritov, equation 3).
+  // over estimates with the row's se (Law, Bühlmann and Ritov, equation 3). With a t error the two
+  // are one.
   Sets hpd(const Block& rows, double level) const;
   Sets region(const Block& rows, double level) const;
   // The least level at which the row's region holds t.

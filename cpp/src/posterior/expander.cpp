@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "empbayes/limits.hpp"
+#include "posterior/node_rows.hpp"
 
 namespace empbayes::posterior {
 namespace {
@@ -20,10 +21,31 @@ void Expander::start(const ArrangedPrior& prior, const kernels::PriorRows& rows)
   prior_ = &prior;
   rows_ = rows;
   updated_ = {0, 0};
-  spans_.resize(prior.families().size() + (prior.null_mass() > 0.0 ? 1 : 0));
-  updates_.resize(kUpdateRows * spans_.size());
-  for (std::size_t index = 0; index < spans_.size(); ++index) {
-    spans_[index].family = index < prior.families().size() ? &prior.families()[index] : nullptr;
+  nodes_.count = 1;
+  parts_ = prior.families().size() + (prior.null_mass() > 0.0 ? 1 : 0);
+  updates_.resize((rows.df == nullptr ? kUpdateRows : kernels::kMostNodes) * parts_);
+}
+
+// A t error is a few normal ones: each is updated as a row of its own, and counts by its chance.
+void Expander::update_at_nodes(std::size_t row) {
+  const NodeRows copies(rows_, row, nodes_);
+  kernels::posterior_terms().update(prior_->mixture(), copies.rows(), updates_.data());
+  for (std::size_t node = 0; node < nodes_.count; ++node) {
+    const double log_chance = std::log(nodes_.weight[node]);
+    for (std::size_t part = 0; part < parts_; ++part) {
+      updates_[node * parts_ + part].base += log_chance;
+    }
+  }
+}
+
+void Expander::lay_spans(const kernels::FamilyUpdate* updates) {
+  spans_.resize(parts_ * nodes_.count);
+  Span* span = spans_.data();
+  for (std::size_t part = 0; part < parts_; ++part) {
+    for (std::size_t node = 0; node < nodes_.count; ++node, ++span) {
+      span->family = part < prior_->families().size() ? &prior_->families()[part] : nullptr;
+      span->update = updates + node * parts_ + part;
+    }
   }
 }
 
@@ -39,16 +61,16 @@ const kernels::FamilyUpdate* Expander::updates_of(std::size_t row) {
                                   rows_.zero_odds == nullptr ? nullptr : rows_.zero_odds + row};
     kernels::posterior_terms().update(prior_->mixture(), some, updates_.data());
   }
-  return updates_.data() + (row - updated_.first) * spans_.size();
+  return updates_.data() + (row - updated_.first) * parts_;
 }
 
 // Fills the spans and their weights, and returns the factor that makes the weights sum to 1.
-double Expander::weigh(const kernels::FamilyUpdate* updates, double depth) {
+double Expander::weigh(double depth) {
   const kernels::PosteriorTermKernels& kernel = kernels::posterior_terms();
   double base = kNever;
   std::size_t count = 0;
   for (Span& span : spans_) {
-    const kernels::FamilyUpdate& update = *(span.update = updates++);
+    const kernels::FamilyUpdate& update = *span.update;
     span.window = {0, span.family == nullptr ? 1 : span.family->count};
     if (span.window.end > kernels::kSmallFamily) {
       span.window = window(*span.family, update.anchor, update.slope, update.curvature, depth);
@@ -120,7 +142,7 @@ void Expander::add_terms(const Span& span, double scale, Expansion& post) const 
 // The family with most components goes last; returns where it starts.
 std::size_t Expander::add_densities(double scale, Expansion& post) const {
   // Families come by increasing scale, and the null mass after them.
-  const auto end = spans_.begin() + prior_->families().size();
+  const auto end = spans_.begin() + prior_->families().size() * nodes_.count;
   const auto begin =
       std::find_if(spans_.begin(), end, [](const Span& span) { return span.update->sd > 0.0; });
   if (begin == end) return 0;
@@ -143,6 +165,18 @@ std::size_t Expander::add_densities(double scale, Expansion& post) const {
   return first_sorted;
 }
 
+// The posterior is the error's law about the estimate.
+void Expander::add_flat(std::size_t row, Expansion& post) const {
+  post.mass = 1.0;
+  post.origin = rows_.estimate[row];
+  post.unit = rows_.se[row];
+  if (rows_.df == nullptr) return post.terms.push_back({1.0, 0.0, 1.0});
+  for (std::size_t node = 0; node < nodes_.count; ++node) {
+    post.terms.push_back({nodes_.weight[node], 0.0, nodes_.se[node] / post.unit});
+  }
+  post.narrowest = post.terms[0].sd;
+}
+
 void Expander::expand(std::size_t row, double depth, Expansion& post) {
   post.atoms.clear();
   post.terms.clear();
@@ -151,15 +185,16 @@ void Expander::expand(std::size_t row, double depth, Expansion& post) {
   post.narrowest = std::numeric_limits<double>::infinity();
   post.beside_atoms = false;
   std::size_t first_sorted = 0;
+  if (rows_.df != nullptr) kernels::student().nodes(rows_, row, nodes_);
   if (rows_.se[row] < kSmallestSe) {
     post.atoms.push_back({rows_.estimate[row], 1.0});
   } else if (prior_->flat()) {
-    post.terms.push_back({1.0, 0.0, 1.0});
-    post.mass = 1.0;
-    post.origin = rows_.estimate[row];
-    post.unit = rows_.se[row];
+    add_flat(row, post);
+    first_sorted = post.terms.size();
   } else {
-    const double scale = weigh(updates_of(row), depth);
+    if (rows_.df != nullptr) update_at_nodes(row);
+    lay_spans(rows_.df == nullptr ? updates_of(row) : updates_.data());
+    const double scale = weigh(depth);
     for (const Span& span : spans_) {
       if (span.update->sd == 0.0) add_atoms(span, row, scale, post);
     }

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "kernels/student.hpp"
 #include "posterior/arranged_prior.hpp"
 #include "posterior/expansion.hpp"
 #include "posterior/groups.hpp"
@@ -22,7 +23,7 @@ class Expander {
   double marginal() const;
 
  private:
-  // The components of one family that the row visits.
+  // The components of one family that the row visits, at one of its standard errors.
   struct Span {
     const kernels::Family* family;  // null for the null mass
     const kernels::FamilyUpdate* update;
@@ -32,7 +33,10 @@ class Expander {
   };
 
   const kernels::FamilyUpdate* updates_of(std::size_t row);
-  double weigh(const kernels::FamilyUpdate* updates, double depth);
+  void update_at_nodes(std::size_t row);
+  void lay_spans(const kernels::FamilyUpdate* updates);
+  double weigh(double depth);
+  void add_flat(std::size_t row, Expansion& post) const;
   void add_atoms(const Span& span, std::size_t row, double scale, Expansion& post) const;
   void add_terms(const Span& span, double scale, Expansion& post) const;
 
@@ -42,7 +46,9 @@ class Expander {
   kernels::PriorRows rows_{};
   kernels::Window updated_{};  // the rows in updates_
   std::vector<kernels::FamilyUpdate> updates_;
-  std::vector<Span> spans_;
+  kernels::ErrorNodes nodes_{1, {}, {1.0}};  // a normal error has one
+  std::size_t parts_ = 0;                    // the families, and the null mass
+  std::vector<Span> spans_;                  // by part, then by node
   std::vector<double> weights_;
   struct {
     double log_scale, factor;

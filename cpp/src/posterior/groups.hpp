@@ -13,6 +13,10 @@
 
 namespace empbayes::posterior {
 
+inline bool has_t_error(const Block& block, std::size_t row) {
+  return block.df != nullptr && std::isfinite(block.df[row]);
+}
+
 // Copies of some rows of a block, side by side.
 class Group {
  public:
@@ -24,6 +28,7 @@ class Group {
     s_[size_] = block.s[row];
     extra_[size_] = block.extra[row];
     zero_odds_[size_] = block.zero_odds == nullptr ? 0.0 : block.zero_odds[row];
+    df_[size_] = block.df == nullptr ? HUGE_VAL : block.df[row];
     ++size_;
   }
 
@@ -33,8 +38,14 @@ class Group {
   std::size_t position(std::size_t index) const { return position_[index]; }
 
   kernels::PriorRows rows() const {
-    return {size_,     estimate_.data(), se_.data(),       m_.data(),
-            s_.data(), extra_.data(),    zero_odds_.data()};
+    return {size_,
+            estimate_.data(),
+            se_.data(),
+            m_.data(),
+            s_.data(),
+            extra_.data(),
+            zero_odds_.data(),
+            size_ > 0 && std::isfinite(df_[0]) ? df_.data() : nullptr};
   }
 
   // Takes the group's own values from those of the block.
@@ -51,7 +62,7 @@ class Group {
  private:
   std::size_t size_ = 0;
   std::array<std::uint16_t, kBlockRows> position_;
-  std::array<double, kBlockRows> estimate_, se_, m_, s_, extra_, zero_odds_;
+  std::array<double, kBlockRows> estimate_, se_, m_, s_, extra_, zero_odds_, df_;
 };
 
 // Sets each output that is not null to NaN, which is what a missing row keeps.
@@ -61,23 +72,25 @@ inline void fill_missing(std::size_t size, std::initializer_list<double*> output
   }
 }
 
-// Calls visit(prior's index, group) once for each prior among the rows that are not missing.
+// Calls visit(prior's index, group) once for each prior and kind of error among the rows that are
+// not missing.
 template <class Visit>
 void for_each_group(const Block& block, const Visit& visit) {
   std::array<std::uint64_t, kBlockRows> keys;
   std::size_t count = 0;
   for (std::size_t row = 0; row < block.size; ++row) {
-    if (!std::isnan(block.estimate[row]))
-      keys[count++] = static_cast<std::uint64_t>(block.prior[row]) * kBlockRows + row;
+    if (std::isnan(block.estimate[row])) continue;
+    const auto kind = 2 * static_cast<std::uint64_t>(block.prior[row]) + has_t_error(block, row);
+    keys[count++] = kind * kBlockRows + row;
   }
   const auto end = keys.begin() + count;
   if (!std::is_sorted(keys.begin(), end)) std::sort(keys.begin(), end);
   Group group;
   for (std::size_t index = 0; index < count; ++index) {
-    const std::size_t prior = keys[index] / kBlockRows;
+    const std::size_t kind = keys[index] / kBlockRows;
     group.add(block, keys[index] % kBlockRows);
-    if (index + 1 == count || keys[index + 1] / kBlockRows != prior) {
-      visit(prior, group);
+    if (index + 1 == count || keys[index + 1] / kBlockRows != kind) {
+      visit(kind / 2, group);
       group.clear();
     }
   }

@@ -11,13 +11,17 @@ namespace {
 
 using namespace posterior;
 
+double error_sd(const kernels::PriorRows& rows, std::size_t row) {
+  return rows.se[row] / (rows.df == nullptr ? 1.0 : std::sqrt(std::max(1 - 2 / rows.df[row], 0.0)));
+}
+
 // The flat prior has density 1, so the estimate's marginal density is 1 too.
 void flat_moments(const kernels::PriorRows& rows, double* mean, double* sd, double* log_marginal) {
   for (std::size_t row = 0; row < rows.size; ++row) {
     const double estimate = rows.estimate[row];
     const bool missing = std::isnan(estimate);
     if (mean != nullptr) mean[row] = estimate;
-    if (sd != nullptr) sd[row] = missing ? estimate : rows.se[row];
+    if (sd != nullptr) sd[row] = missing ? estimate : error_sd(rows, row);
     if (log_marginal != nullptr) log_marginal[row] = missing ? estimate : 0.0;
   }
 }
@@ -50,7 +54,7 @@ void Engine::moments(const Block& rows, double* mean, double* sd, double* log_ma
   const bool shared =
       priors.size() == 1 || std::all_of(rows.prior, rows.prior + rows.size,
                                         [&](std::int32_t prior) { return prior == index; });
-  if (!shared || static_cast<std::size_t>(index) >= priors.size()) {
+  if (!shared || rows.df != nullptr || static_cast<std::size_t>(index) >= priors.size()) {
     return mixed_moments(priors, rows, mean, sd, log_marginal);
   }
   moments_under(priors[index],

@@ -22,6 +22,12 @@ Setting setting_of(const Block& rows, std::size_t row) {
   return {rows.se[row], rows.m[row], rows.s[row], rows.extra[row]};
 }
 
+// The thresholds are tabulated for normal errors. A highest density set has the level in each row,
+// and so on average too.
+bool is_hpd(const Block& rows, std::size_t row, const RegionRule& rule) {
+  return has_t_error(rows, row) || rule.is_hpd(setting_of(rows, row));
+}
+
 // Calls visit(row, posterior, its prior's rule, setting) for each row that is not missing.
 template <class State, class Visit>
 void for_each_setting(State& state, const Block& rows, double depth, const Visit& visit) {
@@ -75,8 +81,8 @@ Sets Engine::region(const Block& rows, double level) const {
       }
       rules[row] = rule;
       const Setting setting = setting_of(rows, row);
-      own[index] = rule->is_hpd(setting) ? std::numeric_limits<double>::quiet_NaN()
-                                         : rule->log_threshold(setting, level);
+      own[index] = is_hpd(rows, row, *rule) ? std::numeric_limits<double>::quiet_NaN()
+                                            : rule->log_threshold(setting, level);
     }
     group.scatter(own, log_thresholds);
     kernels::lockstep().sets_above(state_->priors[prior].mixture(), group.rows(), own, ends);
@@ -102,8 +108,8 @@ void Engine::region_level(const Block& rows, const double* t, double* level) con
   const auto find = [&](std::size_t row, Expansion& post, RegionRule& rule,
                         const Setting& setting) {
     if (std::isnan(t[row])) return;
-    level[row] =
-        rule.is_hpd(setting) ? hpd_level(post, t[row]) : level_holding(post, rule, setting, t[row]);
+    level[row] = is_hpd(rows, row, rule) ? hpd_level(post, t[row])
+                                         : level_holding(post, rule, setting, t[row]);
   };
   for_each_setting(*state_, rows, kFullDepth, find);
 }
@@ -114,7 +120,7 @@ void Engine::expected_region_length(const Block& rows, double level, double* len
   HpdFinder hpd(level);
   const auto find = [&](std::size_t row, Expansion& post, RegionRule& rule,
                         const Setting& setting) {
-    if (rule.is_hpd(setting)) {  // then its length is the same for every estimate
+    if (is_hpd(rows, row, rule)) {  // with a normal error, its length is that of every estimate
       hpd.find(row, post, pieces);
       length[row] = pieces.length(row);
     } else {

@@ -46,6 +46,12 @@ class Mixtures(Record):
 
 class NoisePrior(Record):
     df: float
+    variance: float
+    trend: float
+
+class EmpiricalNull(Record):
+    shift: float
+    scale: float
 
 class PooledRates(Record): ...
 class SeLink: ...
@@ -56,6 +62,7 @@ class Parameters(Record):
     transform: str
     likelihood: str
     noise: list[NoisePrior]
+    nulls: list[EmpiricalNull]
     moments: Moments
     priors: Mixtures
     groups: int
@@ -85,6 +92,8 @@ class FitRecord(Record):
     shortfall: Floats
     slope_freedom: Floats
     level_sds: Floats
+    reported_z: Floats
+    reported_sides: Ints
 
 class Description(Record):
     method: str

@@ -4,6 +4,7 @@ from numpy.typing import NDArray
 from empbayes._core.definition import FitRecord, Parameters, Record
 from empbayes._support.arrays import Floats, Ints
 
+class Beyond(Record): ...
 class Settings(Record): ...
 
 class Sums:
@@ -16,7 +17,7 @@ class Pass:
         estimate: Floats,
         se: Floats,
         weights: Floats | None,
-        widening: Floats | None,
+        df: Floats | None,
         zero: Floats | None,
         covariates: Floats | None,
         counts: Floats | None,
@@ -37,6 +38,7 @@ def fit_table(
     se: Floats,
     covariates: Floats,
     group: NDArray[np.int32] | None,
+    df: Floats | None,
     weights: Floats | None,
     counts: Floats | None,
     levels: list[int],

@@ -31,6 +31,16 @@ class Model:
     def save(self, path: bytes, /) -> None: ...
     def to_json(self) -> str: ...
     def se_at_centre(self, estimate: Floats, se: Floats, group: int, /) -> Floats: ...
+    # Each copy's row, se and chance.
+    def true_errors(
+        self,
+        estimate: Floats,
+        se: Floats,
+        covariates: Floats,
+        group: NDArray[np.int32] | None,
+        df: Floats,
+        /,
+    ) -> tuple[Ints, Floats, Floats]: ...
     def moments_se(self, se: Floats, group: NDArray[np.int32] | None, df: Floats, /) -> Floats: ...
 
 class Scoring:

@@ -6,6 +6,3 @@ def moderated_scale(
 def moderated_df(
     prior_df: Floats, variance: Floats, trend: Floats, se: Floats, df: Floats, /
 ) -> Floats: ...
-def moderated_se(
-    prior_df: Floats, variance: Floats, trend: Floats, se: Floats, df: Floats, /
-) -> Floats: ...

@@ -12,10 +12,11 @@ from empbayes._support.results import Tabular
 from empbayes.assess.count_tests import CountTests
 from empbayes.assess.dependence import Test, dependence_tests, dependence_tests_with_df
 from empbayes.assess.error_model import ErrorModel
-from empbayes.assess.fit_tests import fit_test, overstated_test
+from empbayes.assess.fit_tests import fit_test, fit_test_beyond, overstated_test
 from empbayes.assess.refitting import Refitter
 from empbayes.assess.residuals import Residuals
 from empbayes.data.frames import Origin
+from empbayes.data.reporting import Beyond
 from empbayes.fitting.moments.constant import Constant
 from empbayes.fitting.shapes.fixed import Flat
 from empbayes.model.sampling import Seed, generator
@@ -59,6 +60,8 @@ class Diagnosis(Tabular):
         What the default method found wrong with the standard errors, as its summary says.
     predictor : str
         What the tests of dependence are about: "se" or, for counts, their size.
+    reported : Beyond or None
+        The threshold that the rows had to pass. If there is one, only the model's fit is tested.
 
     Examples
     --------
@@ -86,6 +89,7 @@ class Diagnosis(Tabular):
     se_from_estimate: bool = False
     findings: tuple[str, ...] = ()
     predictor: str = "se"
+    reported: Beyond | None = None
 
     @property
     def p_value(self) -> float:
@@ -136,6 +140,8 @@ class Diagnosis(Tabular):
         return advice
 
     def _on_dependence(self) -> str:
+        if self.reported is not None:
+            return "The threshold itself ties the estimates to se, so only the fit is tested."
         if self.dependence.df == 0:
             return "The standard errors do not vary enough to predict anything; keep the default."
         if self.p_value >= _SIGNIFICANT:
@@ -168,6 +174,8 @@ def diagnose(
     symmetric: bool = False,
     bounds: tuple[float | None, float | None] | None = None,
     se_from_estimate: bool | None = None,
+    reported: Beyond | None = None,
+    empirical_null: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Diagnosis:
@@ -198,6 +206,12 @@ def diagnose(
     se_from_estimate : bool, optional
         Whether each se was computed from its own estimate, as for percent lifts and Wald errors.
         By default the fit decides. Only the default method can allow for it.
+    reported : Beyond, optional
+        The threshold that a row's z-score had to pass to be in the table. By default the fit looks
+        for one; `Beyond(0)` says that there is none. Only the default method can allow for it.
+    empirical_null : bool, default=False
+        Fit the shift and the scale of the z-scores of rows with no effect, and correct every row by
+        them. Most effects should be 0. Only the default method can do it.
     threads : int, optional
         By default every core. Results do not depend on it.
     progress : bool, optional
@@ -238,14 +252,19 @@ def diagnose(
         return _of_counts(refitter, threads, progress, random)
     post = refitter.shrink(table.estimate, table.se, threads, progress)
     errors = ErrorModel(arguments, threads)
-    residuals = Residuals.of(errors.central(table), random)
-    dependence, mean, scale = (
-        dependence_tests(residuals)
-        if table.df is None
-        else dependence_tests_with_df(table, table.df, random)
-    )
-    fit, coverage = fit_test(post, residuals, errors, random)
-    overstated, ratio, band = overstated_test(residuals)
+    residuals = Residuals.of(errors.corrected(errors.central(table)), random)
+    if errors.threshold is not None:  # which itself ties the estimates to se, and packs them close
+        dependence = mean = scale = overstated = Test(0.0, 0, 1.0)
+        fit, coverage = fit_test_beyond(post.model, table, errors.threshold, random)
+        ratio, band = np.nan, (np.nan, np.nan)
+    else:
+        dependence, mean, scale = (
+            dependence_tests(residuals)
+            if table.df is None
+            else dependence_tests_with_df(errors.corrected(table), table.df, random)
+        )
+        fit, coverage = fit_test(post, residuals, errors, random)
+        overstated, ratio, band = overstated_test(residuals)
     return Diagnosis(
         origin=table.origin.unindexed(),
         dependence=dependence,
@@ -258,7 +277,8 @@ def diagnose(
         predictive_coverage=float(coverage),
         spread_ratio=ratio,
         spread_band=band,
-        findings=tuple(filter(None, (errors.link, errors.shortfall))),
+        findings=errors.findings,
+        reported=errors.threshold,
         se_from_estimate=bool(errors.link),
     )
 

@@ -12,7 +12,7 @@ from empbayes._support.arrays import Floats, Ints
 from empbayes.assess.refitting import Refitter
 from empbayes.data import Table
 from empbayes.fitting.methods import DEFAULT
-from empbayes.model.findings import on_link, on_shortfall
+from empbayes.model.findings import on_link, on_shortfall, on_threshold, threshold_of
 
 _PLAIN = {"method": DEFAULT, "moments": None, "shape": None, "symmetric": False}
 # With a smaller sd, what a link leaves of log se is its own misfit, which follows the estimate.
@@ -30,6 +30,13 @@ class ErrorModel:
         self._group = np.zeros(len(table), np.int64) if table.group is None else table.group
         self.link = on_link(handle.description.fit)
         self.shortfall = on_shortfall(handle.description.fit)
+        self.threshold = threshold_of(handle.description.fit)
+        self.findings = tuple(
+            filter(None, (on_threshold(handle.description.fit), self.link, self.shortfall))
+        )
+        nulls = np.array([each.fields() for each in handle.parameters.nulls] or [(0.0, 1.0)])
+        shift, self._scale = nulls[self._group.clip(0, len(nulls) - 1)].T
+        self.bias = shift * np.where(table.usable, table.se, 0.0)  # of each estimate
 
     def factor(self, values: Floats, rows: Ints | slice = slice(None)) -> Floats | float:
         """At one value for each of these rows, or at a row of values."""
@@ -49,8 +56,13 @@ class ErrorModel:
         se[rows] = np.where(spread < _MISFIT, np.exp(middle), se[rows])
         return replace(table, se=se)
 
+    def corrected(self, table: Table) -> Table:
+        """As under the usual null."""
+        return replace(table, estimate=table.estimate - self.bias, se=table.se * self._scale)
+
     def noise(self, table: Table) -> Floats:
         """Each estimate's sd about its theta."""
         if not self.link:
-            return table.se
-        return self._parameters.effective_se(self._group, table.estimate, table.se)
+            return self.corrected(table).se
+        linked = self._parameters.effective_se(self._group, table.estimate, table.se)
+        return np.asarray(self._scale * linked)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from empbayes._core.distributions import chi_square_cdf, chi_square_tail
@@ -9,13 +11,17 @@ from empbayes._support.arrays import Floats, Ints
 from empbayes.assess.dependence import Test
 from empbayes.assess.error_model import ErrorModel
 from empbayes.assess.residuals import Residuals
-from empbayes.data import Grouped
+from empbayes.data import Grouped, Table
+from empbayes.data.reporting import Beyond
+from empbayes.model.model import Model
+from empbayes.model.posterior import Posterior
 from empbayes.model.scores import Scores, subset
 
 _CLASS_OF_RANK = np.repeat(np.arange(6), [1, 4, 5, 5, 4, 1])  # the outer classes are 5% tails
 COPIES = len(_CLASS_OF_RANK) - 1
 _ROWS_FOR_THIRDS = 300
 ROWS_AT_ONCE = 20_000
+_LOG_DISTANCES = np.arange(-7, 6, 0.4)  # in se
 _RUN = 5
 _MOST_BANDS, _RUNS_IN_A_BAND = 10, 20
 
@@ -28,7 +34,7 @@ def fit_test(
     If the model is right, an estimate's rank among 19 drawn from the model is uniform, at any se.
     """
     rows, se, df = residuals.rows, residuals.batch.se, residuals.batch.df
-    observed = post.estimate[rows]
+    observed = (post.estimate - errors.bias)[rows]
     rank = np.empty(len(rows), dtype=np.int64)
     for first in range(0, len(rows), ROWS_AT_ONCE):
         run = slice(first, first + ROWS_AT_ONCE)
@@ -38,6 +44,32 @@ def fit_test(
         noise = se[run, None] * errors.factor(theta, rows[run]) * error
         rank[run] = np.sum(theta + noise < observed[run, None], axis=1)
     return uniformity_test(rank, se)
+
+
+def fit_test_beyond(
+    model: Model, table: Table, threshold: Beyond, random: np.random.Generator
+) -> tuple[Test, float]:
+    """The same, for the rank of |z| among draws from the model that pass the threshold too."""
+    rows = np.flatnonzero(table.usable)
+    rows = rows[np.abs(table.estimate[rows]) >= abs(threshold.z) * table.se[rows]]
+    table = table.take(random.permutation(rows)[:ROWS_AT_ONCE])
+    signs = (-1.0, 1.0) if threshold.sides == 2 else (np.sign(threshold.z),)
+
+    def log_mass_past(start: Floats) -> Floats:
+        """But for a factor. The trapezoid rule in the log of the distance past `start`."""
+        logs = [
+            Posterior(
+                model, replace(table, estimate=sign * (start + np.exp(u) * table.se)), 1
+            ).log_marginal
+            + u
+            for sign in signs
+            for u in _LOG_DISTANCES
+        ]
+        return np.asarray(np.logaddexp.reduce(logs))
+
+    further = log_mass_past(np.abs(table.estimate)) - log_mass_past(abs(threshold.z) * table.se)
+    rank = random.binomial(COPIES, 1 - np.exp(np.minimum(further, 0)))
+    return uniformity_test(rank, table.se)
 
 
 def uniformity_test(rank: Ints, se: Floats) -> tuple[Test, float]:

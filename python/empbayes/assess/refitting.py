@@ -14,6 +14,7 @@ import numpy as np
 from empbayes._support.arrays import Floats
 from empbayes._support.progress import progress_bar
 from empbayes.data import Dataset, Table, read_table
+from empbayes.data.reporting import ALL_ROWS, Beyond
 from empbayes.fitting.options import Options
 from empbayes.fitting.spec import COLUMNS, PARTS, Spec
 from empbayes.model.model import Model, revise
@@ -42,6 +43,13 @@ class Refitter:
         dataset = Dataset(table)
         adapted = spec.adapted(dataset, dataset.source)
         return Refitter(arguments.get("name", spec.name), table, adapted)
+
+    def restricted(self, reported: Beyond | None) -> Refitter:
+        """For rows past another threshold, if the method allows for one."""
+        if reported is None or self.spec.options.reported == ALL_ROWS:
+            return self
+        options = self.spec.options._replace(reported=reported)
+        return replace(self, spec=self.spec._replace(options=options.mirrored()))
 
     def shrink(
         self, estimate: Floats, se: Floats, threads: int = 1, progress: bool | None = False
@@ -88,7 +96,8 @@ def refitters(
 
 def _shared_with(entry: dict[str, Any], shared: dict[str, Any]) -> dict[str, Any]:
     """What is known of se holds for all the methods, but not all can use it."""
-    return shared if Spec.of(entry).is_averaged else shared | {"se_from_estimate": None}
+    unused = {"se_from_estimate": None, "reported": None, "empirical_null": False}
+    return shared if Spec.of(entry).is_averaged else shared | unused
 
 
 def _entries(methods: object) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ from empbayes.data import Batch, Extent, Grouped, Job, Source, Table, offsets_of
 from empbayes.fitting.moments.design import Design
 from empbayes.fitting.moments.products import blocks
 from empbayes.fitting.moments.residuals import Regression
-from empbayes.fitting.noise import fit_noise
+from empbayes.fitting.noise import fit_variances, moderate
 from empbayes.model.strata import Strata
 
 _ROBUST_STEPS = 6
@@ -66,14 +66,9 @@ class Residuals:
 
 
 def _with_t_errors(batch: Batch, df: Floats, job: Job) -> Batch:
-    """A moderated se is that of the normal with the t's 95% interval: recover the t's scale."""
-    from scipy.special import ndtri, stdtrit
-
-    noise, moderated = fit_noise(Source([batch]), job)
-    df = np.minimum(df + batch.spread(noise.prior_df), _MOST_DF)
-    distinct, position = np.unique(df, return_inverse=True)
-    narrowing = (ndtri(0.975) / stdtrit(distinct, 0.975))[position]
-    return replace(batch, se=moderated.reduce(lambda whole: whole.se) * narrowing, df=df)
+    priors = fit_variances(Source([batch]), job)
+    scale, df = moderate(priors, batch.group_of_rows(), batch.se, df, np.r_[np.inf])
+    return replace(batch, se=scale, df=np.minimum(df, _MOST_DF))
 
 
 def _regress(batch: Batch, design: Design, weights: Floats) -> Regression:

@@ -8,17 +8,20 @@ from functools import partial
 
 import numpy as np
 
-from empbayes._support.arrays import Floats
+from empbayes._support.arrays import Bools, Floats
 from empbayes._support.checks import check_count, check_positive, check_threads
 from empbayes.assess.comparison import Comparison
 from empbayes.assess.error_model import ErrorModel
 from empbayes.assess.objectives import Objective, SquaredError, objective
 from empbayes.assess.refitting import MOST_DRAWS, Refitter, refitters, run_draws
 from empbayes.assess.thinning import as_tested, thin
+from empbayes.data.reporting import Beyond
 from empbayes.fitting.shapes.fixed import Flat
 from empbayes.model.sampling import Seed
 
 _USUAL_METHODS = ("naive", "independent-gauss", "close")
+_MARGIN = 3.0  # in sd of an estimate, given its training copy
+_ON_THRESHOLD = "Each split keeps only the training copies that lie well past the threshold."
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -90,6 +93,8 @@ def validate(
     symmetric: bool = False,
     bounds: tuple[float | None, float | None] | None = None,
     se_from_estimate: bool | None = None,
+    reported: Beyond | None = None,
+    empirical_null: bool = False,
     threads: int | None = None,
     progress: bool | None = None,
 ) -> Validation:
@@ -135,6 +140,12 @@ def validate(
     se_from_estimate : bool, optional
         Whether each se was computed from its own estimate, as for percent lifts and Wald errors.
         By default the fit decides. Only the default method can allow for it.
+    reported : Beyond, optional
+        The threshold that a row's z-score had to pass to be in the table. By default the fit looks
+        for one; `Beyond(0)` says that there is none. Only the default method can allow for it.
+    empirical_null : bool, default=False
+        Fit the shift and the scale of the z-scores of rows with no effect, and correct every row by
+        them. Most effects should be 0. Only the default method can do it.
     threads : int, optional
         By default every core. Results do not depend on it.
     progress : bool, optional
@@ -155,7 +166,8 @@ def validate(
     Each method is fitted to the first as `shrink` would fit it, and judged on the second. The
     result is unbiased for the loss at the standard errors se · √(1 + omega), provided that the
     estimates are independent and normal with the stated se. Where se was computed from the
-    estimate, it is computed afresh from each training copy.
+    estimate, it is computed afresh from each training copy. Where only rows past a threshold were
+    reported, each split keeps the training copies that are well past it.
 
     Counts are thinned instead: the share omega / (1 + omega) of each row's trials or exposure is
     held out at random. Losses are then in natural units; a lift is judged as the difference over
@@ -193,7 +205,8 @@ def validate(
     if errors is None:
         split = partial(_thinned_losses, compared, goal, omega / (1 + omega))
     else:
-        split = _coupled_losses(compared, goal, omega, errors)
+        goal_of = partial(objective, loss, table, top=top, within=within, above=above)
+        split = _coupled_losses(compared, goal_of, usable, omega, errors)
     results = run_draws(split, draws, rng, threads, progress)
     tallies = sum(results, np.zeros(())) / draws
 
@@ -211,21 +224,28 @@ def validate(
         omega=omega,
         refuted=bool(errors and errors.shortfall),
         notes=(
-            *filter(None, (errors.link, errors.shortfall) if errors else ()),
+            *(errors.findings if errors else ()),
+            *([_ON_THRESHOLD] if errors and errors.threshold else []),
             *_notes(len(rows), omega, loss == "mse" and losses.min() < 0, table.df is not None),
         ),
     )
 
 
 def _coupled_losses(
-    compared: list[Refitter], goal: Objective, omega: float, errors: ErrorModel
+    compared: list[Refitter],
+    goal_of: Callable[[Bools], Objective],
+    usable: Bools,
+    omega: float,
+    errors: ErrorModel,
 ) -> Callable[[np.random.Generator], Floats]:
-    table, rows = compared[0].table, goal.strata.rows
+    table, goal = compared[0].table, goal_of(usable)
+    stricter = None if errors.threshold is None else _stricter(errors.threshold, omega)
+    compared = [each.restricted(stricter) for each in compared]
     # A row that no method can fit is left as it is.
     noisy = np.logical_or.reduce([refitter.table.usable for refitter in compared])
     scale = np.where(noisy, errors.noise(table), 0.0)
     central_se = errors.central(table).se * np.sqrt(1 + omega)
-    test_variance = (1 + 1 / omega) * scale[rows] ** 2
+    test_variance = (1 + 1 / omega) * scale**2
 
     def split(random: np.random.Generator) -> Floats:
         shift = np.zeros(len(scale))
@@ -233,9 +253,21 @@ def _coupled_losses(
         training = table.estimate + np.sqrt(omega) * shift
         # An se that was computed from the whole estimate would leak the test copy.
         training_se = np.where(noisy, central_se * errors.factor(training), table.se)
-        test = (table.estimate - shift / np.sqrt(omega))[rows]
-        means = (refitter.shrink(training, training_se).mean[rows] for refitter in compared)
-        return np.stack([goal.tally(mean, test, test_variance) for mean in means])
+        test = table.estimate - errors.bias - shift / np.sqrt(omega)
+
+        def tallies(own: Objective, seen: Floats) -> Floats:
+            rows = own.strata.rows
+            means = (refitter.shrink(seen, training_se).mean[rows] for refitter in compared)
+            return np.stack([own.tally(mean, test[rows], test_variance[rows]) for mean in means])
+
+        if stricter is None:
+            return tallies(goal, training)
+        passing = usable & _passes(training, training_se, stricter)
+        own = goal_of(passing)
+        found = tallies(own, np.where(passing, training, np.nan))
+        whole = np.zeros((*found.shape[:2], len(scale)))
+        whole[..., own.strata.rows] = found * (usable.sum() / passing.sum())
+        return whole[..., goal.strata.rows]
 
     return split
 
@@ -257,6 +289,24 @@ def _thinned_losses(
             mean = as_tested(table.counted, table.tallies, mean)
         losses.append(goal.tally(mean[rows], test[rows], noise[rows]))
     return np.stack(losses)
+
+
+def _stricter(threshold: Beyond, omega: float) -> Beyond:
+    """A training copy past this had next to no chance of coming from a row that was not reported,
+    so the threshold does not bias its test copy."""
+    size = abs(threshold.z) + _MARGIN * np.sqrt(omega / (1 + omega))
+    return Beyond(float(np.copysign(size / np.sqrt(1 + omega), threshold.z)), threshold.sides)
+
+
+def _passes(estimate: Floats, se: Floats, threshold: Beyond) -> Bools:
+    size = np.abs(estimate) if threshold.sides == 2 else np.sign(threshold.z) * estimate
+    passing: Bools = size > abs(threshold.z) * se
+    if (count := np.count_nonzero(passing)) < 2:
+        raise ValueError(
+            f"too few rows lie well past the threshold to compare methods: a split left {count} "
+            f"with {threshold}"
+        )
+    return passing
 
 
 def _notes(rows: int, omega: float, negative: bool, estimated_se: bool) -> tuple[str, ...]:

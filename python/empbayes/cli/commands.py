@@ -25,6 +25,7 @@ from empbayes.cli.source import Input
 from empbayes.data.frames import find_name
 from empbayes.data.labels import folded
 from empbayes.data.parts import one_ahead
+from empbayes.data.reporting import Beyond
 from empbayes.data.uncertainty import estimates
 from empbayes.fitting.spec import Spec
 from empbayes.model.model import Model
@@ -47,6 +48,13 @@ class _Run:
         given = {"estimate": self.input.request, **_chosen(self.options, "threads", *names)}
         if answer := vars(self.options).get("se_from_estimate"):
             given["se_from_estimate"] = answer == "yes"
+        z, sides = (vars(self.options).get(f"reported_{name}") for name in ("beyond", "sides"))
+        if z is not None:
+            given["reported"] = Beyond(z, sides or 2)
+        elif sides:
+            raise ValueError("--reported-sides needs --reported-beyond")
+        if vars(self.options).get("empirical_null"):
+            given["empirical_null"] = True
         return given
 
     def for_fit(self) -> dict[str, Any]:

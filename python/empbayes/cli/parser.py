@@ -182,6 +182,19 @@ def _fit_columns(parser: Any) -> None:
         choices=["yes", "no"],
         help="whether se was computed from the estimate itself (default: decided from the data)",
     )
+    add(
+        "--reported-beyond",
+        type=float,
+        metavar="Z",
+        help="only rows with |z| past Z are at hand; 0 for all (default: decided from the data)",
+    )
+    add("--reported-sides", type=int, choices=[1, 2], help="1 for only the side of 0 that Z is on")
+    add(
+        "--empirical-null",
+        action="store_true",
+        default=None,
+        help="fit the shift and scale of the z-scores of rows with no effect",
+    )
 
 
 def _method(parser: Any) -> None:

@@ -28,7 +28,7 @@ def settings_for(schema: Schema, **options: Any) -> fit.Settings:
 def fit_table(settings: fit.Settings, table: Table, threads: int) -> tuple[Parameters, FitRecord]:
     """By the very code of `empbayes::fit`."""
     levels = [len(each.levels or ()) for each in table.schema.covariates]
-    columns = table.estimate, table.se, table.covariates, table.group, table.weights
+    columns = table.estimate, table.se, table.covariates, table.group, table.df, table.weights
     return fit.fit_table(
         settings, *columns, table.exact_tallies, levels, len(table.schema.groups or ()), threads
     )
@@ -49,7 +49,7 @@ def _run(task: fit.Pass, threads: int, rows: Batch | Standardised) -> fit.Sums:
         return task.run(
             rows.offsets, rows.z, rows.nu, rows.weights, None, rows.zero, None, None, threads
         )
-    columns = rows.estimate, rows.se, rows.weights, rows.widening, None, rows.covariates
+    columns = rows.estimate, rows.se, rows.weights, rows.df, None, rows.covariates
     return task.run(rows.offsets, *columns, rows.tallies, threads)
 
 

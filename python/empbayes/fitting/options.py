@@ -9,6 +9,7 @@ import numpy as np
 
 from empbayes._support.checks import check_bounds, check_flag
 from empbayes.data import Schema
+from empbayes.data.reporting import Beyond
 from empbayes.fitting.moments.base import Moments
 
 
@@ -16,6 +17,8 @@ class Options(NamedTuple):
     symmetric: bool = False
     bounds: tuple[float, float] | None = None
     se_from_estimate: bool | None = None
+    reported: Beyond | None = None
+    empirical_null: bool = False
 
     @staticmethod
     def of(arguments: Mapping[str, Any]) -> Options:
@@ -25,7 +28,15 @@ class Options(NamedTuple):
             check_flag("symmetric", given.symmetric),
             check_bounds(given.bounds),
             None if linked is None else check_flag("se_from_estimate", linked),
+            _check_reported(given.reported),
+            check_flag("empirical_null", given.empirical_null),
         )
+
+    def mirrored(self) -> Options:
+        """Beside their mirror images, the rows past a threshold lie on both sides."""
+        if not self.symmetric or self.reported is None:
+            return self
+        return self._replace(reported=Beyond(abs(self.reported.z)))
 
     def adapted(self, schema: Schema, moments: Moments) -> Options:
         """On the scale that is fitted. Refuses what would move a symmetric prior's mean from 0."""
@@ -53,3 +64,9 @@ class Options(NamedTuple):
                 rule = "a proportion must overlap 0 to 1"
             raise ValueError(f"bounds of {rule}; got {self.bounds!r}")
         return self._replace(bounds=(lower, upper))
+
+
+def _check_reported(reported: object) -> Beyond | None:
+    if reported is None or isinstance(reported, Beyond):
+        return reported
+    raise ValueError(f"reported must be a threshold such as eb.Beyond(1.96); got {reported!r:.80}")

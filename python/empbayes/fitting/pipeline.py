@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from empbayes._core.definition import FitRecord, NoisePrior
-from empbayes._core.fit import Settings
+from empbayes._core.fit import Beyond, Settings
 from empbayes.data import Batch, Dataset, Extent, Job, Source, Standardised
 from empbayes.data.batches import Rows
 from empbayes.fitting.default import fit_source, fit_table, settings_for
@@ -46,6 +46,9 @@ def fit_model(
             zeros=shape.zeros,
             symmetric=options.symmetric,
             se_from_estimate=options.se_from_estimate,
+            has_df=dataset.has_df,
+            reported=options.reported and Beyond(options.reported.z, options.reported.sides),
+            empirical_null=options.empirical_null,
         )
         return _fit_together(dataset, source, name, settings, options, threads)
     job = Job(source.reduce(Extent.of), threads)
@@ -87,20 +90,18 @@ def _fit_together(
     threads: int,
 ) -> Model:
     """The default's moments and shape."""
-    noise: list[NoisePrior] = []
-    if dataset.is_whole_table and not (dataset.has_df or options.symmetric):
+    if dataset.is_whole_table and not options.symmetric:
         parameters, record = fit_table(settings, dataset.table, threads)
     else:
         job = Job(source.reduce(Extent.of), threads)
-        noise, _, rows = _fit_noise(dataset, source, job)
         if options.symmetric:
-            rows = rows.map_to_copies(partial(_mirrored, ("estimate",)))
-        parameters, record = fit_source(settings, rows, job)
+            source = source.map_to_copies(partial(_mirrored, ("estimate",)))
+        parameters, record = fit_source(settings, source, job)
         record = record.replace(**vars(dataset.counts), rows=job.extent.rows)
     if options.bounds is not None:
         bounded = parameters.moments.replace(lower=options.bounds[0], upper=options.bounds[1])
         parameters = parameters.replace(moments=bounded)
-    return assemble(name, dataset.schema, record, None, parameters, noise=noise)
+    return assemble(name, dataset.schema, record, None, parameters)
 
 
 def _fit_noise(
@@ -109,11 +110,9 @@ def _fit_noise(
     """With df: the true errors' prior, the rows with moderated se, and their copies at each."""
     if not dataset.has_df:
         return [], source, source
-    from empbayes.fitting.noise import fit_noise, split_errors
+    from empbayes.fitting.noise import with_normal_errors
 
-    errors, moderated = fit_noise(source, job)
-    noise = [NoisePrior(*group) for group in zip(*errors, strict=True)]
-    return noise, moderated, split_errors(errors, source)
+    return with_normal_errors(source, job, dataset.schema)
 
 
 def standardise(moments: FittedMoments, threads: int, batch: Batch) -> Standardised:

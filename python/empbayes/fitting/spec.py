@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from empbayes._support.checks import check_choice
 from empbayes.data import Batch, Dataset, Source
 from empbayes.data.count_likelihoods import COUNT_LIKELIHOODS, DIFFERENCES
-from empbayes.data.likelihoods import NORMAL, Likelihood
+from empbayes.data.likelihoods import NORMAL, RATIOS, Likelihood
+from empbayes.data.reporting import ALL_ROWS
 from empbayes.fitting.methods import DEFAULT, METHODS, moments_of, name_of
 from empbayes.fitting.moments.base import Moments
 from empbayes.fitting.moments.constant import Constant
@@ -90,6 +91,7 @@ class Spec(NamedTuple):
             if options.se_from_estimate:
                 raise ValueError(f"se_from_estimate=True cannot be combined with {found[0]}")
             options = options._replace(se_from_estimate=False)
+        options = _with_z_scores(options, self.is_averaged, schema.likelihood)
         return Spec(
             DEFAULT if self.is_default else self.name, moments, shape, options, schema.likelihood
         )
@@ -98,6 +100,18 @@ class Spec(NamedTuple):
         with dataset.watched() as source:
             name, moments, shape, options, _ = self.adapted(dataset, source)
             return fit_model(dataset, source, name, moments, shape, options, threads)
+
+
+def _with_z_scores(options: Options, averaged: bool, likelihood: Likelihood) -> Options:
+    """Only the default's fit to estimates with a z-score can allow for a threshold or a null."""
+    if averaged and likelihood in (NORMAL, RATIOS):
+        return options.mirrored()
+    cause = "counts" if likelihood not in (NORMAL, RATIOS) else "a method other than the default"
+    if options.reported is not None and options.reported.z != 0:
+        raise ValueError(f"reported cannot be combined with {cause}")
+    if options.empirical_null:
+        raise ValueError(f"empirical_null=True cannot be combined with {cause}")
+    return options._replace(reported=ALL_ROWS)
 
 
 def _has_usual_options(part: object) -> bool:

@@ -2,15 +2,39 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from empbayes._core.definition import FitRecord
 from empbayes._support.arrays import Bools
+from empbayes.data.reporting import Beyond
 
 LIKELY = 0.5
 _REFUTING = 0.1  # a smaller shortfall widens next to nothing
 
 
 def findings(fit: FitRecord | None) -> list[str]:
-    return [note for note in (on_link(fit), on_shortfall(fit)) if note]
+    return [note for note in (on_threshold(fit), on_link(fit), on_shortfall(fit)) if note]
+
+
+def threshold_of(fit: FitRecord | None) -> Beyond | None:
+    """The strictest among the groups."""
+    if fit is None or len(z := fit.reported_z) == 0:
+        return None
+    strictest = float(z[np.abs(z).argmax()])
+    if (fit.reported_sides[z != 0] == 1).all() and (z * strictest >= 0).all():
+        return Beyond(strictest, 1)
+    return Beyond(abs(strictest))
+
+
+def on_threshold(fit: FitRecord | None) -> str:
+    if fit is None or (threshold := threshold_of(fit)) is None:
+        return ""
+    return (
+        f"Only significant rows were reported{share_of_groups(fit.reported_z != 0)}: those with "
+        f"{threshold}. The default method corrects for this selection, the winner's curse; the "
+        "others do not. Its prior is that of all rows, and is an extrapolation where effects are "
+        "too small to be reported. If no row was left out, pass reported=Beyond(0)."
+    )
 
 
 def on_link(fit: FitRecord | None) -> str:

@@ -22,8 +22,9 @@ from empbayes.data import Covariate, Dataset, Estimates, Schema, Table, open_dat
 from empbayes.data.columns import is_scalar, numbers
 from empbayes.data.count_likelihoods import CountLikelihood
 from empbayes.data.counts import Counts
+from empbayes.data.reporting import Beyond
 from empbayes.model.coefficients import Coefficients
-from empbayes.model.findings import LIKELY
+from empbayes.model.findings import LIKELY, threshold_of
 from empbayes.model.handles import Handle, describe, known, make_handle, priors_of, schema_of
 from empbayes.model.posterior import Posterior
 from empbayes.model.predictions import CrossFit, Predictions
@@ -109,6 +110,19 @@ class Model(Result):
         """bool: Whether the fit took se to be computed from the estimate, in any group."""
         fit = self.handle.description.fit
         return fit is not None and bool((fit.se_from_estimate > LIKELY).any())
+
+    @property
+    def reported(self) -> Beyond | None:
+        """Beyond or None: The threshold that the fit allowed for; the strictest among groups."""
+        return threshold_of(self.handle.description.fit)
+
+    @property
+    def empirical_null(self) -> tuple[Any, Any] | None:
+        """(shift, scale) or None: The null z-scores' mean and sd; arrays with groups."""
+        if not (nulls := self.handle.parameters.nulls):
+            return None
+        shift, scale = np.array([each.fields() for each in nulls]).T
+        return (shift.item(), scale.item()) if self.schema.groups is None else (shift, scale)
 
     @lazy
     def prior(self) -> Prior:

@@ -55,6 +55,7 @@ def _converted(old: Any) -> Model:
         priors=Mixtures(**vars(shape.mixtures)),
         bin_breaks=[] if shape.breaks is None else shape.breaks,
         noise=[NoisePrior(*each) for each in noise],
+        version_1_df=True,
     )
 
 

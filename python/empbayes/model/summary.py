@@ -15,7 +15,7 @@ from empbayes.data.count_likelihoods import POISSON, CountLikelihood
 from empbayes.data.frames import PLAIN
 from empbayes.model.coefficients import Coefficients
 from empbayes.model.effects.result import MOST_GROUPS, Effects
-from empbayes.model.findings import LIKELY, findings, share_of_groups
+from empbayes.model.findings import LIKELY, findings, share_of_groups, threshold_of
 from empbayes.model.handles import Handle, priors_of
 from empbayes.model.prior_profile import profile
 
@@ -145,6 +145,14 @@ class _Parts:
             yield "Bounds", f"m is held from {lower:g} to {upper:g}"
 
     def _errors(self) -> _Facts:
+        if (threshold := threshold_of(self.fit)) is not None:
+            yield "Reported", f"only rows with {threshold}; corrected for"
+        if nulls := self.parameters.nulls:
+            shift, scale = np.array([each.fields() for each in nulls]).T
+            yield (
+                "Empirical null",
+                f"z has shift {_span(shift, '.3g')} and scale {_span(scale, '.3g')}",
+            )
         if noise := self.parameters.noise:
             df = _span(np.array([each.df for each in noise]), ".3g")
             yield "Standard errors", f"estimated; moderated by a prior with {df} degrees of freedom"

@@ -9,13 +9,12 @@ from typing import Any
 import numpy as np
 
 from empbayes._core import LARGEST_VALUE, distributions
-from empbayes._core.noise import moderated_df, moderated_scale
 from empbayes._support.arrays import Floats
 from empbayes._support.faults import brief
-from empbayes.data import Dataset, Estimates, Schema, Table, read_table
+from empbayes.data import Dataset, Estimates, Extent, Job, Schema, Table, read_table
 from empbayes.data.columns import is_scalar
 from empbayes.data.frames import is_frame
-from empbayes.fitting.noise import fit_variances
+from empbayes.fitting.noise import fit_variances, moderate
 
 LEAVE_ONE_OUT = "leave-one-out"
 
@@ -39,11 +38,9 @@ class Targets:
     def of(table: Table, single: bool, populations: Dataset) -> Targets:
         scale, df = table.se, own_df(table)
         if populations.has_df and (df < _LEAST_DF).any():
-            groups = 1 if table.group is None else len(table)
-            prior_df, variance, trend = fit_variances(populations.source, groups)
-            prior = np.clip(_LEAST_DF - df, 0, prior_df), variance, trend
-            scale = moderated_scale(*prior, table.se, df)
-            df = moderated_df(*prior, table.se, df)
+            source, first = populations.source, np.zeros(len(table), np.int64)
+            priors = fit_variances(source, Job(source.reduce(Extent.of), 0))
+            scale, df = moderate(priors, first, table.se, df, np.maximum(_LEAST_DF - df, 0))
         return Targets(table, single, table.estimate, scale, df, np.zeros(len(table)))
 
     def half_width(self, score: Floats | float) -> Floats:

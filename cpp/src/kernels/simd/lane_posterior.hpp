@@ -8,10 +8,10 @@ namespace empbayes::kernels::EMPBAYES_ISA {
 // The normal terms are in a frame, x = (theta - origin) / unit, where they have mean 0 and sd 1.
 class LanePosterior {
  public:
-  static bool holds(const Mixture& prior) {
+  static bool holds(const Mixture& prior, const PriorRows& rows) {
     std::size_t terms = 0;
     for (std::size_t index = 0; index < prior.count; ++index) terms += prior.families[index].count;
-    return terms > 0 && terms <= kSmallFamily;
+    return rows.df == nullptr && terms > 0 && terms <= kSmallFamily;
   }
 
   // Of the rows from `first` on.

@@ -9,7 +9,7 @@ namespace {
 void tails(const Mixture& prior, const PriorRows& rows, const double* t, double* below, double* at,
            double* above) {
   for (std::size_t row = 0; row < rows.size; ++row) below[row] = __builtin_nan("");
-  if (!LanePosterior::holds(prior)) return;
+  if (!LanePosterior::holds(prior, rows)) return;
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
     const LanePosterior post(prior, rows, first);
     if (!xsimd::any(post.usable)) continue;
@@ -35,7 +35,7 @@ void quantiles(const Mixture& prior, const PriorRows& rows, const QuantileQuery*
   for (std::size_t k = 0; k < count; ++k) {
     for (std::size_t row = 0; row < rows.size; ++row) queries[k].answer[row] = __builtin_nan("");
   }
-  if (!LanePosterior::holds(prior)) return;
+  if (!LanePosterior::holds(prior, rows)) return;
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
     const LanePosterior post(prior, rows, first);
     if (!xsimd::any(post.usable)) continue;
@@ -51,7 +51,7 @@ void quantiles(const Mixture& prior, const PriorRows& rows, const QuantileQuery*
 template <class Find>
 void find_sets(const Mixture& prior, const PriorRows& rows, Ends* ends, const Find& find) {
   for (std::size_t row = 0; row < rows.size; ++row) ends[row].count = Ends::kSkipped;
-  if (!LanePosterior::holds(prior) || prior.has_null) return;
+  if (!LanePosterior::holds(prior, rows) || prior.has_null) return;
   if (prior.count == 1 && prior.families[0].count == 1) return;
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
     find(LanePosterior(prior, rows, first), first);

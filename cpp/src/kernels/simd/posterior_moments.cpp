@@ -2,6 +2,7 @@
 #include "kernels/posterior_moments.hpp"
 
 #include "kernels/simd/conjugate.hpp"
+#include "kernels/simd/student_nodes.hpp"
 
 namespace empbayes::kernels::EMPBAYES_ISA {
 namespace {
@@ -182,12 +183,28 @@ Part whole_posterior(const Mixture& prior, const RowLanes& row, std::size_t rows
   return pool(parts, count);
 }
 
+// Pools the posteriors under each standard error that the row may have.
+Part student_posterior(const Mixture& prior, RowLanes row, Vec df, std::size_t rows) {
+  const StudentNodes nodes(row, df);
+  const Vec noise = row.noise;
+  Part parts[kMostNodes];
+  for (std::size_t j = 0; j < nodes.count; ++j) {
+    row.noise = noise * nodes.factor[j];
+    parts[j] = whole_posterior(prior, row, rows);
+    parts[j].factor *= nodes.weight[j];
+    parts[j].log_weight = select(nodes.weight[j] > Vec(0.0), parts[j].log_weight, Vec(kLowest));
+  }
+  return pool(parts, nodes.count);
+}
+
 void moments(const Mixture& prior, const PriorRows& rows, double* mean, double* sd,
              double* log_marginal) {
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
     const std::size_t count = rows.size - first;
     const RowLanes row(rows, first);
-    const Part post = whole_posterior(prior, row, count);
+    const Part post = rows.df == nullptr
+                          ? whole_posterior(prior, row, count)
+                          : student_posterior(prior, row, read(rows.df + first, count), count);
     const Vec estimate = read(rows.estimate + first, count);
     const Vec se = read(rows.se + first, count);
     const Mask missing = xsimd::isnan(estimate);

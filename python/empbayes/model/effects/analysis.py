@@ -22,6 +22,8 @@ _LEAST_LEFT = 0.05  # of the residual degrees of freedom
 
 def has_plain_errors(post: Scores) -> bool:
     """Whether each estimate is its effect, or the log of it, plus noise whose sd is about se."""
+    if post.model.reported is not None or post.model.empirical_null is not None:
+        return False
     return post.table.schema.likelihood in (NORMAL, RATIOS) and post.table.df is None
 
 

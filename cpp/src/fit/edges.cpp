@@ -1,0 +1,167 @@
+#include "fit/edges.hpp"
+
+#include <algorithm>
+#include <iterator>
+#include <numbers>
+#include <optional>
+#include <stdexcept>
+
+#include "likelihood/beyond.hpp"
+
+namespace empbayes::fitting {
+namespace {
+
+using Bins = std::vector<EdgeSurvey::Bin>;
+
+constexpr double kLeastEdge = 1.5, kLargestEdge = 8.0;
+constexpr double kBinsPerUnit = 128, kLastBin = 32.0;  // which takes all beyond it
+constexpr double kWindows[] = {0.15, 0.3, 0.6};        // from the edge, in sd of the noise
+constexpr std::size_t kLeastBins = 4;  // with fewer values the z-scores lie on a lattice
+// In log likelihood. Effects of both signs with none near 0 are rare in a complete table.
+constexpr double kSureWithBothSigns = 6.0, kSureWithOneSign = 10.0, kSureAlone = 18.0;
+constexpr double kRounding = 0.9;  // a reported z-score is at least this share of the threshold
+
+double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
+
+// How much less likely it is that `near` of the rows lie within `width` sd of an edge, and none
+// beyond it, under the effects that make it likeliest: those that are all equal.
+double surprise(double near, double rows, double width) {
+  const double share = near / rows;
+  double least = HUGE_VAL;
+  for (int step = -50; step <= 0; ++step) {
+    const double beyond = normal_cdf(0.1 * step), within = normal_cdf(0.1 * step + width) - beyond;
+    const double rest = (1 - share) * std::log((1 - share + 1e-300) / (1 - beyond - within));
+    least = std::min(least, share * std::log(share / within) + rest);
+  }
+  return rows * least;
+}
+
+// Of the end at which the bins start.
+template <class Iterator>
+double sharpness(Iterator first, Iterator end, double rows, double sd) {
+  double most = 0.0;
+  for (const double window : kWindows) {
+    double near = 0.0;
+    std::size_t bins = 0;
+    for (auto bin = first; bin != end && std::abs(bin->z - first->z) < window * sd; ++bin) {
+      near += bin->rows;
+      ++bins;
+    }
+    if (bins >= kLeastBins) most = std::max(most, surprise(near, rows, window));
+  }
+  return most;
+}
+
+// Rows that were moved to a bound, not left out, lie in a pile there.
+bool starts_with_pile(const Bins& bins) {
+  double next = 0.0;
+  for (std::size_t k = 1; k < std::min(bins.size(), kLeastBins); ++k) next += bins[k].rows;
+  return bins[0].rows > 2 * next;
+}
+
+// Z-scores that vary less than noise does have an overstated se, which makes both their ends steep.
+double sd_of_noise(const EdgeSurvey& survey) {
+  double mean = 0.0, squares = 0.0;
+  for (const auto& [z, rows] : survey.bins) mean += rows * z / survey.rows;
+  for (const auto& [z, rows] : survey.bins) squares += rows * (z - mean) * (z - mean);
+  return std::min(std::sqrt(squares / survey.rows), 1.0);
+}
+
+// Rounded estimates blur the edge. It lies where the rows would start at the density that they
+// reach a little further on, less three standard errors.
+double edge_of(const EdgeSurvey& survey) {
+  const Bins& bins = survey.bins;
+  double edge = survey.least, before = 0.0;
+  for (auto bin = bins.begin(); bin != bins.end() && bin->z < survey.least + kWindows[2]; ++bin) {
+    double after = 0.0;
+    for (auto next = bin; next != bins.end() && next->z < bin->z + kWindows[1]; ++next) {
+      after += next->rows;
+    }
+    const double error = std::sqrt((before + 1) * (1 + (before + 1) / after));
+    edge = std::max(edge, bin->z - (before + 3 * error) / after * kWindows[1]);
+    before += bin->rows;
+  }
+  return edge;
+}
+
+std::optional<Beyond> threshold_of(const EdgeSurvey& survey, double sure) {
+  if (survey.complete || survey.least > kLargestEdge || starts_with_pile(survey.bins))
+    return std::nullopt;
+  const Bins& bins = survey.bins;
+  const bool both = survey.positive > 0 && survey.positive < survey.rows;
+  const double sd = sd_of_noise(survey);
+  sure = std::max(sure, both ? kSureWithBothSigns : kSureWithOneSign);
+  if (sharpness(bins.begin(), bins.end(), survey.rows, sd) < sure) return std::nullopt;
+  // Where se is a bounded share of the estimate, the largest z-scores end sharply too.
+  if (bins.back().z < kLastBin &&
+      sharpness(bins.rbegin(), bins.rend(), survey.rows, sd) > kSureWithBothSigns) {
+    return std::nullopt;
+  }
+  const double edge = edge_of(survey);
+  return Beyond{survey.positive > 0 ? edge : -edge, both ? 2 : 1};
+}
+
+}  // namespace
+
+EdgeSurvey EdgeSurvey::of(std::span<const double> estimate, std::span<const double> se) {
+  EdgeSurvey survey;
+  for (std::size_t i = 0; i < se.size() && !survey.complete; ++i) {
+    survey.complete = std::abs(estimate[i]) < kLeastEdge * se[i];
+  }
+  if (survey.complete || se.empty()) return survey;
+  std::vector<double> counts(static_cast<std::size_t>(kLastBin * kBinsPerUnit) + 1);
+  for (std::size_t i = 0; i < se.size(); ++i) {
+    const double z = std::abs(estimate[i]) / se[i];
+    counts[static_cast<std::size_t>(std::min(z, kLastBin) * kBinsPerUnit)] += 1;
+    survey.least = std::min(survey.least, z);
+    survey.positive += estimate[i] > 0 ? 1 : 0;
+  }
+  survey.rows = se.size();
+  for (std::size_t bin = 0; bin < counts.size(); ++bin) {
+    if (counts[bin] > 0) survey.bins.push_back({bin / kBinsPerUnit, counts[bin]});
+  }
+  return survey;
+}
+
+void EdgeSurvey::merge(const EdgeSurvey& other) {
+  complete |= other.complete;
+  rows += other.rows;
+  positive += other.positive;
+  least = std::min(least, other.least);
+  Bins both;
+  if (!complete)
+    std::ranges::merge(bins, other.bins, std::back_inserter(both), {}, &Bin::z, &Bin::z);
+  bins.clear();
+  for (const Bin& bin : both) {
+    if (bins.empty() || bins.back().z != bin.z) bins.push_back({bin.z, 0.0});
+    bins.back().rows += bin.rows;
+  }
+}
+
+std::vector<Beyond> thresholds_of(std::span<const EdgeSurvey> groups) {
+  EdgeSurvey all;
+  for (const EdgeSurvey& group : groups) all.merge(group);
+  const Beyond shared = threshold_of(all, 0.0).value_or(Beyond{});
+  std::vector<Beyond> thresholds;
+  for (const EdgeSurvey& group : groups) {
+    thresholds.push_back(threshold_of(group, kSureAlone).value_or(shared));
+  }
+  return thresholds;
+}
+
+void require_reported(const Beyond& reported, const RowRule& rule, bool numbered) {
+  if (!leaves_out_rows(reported)) return;
+  const double lower = kRounding * lower_edge(reported), upper = kRounding * upper_edge(reported);
+  for (std::size_t row = 0; row < rule.rows.se.size(); ++row) {
+    const double z = rule.rows.estimate[row] / rule.rows.se[row];
+    if (!(z > lower && z < upper) || rule.use(row) != Use::kUsable) continue;
+    const std::string rule_text = reported.sides == 2 ? "past ±"
+                                  : reported.z > 0    ? "above "
+                                                      : "below ";
+    throw std::invalid_argument(
+        "reported says that every estimate / se is " + rule_text + number_text(reported.z) + "; " +
+        (numbered ? "row " + std::to_string(row) : "one") + " is " + number_text(z));
+  }
+}
+
+}  // namespace empbayes::fitting

@@ -1,0 +1,54 @@
+"""`means_by_group`."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import empbayes as eb
+
+
+def draw(groups=1500):
+    rng = np.random.default_rng(0)
+    sizes, theta = rng.geometric(0.3, groups), rng.normal(5, 1, groups)
+    sigma, group = 2 * np.exp(rng.normal(0, 0.3, groups)), np.repeat(np.arange(groups), sizes)
+    return pd.DataFrame({"y": rng.normal(theta[group], sigma[group]), "unit": group}), theta
+
+
+def test_the_means_and_their_errors_are_those_of_pandas():
+    frame, _ = draw()
+    frame.loc[frame.duplicated("unit") & (frame.index % 7 == 0), "y"] = np.nan
+    found, expected = eb.means_by_group("y", "unit", data=frame), frame.groupby("unit").y
+    several = found.rows > 1
+    assert_allclose(found.estimate, expected.mean())
+    assert_allclose(found.se[several], expected.sem()[several])
+    assert_array_equal(found.df[several], expected.count()[several] - 1)
+
+
+@pytest.mark.parametrize("method", ["close", "independent-gauss", "naive"])
+def test_a_group_of_one_row_is_covered_like_the_others(method):
+    frame, theta = draw()
+    found = eb.means_by_group("y", "unit", data=frame)
+    lower, upper = eb.shrink(found, method=method).interval(0.95)
+    covered = (lower < theta) & (theta < upper)
+    for rows in (found.rows == 1, found.rows > 1):
+        assert covered[rows].mean() == pytest.approx(0.95, abs=0.025)
+
+
+def test_a_lone_row_takes_the_pooled_sd_where_no_prior_can_be_fitted():
+    found = eb.means_by_group([1.0, 3.0, 10.0], ["a", "a", "b"])
+    assert eb.shrink(found, method="naive").sd[1] == pytest.approx(np.sqrt(2))
+
+
+def test_ties_do_not_pass_for_exact_means():
+    rng = np.random.default_rng(0)
+    rate, group = rng.beta(2, 18, 400), np.repeat(np.arange(400), 12)
+    post = eb.shrink(eb.means_by_group(0.1 * (rng.random(4800) < rate[group]), group))
+    assert post.mean.mean() == pytest.approx(0.1 * rate.mean(), rel=0.15)
+    assert (post.sd > 0).all()
+
+
+@pytest.mark.parametrize("group", [[1, 2, 3], [1, 1, 2]])
+def test_values_that_show_no_noise_are_an_error(group):
+    with pytest.raises(ValueError, match="y must vary within at least one group"):
+        eb.means_by_group([0.1, 0.1, 5.0], group)
