@@ -22,6 +22,30 @@ def proportions(rng, rows):
     return eb.shrink(eb.proportions(hits, trials)), law
 
 
+def rare_proportions(rng, rows):
+    law, trials = stats.beta(2, 198), rng.integers(10, 200, rows)
+    hits = rng.binomial(trials, law.rvs(rows, random_state=rng))
+    return eb.shrink(eb.proportions(hits, trials)), law
+
+
+def rates(rng, rows):
+    law, exposure = stats.lognorm(0.5), rng.lognormal(1.5, 1, rows)
+    events = rng.poisson(exposure * law.rvs(rows, random_state=rng))
+    return eb.shrink(eb.rates(events, exposure)), law
+
+
+def lifts(rng, rows):
+    law, trials = stats.norm(0.03, 0.1), rng.integers(2_000, 20_000, rows)
+    treated = rng.binomial(trials, 0.05 * (1 + law.rvs(rows, random_state=rng)))
+    return eb.shrink(eb.lifts(treated, trials, rng.binomial(trials, 0.05), trials)), law
+
+
+def differences(rng, rows):
+    law, trials = stats.norm(0.001, 0.005), rng.integers(2_000, 20_000, rows)
+    treated = rng.binomial(trials, 0.05 + law.rvs(rows, random_state=rng))
+    return eb.shrink(eb.differences(treated, trials, rng.binomial(trials, 0.05), trials)), law
+
+
 def estimated_errors(rng, rows):
     law, sd = stats.gamma(2), rng.uniform(0.5, 2, rows)
     se = sd * np.sqrt(rng.chisquare(6, rows) / 6)
@@ -41,7 +65,8 @@ def three_covariates(rng, rows):
     return eb.shrink(y, se, covariates=x), stats.norm(0, 2**0.5)
 
 
-DESIGNS = [proportions, estimated_errors, se_from_the_estimate, three_covariates]
+DESIGNS = [proportions, rare_proportions, rates, lifts, differences]
+DESIGNS += [estimated_errors, se_from_the_estimate, three_covariates]
 
 
 def measure(design, rows, seed):

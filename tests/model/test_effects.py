@@ -221,3 +221,25 @@ def test_an_se_computed_from_the_estimate_does_not_bias_the_mean():
     found = eb.shrink(ratio, np.sqrt(ratio / events)).effects(0.99)
     check(found.mean, 1, 0.012)
     check(found.sd, 0.2, 0.015)
+
+
+@pytest.mark.parametrize("method", ["close", "random-effects"])
+def test_rates_are_described_as_rates(method):
+    rng, law = np.random.default_rng(0), stats.gamma(5, scale=0.2)
+    exposure = rng.uniform(10, 40, 1500)
+    events = rng.poisson(exposure * law.rvs(1500, random_state=rng))
+    found = eb.shrink(eb.rates(events, exposure), method=method).effects(0.99)
+    check(found.mean, 1, 0.1)
+    check(found.sd, law.std(), 0.1)
+    assert found.null_share.upper < 0.02
+
+
+@pytest.mark.parametrize("noise", [0.05, 1.0])
+def test_a_few_rows_stand_in_for_many_also_in_the_tails(noise):
+    rng = np.random.default_rng(0)
+    se = noise * rng.uniform(0.5, 2, 30_000)
+    post = eb.shrink(rng.normal(rng.gamma(2.0, size=30_000), se), se)
+    cuts = [0.5, 2.0, 5.0, 9.0]
+    found = post.effects().share_above(cuts)
+    errors = found.estimate - [post.sf(cut).mean() for cut in cuts]
+    assert np.all(np.abs(errors) < 0.2 * (found.upper - found.lower))

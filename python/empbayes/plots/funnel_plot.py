@@ -75,11 +75,11 @@ def funnel(
     sides = critical_value(found.level) * np.array([[-1], [1]])
 
     ax, percent = canvas.axes(ax), f"{100 * found.level:g}%"
-    noise = likelihood.to_results(centre + sides * se)
+    noise = likelihood.to_results(centre + sides * se).clip(*likelihood.limits)
     ax.fill_betweenx(
         se, *noise, color=canvas.FIT, alpha=0.15, lw=0, label=f"{percent}, noise alone"
     )
-    wider = likelihood.to_results(centre + sides * np.hypot(se, sd))
+    wider = likelihood.to_results(centre + sides * np.hypot(se, sd)).clip(*likelihood.limits)
     ax.plot(
         wider[0], se, "--", color=canvas.FIT, lw=1, label=f"{percent}, with the effects' spread"
     )

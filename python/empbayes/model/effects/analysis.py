@@ -93,9 +93,12 @@ class Analysis:
         fitted = float(np.average(self.post.lfdr, weights=self.weights))
         null = self.likelihood.to_fitted(np.array([self.likelihood.null]))
         near = self.weights @ (np.abs(self.table.estimate - null) <= _NEAR_NULL * self.table.se)
+        chance, counted = _NEAR_NULL_CHANCE, self.table.counted
+        if counted is not None and self.table.tallies is not None and not counted.two_arms:
+            near, chance = self.weights @ (self.table.tallies[:, 0] == 0), 1.0
         z = critical_value(self.level)
         root = np.sqrt(near * max(1 - near / self.size, 0.0) + z * z / 4)
-        most = (near + z * z / 2 + z * root) / (self.size + z * z) / _NEAR_NULL_CHANCE
+        most = (near + z * z / 2 + z * root) / (self.size + z * z) / chance
         if fitted > 0:
             most = max(most, fitted, self._distribution.most_at_null())
         return Figure(fitted, 0.0, min(most, 1.0))
@@ -157,9 +160,8 @@ class Analysis:
         if self._is_flat:
             return Rows(mean, sd, weights, sd)
         share = self.weights / self.size
-        moved, expected = mean - share @ mean, self._prior[0] - share @ self._prior[0]
-        if (squares := share @ expected**2) > 1e-20 * (share @ self._prior[1] ** 2):
-            moved = moved - expected * (share @ (moved * expected)) / squares
+        moved = mean - self._prior[0]
+        moved -= share @ moved
         learnt, left = share @ moved**2, max(share @ sd**2, 1e-300)
         least = (learnt + left) / (learnt + left + self._noise) / 4
         reliability = max(learnt / (learnt + left), least)

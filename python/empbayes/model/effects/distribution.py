@@ -14,17 +14,18 @@ import numpy as np
 
 from empbayes._core.distributions import normal_quantile
 from empbayes._core.model import Summary
-from empbayes._support.arrays import Floats
+from empbayes._support.arrays import Floats, Ints
 from empbayes._support.results import lazy
 from empbayes._support.roots import first_nonpositive
+from empbayes.data import offsets_of
 from empbayes.model.effects.figure import Figure, critical_value
 from empbayes.model.scores import Scores, subset
 
-_SAMPLE_ROWS, _SAMPLE_SHARE = 1500, 0.005  # stand in for more
+_SAMPLE_ROWS, _SAMPLE_SHARE = 600, 0.004  # stand in for more
 _SE_STRATA = 6
 _EDGES = 1 / (1 + np.exp(-np.sinh(np.linspace(-2.6, 2.6, 25))))  # as shares of the effects
 _OUTER, _LEAST_BINS = 3, 14  # edges in each tail; bins of equal width between the tails
-_EDGE_DRAWS = 6000
+_EDGE_DRAWS = 6  # for each of _SAMPLE_ROWS
 # The prior on a, by the bin's normal score: the sd of each part.
 _SMOOTH, _SMOOTH_LENGTH, _ROUGH, _AT_NULL = 0.55, 0.55, 0.2, 1.5
 _SHIFT, _STRETCH = 1.5, 0.4
@@ -38,12 +39,11 @@ class Distribution:
         """`weights` sum to the number of equal rows that they are worth."""
         self.post, self.rows, self.z = post, weights.sum(), critical_value(level)
         self.limits = post.table.schema.likelihood.limits
-        self.shares = weights / self.rows
-        chosen = _representatives(post)
-        self.sample, self.weights = subset(post, chosen), weights[chosen] / weights[chosen].sum()
+        chosen, self.weights = _representatives(post, weights / self.rows)
+        self.sample = subset(post, chosen)
 
     def share_above(self, cut: Floats) -> Figure:
-        share = np.array([self.shares @ self.post.sf(each) for each in cut]).clip(0, 1)
+        share = np.array([self.weights @ self.sample.sf(each) for each in cut]).clip(0, 1)
         lower, upper = self._band(1 - share)
         return Figure(share, np.minimum(1 - upper, share), np.maximum(1 - lower, share))
 
@@ -123,9 +123,11 @@ class Distribution:
     @lazy
     def _edges(self) -> Floats:
         """Quantiles of draws. The null has a bin of no width, from just below it."""
-        count = -(-_EDGE_DRAWS // len(self.sample))
         order = np.lexsort((self.sample.se, self.sample.mean))
-        draws = subset(self.sample, order).sample(count, rng=0).ravel()
+        evenly = np.searchsorted(
+            self.weights[order].cumsum(), (np.arange(_SAMPLE_ROWS) + 0.5) / _SAMPLE_ROWS
+        )
+        draws = subset(self.sample, order[evenly]).sample(_EDGE_DRAWS, rng=0).ravel()
         null = self.post.table.schema.likelihood.null
         others = draws[draws != null]
         edges = _without_gaps(np.quantile(others, _EDGES)) if len(others) else others
@@ -184,18 +186,24 @@ class Distribution:
         return np.asarray(response @ tilt @ response + drawn)
 
 
-def _representatives(post: Scores) -> np.ndarray:
-    """Rows evenly spaced in posterior mean, within strata of se."""
+def _representatives(post: Scores, shares: Floats) -> tuple[Ints, Floats]:
+    """Some rows, and the share that each stands for.
+
+    Within strata of se, each is the middle of a run of posterior means. Runs shorten towards the
+    ends, so the tails are whole.
+    """
     size = max(_SAMPLE_ROWS, int(_SAMPLE_SHARE * len(post)))
     if len(post) <= size:
-        return np.arange(len(post))
+        return np.arange(len(post)), shares
     order = np.argsort(post.mean)
-    breaks = np.quantile(
-        post.se[order[:: len(post) // size]], np.arange(1, _SE_STRATA) / _SE_STRATA
-    )
+    some = post.se[order[:: len(post) // size]]
+    breaks = np.unique(np.quantile(some, np.arange(1, _SE_STRATA) / _SE_STRATA))
     strata = np.add.reduce(post.se > breaks[:, None], dtype=np.int8)
-    order = order[np.argsort(strata[order], kind="stable")]
-    return np.sort(order[((np.arange(size) + 0.5) * len(post) / size).astype(np.intp)])
+    order, ends = order[np.argsort(strata[order], kind="stable")], offsets_of(np.bincount(strata))
+    places = np.sin(np.linspace(0, np.pi / 2, size // (len(ends) - 1))) ** 2
+    cuts = np.unique(np.rint(ends[:-1, None] + np.diff(ends)[:, None] * places).astype(np.int64))
+    chosen = order[(cuts[:-1] + cuts[1:] - np.arange(len(cuts) - 1) % 2) // 2]
+    return chosen, np.add.reduceat(shares[order], cuts[:-1])
 
 
 def _without_gaps(edges: Floats) -> Floats:
