@@ -37,7 +37,7 @@ def forecasts(mean, rows):
 
 
 def selections(post, rows):
-    """At each limit, the mean share of a replicate's selections that are wrong, and the right ones."""
+    """At each limit, the mean share of selections that are wrong, and the number right."""
     record, right = {}, post.mean * rows.theta > 0
     for limit in (0.05, 0.1):
         found = np.asarray(post.select(outside=0, fdr=limit, within=rows.replicate.to_numpy()))
