@@ -8,6 +8,7 @@ from scipy.stats import norm
 
 import empbayes as eb
 from bench.data import simulate
+from bench.studies.tables import revenue_lifts_of_aa_tests
 
 HOSTILE = r"$\notacommand{ and $5"
 GAUSS = {"method": "independent-gauss"}
@@ -173,3 +174,10 @@ def test_the_caterpillar_has_a_benchmark_and_labels_that_do_not_overlap(ax):
     assert len({label.get_text() for label in labels}) == len(labels) > 20
     usual = eb.plots.caterpillar(post, Figure().subplots(), rows=post.mean > 0).lines[-1]
     assert usual.get_xdata()[0] == pytest.approx(post.mean.mean())
+
+
+def test_moments_are_drawn_against_the_part_of_se_that_is_not_noise():
+    estimate, se, *_ = revenue_lifts_of_aa_tests(np.random.default_rng(0))
+    ax = eb.plots.moments(eb.shrink(estimate, se))
+    (binned,) = (line for line in ax.lines if line.get_label() == "binned means")
+    assert np.abs(binned.get_ydata()).max() < 0.5 * np.median(se)

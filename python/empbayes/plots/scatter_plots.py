@@ -10,6 +10,7 @@ import numpy as np
 from empbayes._support.arrays import Floats, Ints
 from empbayes._support.checks import check_count
 from empbayes.data import Table
+from empbayes.model.model import revise
 from empbayes.model.posterior import Posterior
 from empbayes.model.prior import Prior
 from empbayes.plots import canvas
@@ -58,7 +59,10 @@ def moments(
     >>> eb.plots.moments(eb.shrink(estimate, se)).get_xlabel()
     'Standard error'
     """
-    table = _rows(post, group)
+    table, se_label = _rows(post, group), "Standard error"
+    if post.model.handle.parameters.se_links:
+        post, table = _without_link(post, table)
+        se_label += " at a typical estimate"
     held = replace(table, covariates=np.tile(_typical_covariates(table), (len(table), 1)))
     if table.exact_tallies is not None:
         return _moments_of_counts(post, table, held, canvas.axes(ax), check_count("points", points))
@@ -88,7 +92,7 @@ def moments(
         )
     ax.set_xscale("log")
     canvas.plain_log_ticks(ax.xaxis)
-    ax.set_xlabel("Standard error")
+    ax.set_xlabel(se_label)
     name = table.schema.likelihood.estimate_name
     ax.set_ylabel(f"{name}, net of covariates" if table.covariates.shape[1] else name)
     canvas.legend_above(ax, 2)
@@ -191,6 +195,14 @@ def _rows(post: Posterior, group: object) -> Table:
     if not kept.any():
         raise ValueError("post has no row to draw")
     return table.take(kept)
+
+
+def _without_link(post: Posterior, table: Table) -> tuple[Posterior, Table]:
+    """The rows with the part of se that the prior depends on, which holds none of their noise."""
+    group = 0 if table.group is None else table.group
+    factor = post.model.handle.parameters.se_factor(group, table.estimate)
+    table = replace(table, se=table.se / factor)
+    return Posterior(revise(post.model, post.model.method, se_links=[]), table, post.threads), table
 
 
 def _typical_covariates(table: Table) -> Floats:
