@@ -243,3 +243,19 @@ def test_a_few_rows_stand_in_for_many_also_in_the_tails(noise):
     found = post.effects().share_above(cuts)
     errors = found.estimate - [post.sf(cut).mean() for cut in cuts]
     assert np.all(np.abs(errors) < 0.2 * (found.upper - found.lower))
+
+
+def test_a_table_of_hits_is_described_without_the_winner_s_curse():
+    rng = np.random.default_rng(0)
+    theta = rng.normal(1, 2, 20_000)
+    y = rng.normal(theta, 1)
+    found = eb.shrink(y[y > 4], 1.0, reported=eb.Beyond(4, sides=1)).effects(0.99)
+    check(found.mean, theta[y > 4].mean(), 0.3)  # the estimates' mean is 0.8 higher
+
+
+def test_an_inflated_null_is_not_counted_as_effects():
+    rng = np.random.default_rng(0)
+    y = rng.normal(rng.normal(0, 4, 5000) * (rng.random(5000) < 0.1) + 0.2, 1.2)
+    found = eb.shrink(y, 1.0, empirical_null=True).effects(0.99)
+    check(found.mean, 0, 0.15)
+    check(found.sd, 1.6**0.5, 0.45)
