@@ -55,6 +55,7 @@ Array<T> read_only(Array<T> array) {
 void register_definition(py::module_ module);
 void register_distributions(py::module_ module);
 void register_fit(py::module_ module);
+void register_joint(py::module_ module);
 void register_least_squares(py::module_ module);
 void register_local_linear(py::module_ module);
 void register_model(py::module_ module);

@@ -198,7 +198,6 @@ void register_handle(py::module_& module) {
   using Released = py::call_guard<WithoutGil>;
   py::class_<Model>(module, "Model")
       .def(py::init(&define))
-      .def_static("load", &Model::load, Released())
       .def_static("from_json", &Model::from_json, Released())
       .def("save", &Model::save, Released())
       .def("to_json", &Model::to_json, Released())

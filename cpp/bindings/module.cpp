@@ -21,6 +21,7 @@ PYBIND11_MODULE(_core, module) {
   register_least_squares(module.def_submodule("least_squares"));
   register_local_linear(module.def_submodule("local_linear"));
   register_model(module.def_submodule("model"));
+  register_joint(module.def_submodule("joint"));
   register_noise(module.def_submodule("noise"));
   register_rows(module.def_submodule("rows"));
   register_solver(module.def_submodule("solver"));

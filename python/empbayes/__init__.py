@@ -35,4 +35,8 @@ def _open_stream(data: object, progress: bool | None, **columns: object) -> obje
     return open_stream(data, progress, **columns)
 
 
-hooks.open_stream = _open_stream
+def _wrap_joint(handle: object) -> object:
+    return importlib.import_module("empbayes.joint.model").wrap(handle)
+
+
+hooks.open_stream, hooks.wrap_joint = _open_stream, _wrap_joint

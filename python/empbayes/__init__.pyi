@@ -45,6 +45,10 @@ from empbayes.fitting.shapes.scale_mixture import ScaleMixture as ScaleMixture
 from empbayes.fitting.shapes.smooth_npmle import SmoothNpmle as SmoothNpmle
 from empbayes.fitting.solver import NpmleFit as NpmleFit
 from empbayes.fitting.solver import npmle as npmle
+from empbayes.joint.api import fit_joint as fit_joint
+from empbayes.joint.api import shrink_joint as shrink_joint
+from empbayes.joint.model import JointModel as JointModel
+from empbayes.joint.posterior import JointPosterior as JointPosterior
 from empbayes.model.effects.result import Effects as Effects
 from empbayes.model.model import Model as Model
 from empbayes.model.posterior import Posterior as Posterior

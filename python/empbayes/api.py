@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import Any
 
+from empbayes._core import joint
+from empbayes._support import hooks
 from empbayes._support.checks import check_threads
 from empbayes.data import Dataset, open_dataset
 from empbayes.data.reporting import Beyond
@@ -248,8 +250,8 @@ def fit(
     return _fit(locals())[1]
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote.
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `Model.save` or `JointModel.save` wrote.
 
     The file holds no code, and is checked throughout.
 
@@ -260,7 +262,7 @@ def load(path: str | os.PathLike[str]) -> Model:
 
     Returns
     -------
-    Model
+    Model or JointModel
         It gives the same scores as the one that was saved.
 
     Raises
@@ -280,7 +282,8 @@ def load(path: str | os.PathLike[str]) -> Model:
     >>> model.posterior(3.0, 1.0).mean
     array([1.5])
     """
-    return wrap(Handle.load(encode_path(path)))
+    handle = joint.load(encode_path(path))
+    return wrap(handle) if isinstance(handle, Handle) else hooks.wrap_joint(handle)
 
 
 def load_pickle(path: str | os.PathLike[str]) -> Model:

@@ -32,6 +32,7 @@ NOT_BUILT_BY_USERS = [
     *RETURNED,
     eb.Diagnosis,
     eb.Effects,
+    eb.JointPosterior,
     eb.NpmleFit,
     eb.RobustIntervals,
     eb.Transfer,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "empbayes/fit.hpp"
+#include "empbayes/joint.hpp"
 #include "empbayes/limits.hpp"
 #include "empbayes/model.hpp"
 #include "empbayes/npmle.hpp"

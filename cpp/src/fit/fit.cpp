@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "fit/describe.hpp"
 #include "fit/dialogue.hpp"
 #include "format/format.hpp"
 #include "support/require.hpp"
@@ -15,7 +16,9 @@ std::optional<std::vector<Label>> as_labels(const std::vector<std::string>& text
   return std::vector<Label>(texts.begin(), texts.end());
 }
 
-Description describe(const Rows& rows, const FitOptions& options) {
+}  // namespace
+
+Description fitting::describe(const Rows& rows, const FitOptions& options) {
   Description description;
   description.method = "close";
   for (const FitCovariate& covariate : options.covariates) {
@@ -36,9 +39,11 @@ Description describe(const Rows& rows, const FitOptions& options) {
   return description;
 }
 
-std::vector<std::string> slope_names(const Description& description) {
-  std::vector<std::string> names;
+fitting::Settings fitting::settings_for(const Description& description) {
+  Settings settings;
+  std::vector<std::string>& names = settings.slope_names;
   for (const Covariate& covariate : description.covariates) {
+    settings.levels.push_back(covariate.levels ? covariate.levels->size() : 0);
     if (!covariate.levels) {
       names.push_back(covariate.name);
       continue;
@@ -47,10 +52,8 @@ std::vector<std::string> slope_names(const Description& description) {
       names.push_back(covariate.name + '[' + label_text(level) + ']');
     }
   }
-  return names;
+  return settings;
 }
-
-}  // namespace
 
 Model fit(const Rows& given, const FitOptions& options) {
   const CompletedRows whole(options.likelihood, given, true);
@@ -63,7 +66,7 @@ Model fit(const Rows& given, const FitOptions& options) {
           "se_from_estimate does not apply to counts");
   require(options.threads >= 0,
           "threads must not be negative; got " + std::to_string(options.threads));
-  Definition definition{describe(rows, options), {}};
+  Definition definition{fitting::describe(rows, options), {}};
   definition.count_labels();
   const std::vector<std::size_t> levels = definition.parameters.levels;
   const RowRule rule{rows, options.weights, levels, definition.parameters.group_labels};
@@ -72,13 +75,12 @@ Model fit(const Rows& given, const FitOptions& options) {
   if (!options.weights.empty()) require_size("weights", options.weights.size(), size);
   rule.require_good();
 
-  const fitting::Settings settings{.likelihood = options.likelihood,
-                                   .levels = levels,
-                                   .slope_names = slope_names(definition.description),
-                                   .se_from_estimate = options.se_from_estimate,
-                                   .has_df = !rows.df.empty(),
-                                   .reported = options.reported,
-                                   .empirical_null = options.empirical_null};
+  fitting::Settings settings = fitting::settings_for(definition.description);
+  settings.likelihood = options.likelihood;
+  settings.se_from_estimate = options.se_from_estimate;
+  settings.has_df = !rows.df.empty();
+  settings.reported = options.reported;
+  settings.empirical_null = options.empirical_null;
   fitting::Outcome outcome = fitting::fit_in_memory(rule, settings, options.threads);
   definition.parameters = std::move(outcome.parameters);
   definition.description.fit = std::move(outcome.record);

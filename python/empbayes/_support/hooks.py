@@ -4,3 +4,5 @@ from collections.abc import Callable
 
 # From data in files or on a cluster, and the arguments of `open_dataset`, to a `Dataset`.
 open_stream: Callable[..., object]
+# From a C++ joint model to a `JointModel`.
+wrap_joint: Callable[[object], object]

@@ -21,7 +21,7 @@ from empbayes._support.faults import RowError
 from empbayes._support.progress import progress_bar
 from empbayes.cli.names import listed
 from empbayes.cli.output import Output
-from empbayes.cli.source import Input
+from empbayes.cli.source import TEXT_OPTIONS, Input
 from empbayes.data.frames import find_name
 from empbayes.data.labels import folded
 from empbayes.data.parts import one_ahead
@@ -78,7 +78,7 @@ def carry_out(options: Namespace) -> None:
     typed = options.command == "fit" or output.format == "parquet"
     model = api.load(options.model) if options.command == "score" else None
     with tempfile.TemporaryDirectory(prefix="empbayes-") as scratch:
-        rows = Input(options, scratch, model.schema if model else None, typed=typed)
+        rows = _open(options, scratch, model, typed=typed)
         if options.command not in ("shrink", "score"):
             output.check_apart(rows.files)
         run = _Run(options, rows, output, scratch)
@@ -90,18 +90,49 @@ def carry_out(options: Namespace) -> None:
             raise ValueError(str(error)) from None
 
 
+def _open(options: Namespace, scratch: str, model: Any, *, typed: bool) -> Input:
+    schema, names = model.schema if model else None, getattr(model, "names", None)
+    if names is not None or vars(options).get("error_correlation") is not None:
+        from empbayes.cli.joint import JointMeasures
+
+        if model is not None and names is None:
+            raise ValueError("--error-correlation is for a model of several estimates")
+        joint = JointMeasures(options, names, [*TEXT_OPTIONS, "sheet"])
+        return Input(options, scratch, schema, typed=typed, joint=joint)
+    advice = "To shrink several estimates together, give --error-correlation"
+    if len(options.estimate or ()) > 1 or len(options.se or ()) > 1:
+        raise ValueError(f"--estimate and --se name one column each. {advice}")
+    options.estimate, options.se = (each and each[0] for each in (options.estimate, options.se))
+    try:
+        return Input(options, scratch, schema, typed=typed)
+    except ValueError as error:
+        if "," not in (options.estimate or ""):
+            raise
+        raise ValueError(f"{error}. {advice}") from None
+
+
+def _fitted(run: _Run, function: str, data: Any) -> Any:
+    """By `shrink` or `fit`, or by its joint form."""
+    if run.options.error_correlation is None:
+        return getattr(api, function)(data=data, progress=run.output.progress, **run.for_fit())
+    from empbayes.joint.api import fit_joint, shrink_joint
+
+    call = shrink_joint if function == "shrink" else fit_joint
+    return call(data=data, progress=run.output.progress, **run.given())
+
+
 def _shrink(run: _Run) -> None:
     results = _Results(run)
-    post = api.shrink(data=run.input.load(), progress=run.output.progress, **run.for_fit())
+    post = _fitted(run, "shrink", run.input.load())
     columns = results.of(post)
-    run.output.picture("moments", post)
+    run.output.picture("moments" if isinstance(post, Posterior) else "correlation", post)
     _write_beside_input(run, columns)
     run.output.summary(post.summary)
 
 
 def _fit(run: _Run) -> None:
     data = _parsed_once(run) if run.input.is_text else run.input.parts
-    model = api.fit(data=data, progress=run.output.progress, **run.for_fit())
+    model = _fitted(run, "fit", data)
     saved = os.path.join(run.scratch, "model.json")
     model.save(saved)
     with open(saved, "rb") as text, run.output.file() as file:
@@ -214,6 +245,10 @@ class _Results:
         self._names = {OUTPUTS[name]: OUTPUTS[name] for name in self._outputs}
         if run.options.lower is not None and {"lower", "upper"} & {*map(folded, run.input.names)}:
             self._names |= {end: f"posterior_{end}" for end in {"lower", "upper"} & {*self._names}}
+        if joint := getattr(run.input.request, "names", None):
+            if self._ranks:
+                raise ValueError("--outputs: ranks are not for several estimates at once")
+            self._names = {f"{a}_{b}": f"{a}_{b}" for a in joint for b in self._names}
         writing.check_new_columns([*self._names.values(), *self._ranks, *selected], run.input.names)
         self._level, self.rows, self.missing = _chosen(run.options, "level"), 0, 0
         if self._level and {"lower", "upper", "rank_lower", "rank_upper"}.isdisjoint(outputs):

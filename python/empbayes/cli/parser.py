@@ -76,12 +76,14 @@ def _make_parser() -> argparse.ArgumentParser:
             add(own)
 
     fitting = (_columns, _counts, _covariates, _fit_columns, _method)
-    command("shrink", "fit, then score the same rows", *fitting, _results, _selection, _plot)
-    command("fit", "fit a model to data of any size, and save it", *fitting)
+    command(
+        "shrink", "fit, then score the same rows", *fitting, _joint, _results, _selection, _plot
+    )
+    command("fit", "fit a model to data of any size, and save it", *fitting, _joint)
     command(
         "score",
         "score data of any size with a saved model",
-        *(_model, _columns, _counts, _covariates, _results, _selection),
+        *(_model, _columns, _counts, _covariates, _joint, _results, _selection),
     )
     command("effects", "describe the true effects: mean, sd, quantiles", *fitting, _effects, _plot)
     command(
@@ -138,8 +140,8 @@ def _files(parser: Any) -> None:
 
 
 def _columns(parser: Any) -> None:
-    parser.add_argument("--estimate", metavar="COL", help="default: estimate")
-    parser.add_argument("--se", metavar="COL", help="or one number; default: se")
+    parser.add_argument("--estimate", action="append", metavar="COL", help="default: estimate")
+    parser.add_argument("--se", action="append", metavar="COL", help="or one number; default: se")
     parser.add_argument("--df", metavar="COL", help="degrees of freedom of se, or one number")
     add = parser.add_argument_group("uncertainty in another form, in place of --se").add_argument
     add("--variance", metavar="COL", help="the square of se, or one number")
@@ -154,6 +156,15 @@ def _columns(parser: Any) -> None:
         action=argparse.BooleanOptionalAction,
         help="the estimates are ratios: shrink their logs, and give ratios; --no-log takes what "
         "look like ratios as they are",
+    )
+
+
+def _joint(parser: Any) -> None:
+    parser.add_argument_group("several estimates for each row").add_argument(
+        "--error-correlation",
+        metavar="R",
+        help="shrink the columns --estimate a,b,c with --se x,y,z together: independent, estimate, "
+        "one number, or those of the pairs ab,ac,bc",
     )
 
 

@@ -9,7 +9,7 @@ import tempfile
 from argparse import Namespace
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
@@ -32,7 +32,10 @@ from empbayes.streaming.arrow import ArrowParts, check_same_columns
 from empbayes.streaming.paths import File, find_files
 from empbayes.streaming.writing import naming_in_errors
 
-_TEXT_OPTIONS = (
+if TYPE_CHECKING:
+    from empbayes.cli.joint import JointMeasures
+
+TEXT_OPTIONS = (
     *("delimiter", "decimal", "thousands", "brackets", "skip", "encoding", "missing"),
     *("no_quotes", "totals"),
 )
@@ -47,10 +50,16 @@ class Input:
     _stored: ArrowParts  # the same, without computed columns
 
     def __init__(
-        self, options: Namespace, scratch: str, schema: Schema | None = None, *, typed: bool = True
+        self,
+        options: Namespace,
+        scratch: str,
+        schema: Schema | None = None,
+        *,
+        typed: bool = True,
+        joint: JointMeasures | None = None,
     ) -> None:
         self._options, self._scratch = options, scratch
-        self._measures = Measures(options, schema)
+        self._measures, self._joint = joint or Measures(options, schema), joint
         self.strata: dict[str, Any] = {}  # within= and size=
         self.on: str | None = None
 
@@ -67,7 +76,7 @@ class Input:
             if len(set(kinds)) > 1:
                 other = next(at for at, kind in enumerate(kinds) if kind != formats.PARQUET)
                 raise ValueError(f"{self.files[other]} is not Parquet, unlike other input files")
-            for name in _TEXT_OPTIONS:
+            for name in TEXT_OPTIONS:
                 if getattr(options, name) is not None:
                     option = name.replace("_", "-")
                     raise ValueError(f"--{option} is for text files, and the input is Parquet")
@@ -137,7 +146,7 @@ class Input:
             replace(each, column=resolve(each.column, "--covariates", names))
             for each in request.covariates
         )
-        self.request = request
+        self.request = self._joint.request(names, request) if self._joint else request
         numbers = [*self._measures.columns(names), request.df, request.weights, size]
         labels = [within, *request.by]
         for each in request.covariates:

@@ -28,12 +28,12 @@ _Summaries = tuple[int, list[Any]]  # rows read, and their summary if they have 
 
 
 def open_stream(data: Any, progress: bool | None, **arguments: Any) -> StreamedDataset:
-    parts = _parts_of(data)
+    parts = parts_of(data)
     request = make_request(data=dict.fromkeys(parts.names, ()), **arguments)
     return StreamedDataset(parts, request, arguments.get("schema"), progress)
 
 
-def _parts_of(data: Any) -> Parts:
+def parts_of(data: Any) -> Parts:
     if isinstance(data, Parts):
         return data
     if is_dask(data):
@@ -72,7 +72,7 @@ class StreamedDataset(Dataset):
         self, parts: Parts, request: Request, schema: Schema | None, progress: bool | None
     ) -> None:
         self.parts, self.progress, self._request = parts, progress, request
-        self.columns = _named_columns(request, parts.names)
+        self.columns = named_columns(request.columns(), parts.names)
         self.has_df, self.counted = request.df is not None, request.counted
         if schema is None:
             self.counts.check_fit()
@@ -99,7 +99,7 @@ class StreamedDataset(Dataset):
 
     def collect(self) -> Table:
         """All the rows, in memory."""
-        table = self.reader(_gather(self.parts, self.columns))
+        table = self.reader(gather(self.parts, self.columns))
         origin = replace(table.origin, library=self.parts.library, data=_Columns(self.parts))
         return replace(table, origin=origin)
 
@@ -122,7 +122,7 @@ class _Columns(Mapping[Any, Any]):
     def __getitem__(self, name: Any) -> Any:
         if name not in self._parts.names:
             raise KeyError(name)
-        return _gather(self._parts, [name])[name]
+        return gather(self._parts, [name])[name]
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._parts.names)
@@ -131,15 +131,15 @@ class _Columns(Mapping[Any, Any]):
         return len(self._parts.names)
 
 
-def _gather(parts: Parts, columns: list[Any]) -> Any:
+def gather(parts: Parts, columns: list[Any]) -> Any:
     import narwhals as nw
 
     return nw.concat([nw.from_native(frame) for frame in parts.frames(columns)]).to_native()
 
 
-def _named_columns(request: Request, names: list[Any]) -> list[str]:
+def named_columns(columns: Mapping[str, Any], names: list[Any]) -> list[str]:
     named = []
-    for argument, column in request.columns().items():
+    for argument, column in columns.items():
         if isinstance(column, str):
             check_column(column, argument, names)
             named.append(column)

@@ -1,0 +1,67 @@
+#include "joint/cells.hpp"
+
+#include <algorithm>
+
+#include "joint/rows.hpp"
+
+namespace empbayes::joint {
+
+Cells::Cells(const GroupPrior& prior, const JointRows& all, std::span<const std::size_t> some)
+    : rows(all), indexes(some) {
+  const std::size_t d = rows.columns, width = rows.covariates.size() / row_count(rows);
+  cells_.reserve(d * size());
+  for (std::size_t j = 0; j < d; ++j) {
+    for (const std::size_t row : indexes) {
+      const double estimate = rows.estimate[row * d + j], se = se_at(rows, row, j);
+      const bool missing = std::isnan(estimate) || std::isnan(se);
+      cells_.push_back({estimate, missing ? HUGE_VAL : within_limits(se)});
+    }
+  }
+  Vector covariates;
+  for (const std::size_t row : indexes) {
+    const auto own = rows.covariates.subspan(row * width, width);
+    covariates.insert(covariates.end(), own.begin(), own.end());
+  }
+  for (std::size_t j = 0; j < prior.columns.size(); ++j) {
+    ask_model(prior.columns[j], prior.frames[j], j, covariates);
+  }
+}
+
+bool Cells::has_se(std::size_t i, std::size_t j) const {
+  return se_at(rows, indexes[i], j) <= kLargestValue;
+}
+
+void Cells::ask_model(const Model& model, const Frame& frame, std::size_t j,
+                      const Vector& covariates) {
+  Cell* cells = &cells_[j * size()];
+  double estimate[kBlockRows], se[kBlockRows], mean[kBlockRows], sd[kBlockRows];
+  for (std::size_t i = 0; i < size(); ++i) {
+    estimate[i] = cells[i].se < HUGE_VAL ? cells[i].estimate : frame.centre;
+    se[i] = has_se(i, j) ? se_at(rows, indexes[i], j) : frame.typical_se;
+  }
+  const Rows column{.estimate = {estimate, size()}, .se = {se, size()}, .covariates = covariates};
+  Workspace& room = *rooms_.emplace_back(new Workspace);
+  Block block = model.preparer().prepare(column, 0, size(), room);
+  for (std::size_t i = 0; i < size(); ++i) {
+    if (cells[i].usable()) {
+      cells[i] = {block.estimate[i], block.se[i]};
+    } else {  // it took no part in the fit
+      room.left_out_m[i] = room.m[i] += has_se(i, j) ? 0.0 : frame.shift;
+      room.left_out_extra[i] = room.extra[i] += has_se(i, j) ? 0.0 : frame.doubt;
+    }
+  }
+  std::fill_n(se, size(), HUGE_VAL);
+  block.se = se;
+  model.preparer().engine().moments(block, mean, sd, nullptr);
+  for (std::size_t i = 0; i < size(); ++i) {
+    const double variance = sd[i] * sd[i], extra = std::min(block.extra[i], variance);
+    if (has_se(i, j)) cells[i].se_ratio = se_at(rows, indexes[i], j) / frame.typical_se;
+    cells[i].mean = mean[i];
+    cells[i].variance = has_se(i, j) ? variance - extra : frame.mean_variance;
+    cells[i].extra = extra;
+  }
+  block.estimate = block.se = nullptr;
+  blocks_.push_back(block);
+}
+
+}  // namespace empbayes::joint

@@ -1,0 +1,63 @@
+// All that makes a joint model. In each group, theta = m + s * N(mean_k, U_k) + N(0, diag x), cell
+// by cell, or else is drawn from the sparse block.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "empbayes/joint.hpp"
+#include "model/description.hpp"
+
+namespace empbayes::joint {
+
+using Vector = std::vector<double>;
+
+struct Mixture {
+  std::size_t d = 0;
+  Vector weights{};      // of the normals, then of any sparse parts
+  Vector means{};        // (size, d)
+  Vector covariances{};  // (size, d, d)
+  Vector slabs{};        // (kSlabs, d), in the caller's units; empty without the sparse block
+
+  std::size_t size() const { return means.size() / d; }
+  double* covariance(std::size_t k) { return &covariances[k * d * d]; }
+  const double* covariance(std::size_t k) const { return &covariances[k * d * d]; }
+};
+
+// How one column's m, s and x follow from the prior that it would have alone.
+struct Frame {
+  double centre = 0, variance = 1, extra = 0;  // m, s^2 and x, pooled over the rows
+  double floor = 1;                            // the least s^2
+  // A cell without an se has the mean of the typical se plus `shift`, whose error has variance
+  // `doubt`, and the rows' mean s^2.
+  double typical_se = 1, shift = 0, doubt = 0, mean_variance = 1;
+};
+
+struct GroupPrior {
+  std::vector<Model> columns;  // each fitted alone; none for a known prior
+  std::vector<Frame> frames;
+  double trend = 0;  // from 0, for the pooled m, s and x, to 1, for each cell's own
+  // If set, s^2 goes with this power of se in every column, and not with the column's own fit.
+  std::optional<double> power;
+  Mixture mixture;
+  Vector alone;              // per column: the chance that a cell follows the column's own prior
+  Vector error_correlation;  // empty if each row had its own
+  Vector covariance;         // of the true effects
+};
+
+struct Definition {
+  std::vector<std::string> names;
+  Model layout;
+  std::vector<GroupPrior> groups;
+};
+
+// The names, or y0, y1, ... Throws std::invalid_argument unless they and d are sound.
+std::vector<std::string> column_names(std::vector<std::string> names, std::size_t d);
+Model make_layout(Description description);
+// Whether this text is the file of a joint model, sound or not.
+bool is_joint_file(std::string_view text);
+// JointModel validates the result.
+Definition parse_model(std::string_view text);
+
+}  // namespace empbayes::joint

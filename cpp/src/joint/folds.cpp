@@ -1,0 +1,119 @@
+#include "joint/folds.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "support/parallel.hpp"
+
+namespace empbayes::joint {
+
+using kernels::kSlabs;
+
+Folds::Folds(const Sample& rows, GroupPrior& fitted, int most_threads)
+    : sample(rows), prior(fitted), threads(most_threads), indexes_(rows.weights.size()) {
+  const std::size_t d = sample.rows.columns;
+  std::iota(indexes_.begin(), indexes_.end(), 0);
+  prior.frames.resize(d);
+  slabs.resize(kSlabs * d);
+  for (std::size_t j = 0; j < d; ++j) {
+    Vector errors;
+    double excess = 0;
+    for (const std::size_t row : indexes_) {
+      if (!is_usable(sample.rows, row, j)) continue;
+      const double y = sample.rows.estimate[row * d + j], se = se_at(sample.rows, row, j);
+      errors.push_back(se);
+      excess = std::max(excess, y * y - se * se);
+      prior.frames[j].centre += (y - prior.frames[j].centre) / errors.size();
+    }
+    if (errors.empty()) errors = {1.0};  // a nearly empty column can miss the sample
+    std::nth_element(errors.begin(), errors.begin() + errors.size() / 2, errors.end());
+    const double se = prior.frames[j].typical_se = errors[errors.size() / 2];
+    const double narrowest = 2 * se * se, widest = std::max(0.5 * excess, 4 * narrowest);
+    for (std::size_t s = 0; s < kSlabs; ++s) {
+      slabs[s * d + j] = narrowest * std::pow(widest / narrowest, s / (kSlabs - 1.0));
+    }
+  }
+  cut();
+  const Vector unknown(sample.rows.estimate.size(), std::nan(""));
+  const JointRows bare{
+      .columns = d, .estimate = unknown, .se = unknown, .covariates = sample.rows.covariates};
+  std::vector<Cells> without_se;
+  without_se.reserve(blocks.size());
+  for (const Block& block : blocks) without_se.emplace_back(prior, bare, block.cells.indexes);
+  for (std::size_t j = 0; j < d; ++j) set_frame(j, without_se);
+  cut();  // missing cells follow the frames
+}
+
+void Folds::cut() {
+  blocks.clear();
+  for (std::size_t fold = 0; fold < kFolds; ++fold) {
+    const std::size_t end = sample.starts[fold + 1];
+    for (std::size_t first = sample.starts[fold]; first < end; first += kBlockRows) {
+      const std::size_t size = std::min(kBlockRows, end - first);
+      blocks.push_back({Cells(prior, sample.rows, {&indexes_[first], size}),
+                        fold,
+                        {&sample.weights[first], size},
+                        nullptr});
+    }
+  }
+}
+
+// The pooled values weigh rows by their precision, w = 1 / (mean s^2 + se^2). The floor is the
+// standard error of a variance that is estimated so.
+void Folds::set_frame(std::size_t j, const std::vector<Cells>& without_se) {
+  const auto sum = [&](const auto& term) {
+    double total = 0;
+    for (std::size_t b = 0; b < blocks.size(); ++b) {
+      for (std::size_t i = 0; i < blocks[b].cells.size(); ++i) {
+        const Cell& cell = blocks[b].cells.at(i, j);
+        if (!cell.usable()) continue;
+        total += blocks[b].weights[i] * term(cell, cell.mean - without_se[b].at(i, j).mean);
+      }
+    }
+    return total;
+  };
+  const double rows = sum([](const Cell&, double) { return 1.0; });
+  if (rows == 0) return;
+  Frame& f = prior.frames[j];
+  f.mean_variance = sum([](const Cell& cell, double) { return cell.variance; }) / rows;
+  f.shift = sum([](const Cell&, double gap) { return gap; }) / rows;
+  f.doubt = sum([&](const Cell&, double gap) { return (gap - f.shift) * (gap - f.shift); }) / rows;
+  const auto w = [&](const Cell& cell) { return 1 / (f.mean_variance + cell.se * cell.se); };
+  f.extra = 1 / sum([&](const Cell& cell, double) { return w(cell); });
+  f.centre = f.extra * sum([&](const Cell& cell, double) { return w(cell) * cell.estimate; });
+  f.floor = std::sqrt(2 / sum([&](const Cell& cell, double) { return w(cell) * w(cell); }));
+  const double spread = sum([&](const Cell& cell, double) {
+    return w(cell) * (cell.variance + (cell.mean - f.centre) * (cell.mean - f.centre));
+  });
+  f.variance = std::max(f.extra * spread, f.floor);
+}
+
+void Folds::standardise(bool with_slabs) {
+  const kernels::JointKernels& kernel = kernels::joint_kernels();
+  parallel_for(blocks.size(), threads, [&](std::size_t b) {
+    Block& block = blocks[b];
+    block.tiles =
+        std::make_unique<Tiles>(block.cells, prior, prior.error_correlation, block.weights);
+    if (!with_slabs) return;
+    const Lanes scratch(kernel.scratch_size(sample.rows.columns, 0));
+    kernel.sparse_densities(block.tiles->view(), slabs.data(), scratch.data());
+  });
+}
+
+Training Folds::all_but(std::size_t fold) const {
+  Training rows{{}, threads};
+  for (const Block& block : blocks) {
+    if (block.fold != fold) rows.blocks.push_back(block.tiles.get());
+  }
+  return rows;
+}
+
+Training Folds::only(std::size_t fold) const {
+  Training rows{{}, threads};
+  for (const Block& block : blocks) {
+    if (block.fold == fold) rows.blocks.push_back(block.tiles.get());
+  }
+  return rows;
+}
+
+}  // namespace empbayes::joint

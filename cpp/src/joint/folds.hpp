@@ -1,0 +1,44 @@
+// A group's sample in blocks, by fold.
+#pragma once
+
+#include <functional>
+
+#include "joint/em.hpp"
+#include "joint/law.hpp"
+#include "joint/sample.hpp"
+
+namespace empbayes::joint {
+
+class Folds {
+ public:
+  // The blocks follow `prior`, whose frames it sets. Both must outlive this.
+  Folds(const Sample& sample, GroupPrior& prior, int threads);
+
+  // Lays the rows out anew, for the prior's present trend and correlation of errors.
+  void standardise(bool with_slabs);
+
+  // kFolds, as a fold, is that of no row.
+  Training all_but(std::size_t fold) const;
+  Training only(std::size_t fold) const;
+
+  struct Block {
+    Cells cells;
+    std::size_t fold;
+    std::span<const double> weights;
+    std::unique_ptr<Tiles> tiles;
+  };
+
+  const Sample& sample;
+  GroupPrior& prior;
+  int threads;
+  std::vector<Block> blocks;
+  Vector slabs;
+
+ private:
+  void cut();
+  void set_frame(std::size_t j, const std::vector<Cells>& without_se);
+
+  Indexes indexes_;
+};
+
+}  // namespace empbayes::joint

@@ -1,0 +1,186 @@
+#include "joint/group_fit.hpp"
+
+#include <algorithm>
+
+#include "joint/error_correlation.hpp"
+#include "joint/search.hpp"
+#include "joint/structure.hpp"
+#include "support/parallel.hpp"
+
+namespace empbayes::joint {
+namespace {
+
+constexpr std::size_t kFewestRows = 12;  // with fewer, each column stands alone
+constexpr double kAffordableLoss = 1;    // in held-out log-likelihood, for widening
+constexpr double kShareRows = 0.5;       // added to the cells that are alone, and to the others
+constexpr int kMostDoublings = 12, kBisections = 14;
+
+Vector mean_error_correlation(const JointRows& rows) {
+  const std::size_t d = rows.columns, size = row_count(rows);
+  Vector mean = identity_matrix(d);
+  for (std::size_t row = 0; row < size; ++row) {
+    for (std::size_t c = 0; c < d * d; ++c) {
+      if (c / d != c % d) mean[c] += own_correlation(rows, row, c / d, c % d) / size;
+    }
+  }
+  return mean;
+}
+
+// A typical row's, in standard units.
+Vector typical_noise(const GroupPrior& prior, const JointRows& rows) {
+  const std::size_t d = rows.columns;
+  Vector noise = rows.error_cov.empty() ? prior.error_correlation : mean_error_correlation(rows),
+         sd;
+  for (const Frame& frame : prior.frames)
+    sd.push_back(frame.typical_se / std::sqrt(frame.variance));
+  for (std::size_t j = 0; j < d; ++j) {
+    for (std::size_t l = 0; l <= j; ++l) noise[l * d + j] = noise[j * d + l] *= sd[j] * sd[l];
+  }
+  return noise;
+}
+
+// a a', for the longest axis of the estimates under the heaviest normal.
+Vector main_direction(const Mixture& mixture, Vector noise) {
+  const std::size_t d = mixture.d;
+  const auto first = mixture.weights.begin();
+  const double* u = mixture.covariance(std::max_element(first, first + mixture.size()) - first);
+  for (std::size_t c = 0; c < d * d; ++c) noise[c] += u[c];
+  const Vector axis = longest_axis(noise.data(), d);
+  for (std::size_t c = 0; c < d * d; ++c) noise[c] = axis[c / d] * axis[c % d];
+  return noise;
+}
+
+Mixture widened(Mixture mixture, const Vector& shape, double amount) {
+  for (std::size_t k = 0; k < mixture.size(); ++k) {
+    for (std::size_t c = 0; c < shape.size(); ++c) mixture.covariance(k)[c] += amount * shape[c];
+  }
+  return mixture;
+}
+
+// A variance that is small beside the noise is poorly known, and too small a one costs coverage.
+// So add as much of `shape` to every covariance as the held-out rows allow. The steps start at a
+// quarter of the standard error of a variance from this many values.
+void widen(const Folds& folds, const Vector& shape, double values, Candidate& candidate,
+           Mixture& mixture) {
+  const Candidate start = candidate;
+  double best = candidate.score(), taken = 0, amount = 0.25 * std::sqrt(2 / values);
+  for (int step = 0; step < kMostDoublings; ++step, amount *= 2) {
+    Candidate next = start;
+    for (std::size_t f = 0; f < kFolds; ++f) {
+      next.mixtures[f] = widened(start.mixtures[f], shape, amount);
+      next.scores[f] = log_likelihood(folds.only(f), next.mixtures[f]);
+    }
+    if (!(next.score() > best - kAffordableLoss)) break;
+    best = std::max(best, next.score());
+    candidate = std::move(next);
+    taken = amount;
+  }
+  mixture = widened(std::move(mixture), shape, taken);
+}
+
+// Each column's share of cells that are alone, by the likelihood of held-out cells.
+Vector shares_alone(const Folds& folds, const Candidate& candidate) {
+  const std::size_t d = folds.sample.rows.columns, rows = folds.sample.weights.size();
+  Vector excess(d * rows), shares(d);  // the ratio of the two densities, less 1
+  parallel_for(folds.blocks.size(), folds.threads, [&](std::size_t b) {
+    const Folds::Block& block = folds.blocks[b];
+    const Law law(folds.prior, candidate.mixtures[block.fold], block.cells, *block.tiles, false);
+    for (std::size_t j = 0; j < d; ++j) {
+      for (std::size_t i = 0; i < block.cells.size(); ++i) {
+        excess[j * rows + block.cells.indexes[i]] = std::exp(law.log_evidence(i, j)) - 1;
+      }
+    }
+  });
+  for (std::size_t j = 0; j < d; ++j) {
+    double logit = 0, reach = 8;
+    for (int step = 0; step < kBisections; ++step, reach /= 2) {
+      const double share = shares[j] = 1 / (1 + std::exp(-logit));
+      double slope = kShareRows / share - kShareRows / (1 - share);
+      for (std::size_t row = 0; row < rows; ++row) {
+        const double x = excess[j * rows + row];
+        slope += folds.sample.weights[row] * x / (1 + share * x);
+      }
+      logit += slope > 0 ? reach : -reach;
+    }
+  }
+  return shares;
+}
+
+// Of theta over the rows. It is summed about the frames' centres, so that no digits cancel.
+Vector effects_covariance(const Folds& folds, const Mixture& mixture) {
+  const std::size_t d = mixture.d, size = mixture.size();
+  Vector inner(d * d), drift(d), first(d), second(d * d), gap(d);
+  double dense = 0, total = 0;
+  for (std::size_t k = 0; k < size; ++k) {
+    const double weight = mixture.weights[k], *mean = &mixture.means[k * d];
+    dense += weight;
+    for (std::size_t j = 0; j < d; ++j) drift[j] += weight * mean[j];
+    for (std::size_t c = 0; c < d * d; ++c) {
+      inner[c] += weight * (mixture.covariance(k)[c] + mean[c / d] * mean[c % d]);
+    }
+  }
+  const std::vector<Frame>& frames = folds.prior.frames;
+  for (const Folds::Block& block : folds.blocks) {
+    for (std::size_t i = 0; i < block.cells.size(); ++i) {
+      const Place* place = &block.tiles->place(i, 0);
+      const double weight = block.weights[i];
+      total += weight;
+      for (std::size_t j = 0; j < d; ++j) {
+        gap[j] = place[j].m - frames[j].centre;
+        const double own = dense * gap[j] + place[j].s * drift[j];
+        first[j] += weight * own;
+        second[j * d + j] += weight * dense * place[j].extra;
+        for (std::size_t l = 0; l <= j; ++l) {
+          second[j * d + l] +=
+              weight *
+              (own * gap[l] + place[l].s * (gap[j] * drift[l] + place[j].s * inner[j * d + l]));
+        }
+      }
+    }
+  }
+  const double sparse = mixture.slabs.empty() ? 0.0 : 1 - dense;
+  for (std::size_t j = 0; j < d; ++j) {
+    first[j] = first[j] / total - sparse * frames[j].centre;
+    for (std::size_t l = 0; l <= j; ++l) {
+      second[j * d + l] = second[l * d + j] = second[j * d + l] / total - first[j] * first[l] +
+                                              sparse * frames[j].centre * frames[l].centre;
+    }
+    for (std::size_t s = 0; s < mixture.slabs.size() / d; ++s) {
+      second[j * d + j] += mixture.weights[size + 1 + s] * mixture.slabs[s * d + j] / d;
+    }
+  }
+  return second;
+}
+
+}  // namespace
+
+void fit_group(const Sample& sample, GroupPrior& prior, int threads) {
+  const std::size_t d = sample.rows.columns;
+  Folds folds(sample, prior, threads);
+  const bool estimated = prior.error_correlation.empty() && sample.rows.error_cov.empty();
+  if (estimated) prior.error_correlation = correlation_near_zero(sample);
+  if (sample.weights.size() < kFewestRows) {
+    prior.trend = 1;
+    prior.mixture = {d, {1.0}, Vector(d), identity_matrix(d)};
+    prior.alone.assign(d, 1.0);
+    folds.standardise(false);
+    prior.covariance = effects_covariance(folds, prior.mixture);
+    return;
+  }
+  Candidate best = search(folds);
+  if (estimated) {
+    Fitted first = fit_to_all(folds, best);
+    refine_error_correlation(folds, std::move(first.mixture), first.penalty);
+    best = search(folds);
+  }
+  prior.mixture = fit_to_all(folds, best).mixture;
+  prior.covariance = effects_covariance(folds, prior.mixture);
+  const Vector noise = typical_noise(prior, sample.rows);
+  const double rows = sample.weights.size();
+  widen(folds, noise, rows * d, best, prior.mixture);
+  widen(folds, main_direction(prior.mixture, noise), rows, best, prior.mixture);
+  prior.alone.assign(d, 0.5);  // any share gives the evidence
+  prior.alone = shares_alone(folds, best);
+}
+
+}  // namespace empbayes::joint

@@ -1,0 +1,79 @@
+// The posterior of a block of rows.
+//
+// A row's theta is drawn from a mixture of normals. Each cell is then, with a chance of its own,
+// replaced by a draw from its posterior under the prior that its column has alone: a term of that
+// posterior is picked, and the cell keeps its standard score within it.
+#pragma once
+
+#include <span>
+
+#include "joint/tiles.hpp"
+
+namespace empbayes::joint {
+
+struct Normal {
+  double weight, mean, variance;  // a point mass has variance 0
+};
+
+struct Sides {
+  double below, at, above;  // the chances, about 0
+};
+
+class Law {
+ public:
+  // Only with `covariances` can it give what concerns two columns at once.
+  Law(const GroupPrior& prior, const Mixture& mixture, const Cells& cells, const Tiles& tiles,
+      bool covariances);
+
+  const Cells& cells() const { return cells_; }
+  // The log of the odds that the row's values give to a cell's being alone.
+  double log_evidence(std::size_t i, std::size_t j) const { return alone(i, j).log_evidence; }
+
+  Normal moments(std::size_t i, std::size_t j) const;
+  // One for each row.
+  std::vector<Sides> sides(std::size_t j) const;
+  void covariance(std::size_t i, double* out) const;
+  // The law of weights' theta: exact for one column. For more, all the ways in which cells are
+  // replaced become one normal for each component, which keeps the mean and the variance.
+  std::vector<Normal> contrast(std::size_t i, std::span<const double> weights) const;
+  std::vector<Normal> marginal(std::size_t i, std::size_t j) const;
+  // Each draw takes 1 + d uniforms and d normals.
+  void sample(std::size_t i, std::size_t draws, const double* uniform, const double* normal,
+              double* theta) const;
+
+ private:
+  struct Alone {
+    double chance = 0, log_evidence = 0, mean = 0, variance = 0;
+  };
+
+  // Components are numbered as in the kernels: the normals, 0, and then each slab in each column.
+  double weight(std::size_t i, std::size_t k) const { return read(i, k); }
+  Normal component(std::size_t i, std::size_t k, std::size_t j) const;
+  double component_covariance(std::size_t i, std::size_t k, std::size_t j, std::size_t l) const;
+  // Calls visit(Normal) on the terms of a cell that is not replaced.
+  template <class Visit>
+  void for_each_term(std::size_t i, std::size_t j, const Visit& visit) const;
+  double read(std::size_t i, std::size_t position) const {
+    return values_.data()[((i >> lane_bits_) * stride_ << lane_bits_) + (position << lane_bits_) +
+                          (i & ((std::size_t{1} << lane_bits_) - 1))];
+  }
+
+  const Alone& alone(std::size_t i, std::size_t j) const { return alone_[j * cells_.size() + i]; }
+  void weigh_alone(std::size_t j);
+  Block block_alone(std::size_t j) const;
+  const std::vector<Normal>& terms_alone(std::size_t i, std::size_t j) const;
+  // By how much replacement stretches the part of a cell that moves with the others, less 1.
+  double stretch(std::size_t i, std::size_t k, std::size_t j) const;
+
+  const GroupPrior& prior_;
+  const Cells& cells_;
+  const Tiles& tiles_;
+  std::size_t d_, normals_, components_, lane_bits_;
+  std::size_t means_, variances_, left_out_, covariances_, stride_;  // positions in a tile
+  Lanes values_;
+  std::vector<Alone> alone_;
+  Vector estimate_alone_, se_alone_;  // less the error that the other cells predict
+  mutable std::vector<std::vector<std::vector<Normal>>> terms_;  // by column, on first use
+};
+
+}  // namespace empbayes::joint

@@ -1,0 +1,221 @@
+#include "joint/search.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "joint/structure.hpp"
+
+namespace empbayes::joint {
+namespace {
+
+constexpr Effort kNone{0, 0.0}, kBrief{1, 0.0}, kShort{2, 0.5}, kLong{5, 0.5}, kFinal{10, 0.1};
+// In rows for each column.
+constexpr double kHeaviestPenalty = 64, kPenalties[] = {8, 2, 0.5}, kLightestPenalty = 0.25;
+constexpr double kPowerStep = 0.5, kLargestPower = 2;
+constexpr std::size_t kMostNormals = 32, kRowsPerNormal = 20;
+// In log-likelihood: what a larger mixture must gain, and what a column's own m and s gain only
+// because they were fitted to the held-out rows too.
+constexpr double kLeastGain = 1, kOptimism = 1;
+
+using Simplify = std::function<Vector(const Vector&, std::size_t d)>;
+
+Candidate refit(const Folds& folds, Candidate candidate, Effort effort) {
+  for (std::size_t f = 0; f < kFolds; ++f) {
+    Mixture& mixture = candidate.mixtures[f];
+    mixture = improve(folds.all_but(f), std::move(mixture), candidate.penalties[f], effort);
+    candidate.scores[f] = log_likelihood(folds.only(f), mixture);
+  }
+  return candidate;
+}
+
+Candidate with_penalty(Candidate candidate, double rows) {
+  for (Penalty& penalty : candidate.penalties) penalty.rows = rows;
+  return candidate;
+}
+
+// Each covariance's target becomes a simple form of itself.
+Candidate with_targets(Candidate candidate, const Simplify& simplify) {
+  for (std::size_t f = 0; f < kFolds; ++f) {
+    const Mixture& mixture = candidate.mixtures[f];
+    for (std::size_t k = 0; k < mixture.size(); ++k) {
+      const double* u = mixture.covariance(k);
+      candidate.penalties[f].targets[k] = simplify({u, u + mixture.d * mixture.d}, mixture.d);
+    }
+  }
+  return candidate;
+}
+
+// And so does the covariance.
+Candidate simplified(Candidate candidate, const Simplify& simplify, double rows_per_column) {
+  candidate = with_targets(std::move(candidate), simplify);
+  for (std::size_t f = 0; f < kFolds; ++f) {
+    Mixture& mixture = candidate.mixtures[f];
+    candidate.penalties[f].rows = rows_per_column * mixture.d;
+    for (std::size_t k = 0; k < mixture.size(); ++k) {
+      std::ranges::copy(candidate.penalties[f].targets[k], mixture.covariance(k));
+    }
+  }
+  return candidate;
+}
+
+// Where noise dominates, even a light pull towards the identity shortens the long axes a lot.
+Vector long_axes(const Vector& u, std::size_t d) { return spiked(u, d, 1 + d / 8); }
+
+// Moves `best` to the best of the present trend and these, each fitted from `start`.
+void choose_trend(Folds& folds, const Candidate start, Candidate& best,  // NOLINT(performance-*)
+                  std::initializer_list<double> trends) {
+  const double optimism = kOptimism * folds.sample.rows.columns;
+  double best_trend = folds.prior.trend;
+  for (const double trend : trends) {
+    folds.prior.trend = trend;
+    folds.standardise(!start.mixtures[0].slabs.empty());
+    Candidate next = refit(folds, start, kBrief);
+    if (!(next.score() - optimism * trend > best.score() - optimism * best_trend)) continue;
+    best = std::move(next);
+    best_trend = trend;
+  }
+  folds.prior.trend = best_trend;
+  folds.standardise(true);
+}
+
+// A column alone says little of how s grows with se, so one power for all may do better.
+void choose_power(Folds& folds, Candidate& best) {
+  const auto under = [&](double power) {
+    folds.prior.power = power;
+    folds.standardise(!best.mixtures[0].slabs.empty());
+    return refit(folds, best, kBrief);
+  };
+  double power = kPowerStep;
+  Candidate pooled = under(power);
+  for (const double step : {kPowerStep, -kPowerStep}) {
+    while (std::abs(power + step) <= kLargestPower) {
+      Candidate next = under(power + step);
+      if (!(next.score() > pooled.score())) break;
+      pooled = std::move(next);
+      power += step;
+    }
+    if (power != kPowerStep) break;
+  }
+  const bool wins = pooled.score() > best.score() - kOptimism * folds.sample.rows.columns;
+  if (wins) best = std::move(pooled);
+  folds.prior.power = wins ? std::optional(power) : std::nullopt;
+  folds.standardise(true);
+}
+
+// One normal, with the lightest penalty.
+Candidate free_normal(Folds& folds) {
+  const std::size_t d = folds.sample.rows.columns;
+  Candidate start;
+  start.mixtures.fill({d, {1.0}, Vector(d), identity_matrix(d)});
+  start.penalties.fill({kLightestPenalty * d, {identity_matrix(d)}});
+  folds.prior.trend = 0.5;
+  folds.prior.power.reset();
+  folds.standardise(false);
+  start = with_targets(refit(folds, start, kShort), long_axes);
+  Candidate best = refit(folds, start, kBrief);
+  choose_trend(folds, start, best, {0.0, 1.0});
+  return refit(folds, with_targets(best, long_axes), kBrief);
+}
+
+// The simple covariance that predicts best.
+Candidate choose_target(const Folds& folds, const Candidate& free) {
+  Candidate best = refit(folds, simplified(free, exchangeable, kHeaviestPenalty), kNone);
+  int failures = 0;
+  for (std::size_t rank = 1; rank < free.mixtures[0].d && failures < 2; rank += 1 + rank / 4) {
+    const auto of_rank = [rank](const Vector& u, std::size_t d) { return spiked(u, d, rank); };
+    Candidate next = refit(folds, simplified(free, of_rank, kHeaviestPenalty), kNone);
+    failures = next.score() > best.score() ? 0 : failures + 1;
+    if (failures == 0) best = std::move(next);
+  }
+  return best;
+}
+
+// Lightens the penalty while that gains.
+Candidate choose_penalty(const Folds& folds, const Candidate& free) {
+  const std::size_t d = folds.sample.rows.columns;
+  Candidate best = choose_target(folds, free);
+  for (const double penalty : kPenalties) {
+    Candidate next = refit(folds, with_penalty(best, penalty * d), kShort);
+    if (!(next.score() > best.score())) break;
+    best = std::move(next);
+  }
+  return free.score() > best.score() ? free : best;
+}
+
+// Half the rows start in the block, so the normal doubles its variance.
+Candidate with_sparse_block(Candidate candidate, const Vector& slabs) {
+  for (Mixture& mixture : candidate.mixtures) {
+    mixture.slabs = slabs;
+    mixture.weights = {0.5, 0.3};
+    mixture.weights.resize(1 + kernels::kSparseParts, 0.2 / kernels::kSlabs);
+    for (double& value : mixture.covariances) value *= 2;
+  }
+  return candidate;
+}
+
+// Each normal and its target become two.
+Candidate doubled(Candidate candidate) {
+  for (std::size_t f = 0; f < kFolds; ++f) {
+    candidate.mixtures[f] = split(candidate.mixtures[f]);
+    Penalty penalty{candidate.mixtures[f].d + 2.0, {}};
+    for (const Vector& target : candidate.penalties[f].targets) {
+      penalty.targets.insert(penalty.targets.end(), 2, target);
+    }
+    candidate.penalties[f] = std::move(penalty);
+  }
+  return candidate;
+}
+
+// The better of a mixture whose covariances are nearly free, and one whose are nearly exchangeable.
+Candidate fit_level(const Folds& folds, Candidate level) {
+  level = refit(folds, std::move(level), kLong);
+  if (level.mixtures[0].d == 2) return level;
+  Candidate simple = refit(folds, simplified(level, exchangeable, kPenalties[0]), kShort);
+  return simple.score() > level.score() ? simple : level;
+}
+
+}  // namespace
+
+double Candidate::score() const { return std::accumulate(scores.begin(), scores.end(), 0.0); }
+
+Candidate search(Folds& folds) {
+  const std::size_t d = folds.sample.rows.columns, rows = folds.sample.weights.size();
+  Candidate best = choose_penalty(folds, free_normal(folds));
+  Candidate level = with_targets(best, [](const Vector& u, std::size_t) { return u; });
+  Candidate sparse =
+      refit(folds, with_sparse_block(with_penalty(level, d + 2.0), folds.slabs), kLong);
+  if (sparse.score() > best.score() + 2 * kLeastGain) {
+    // Under one normal, outliers pass for a trend in s.
+    if (folds.prior.trend > 0) choose_trend(folds, sparse, sparse, {0.0});
+    best = level = std::move(sparse);
+  }
+  int failures = 0;
+  for (std::size_t size = 2; size <= std::min(kMostNormals, rows / kRowsPerNormal); size *= 2) {
+    level = fit_level(folds, doubled(std::move(level)));
+    if (level.score() > best.score() + kLeastGain) {
+      best = level;
+      failures = 0;
+    } else if (++failures == 2 || size >= (d > 3 ? 4 : 8)) {
+      break;
+    }
+  }
+  if (folds.prior.trend > 0 && best.mixtures[0].size() > 1) choose_trend(folds, best, best, {0.0});
+  if (folds.prior.trend == 1) choose_power(folds, best);
+  return best;
+}
+
+// The folds' components need not match, so only a lone normal pools their targets.
+Fitted fit_to_all(const Folds& folds, const Candidate& candidate) {
+  const Training all = folds.all_but(kFolds);
+  std::array<double, kFolds> fits{};
+  for (std::size_t f = 0; f < kFolds; ++f) fits[f] = log_likelihood(all, candidate.mixtures[f]);
+  const std::size_t start = std::ranges::max_element(fits) - fits.begin();
+  Penalty penalty = candidate.penalties[start];
+  for (std::size_t f = 0; f < kFolds && penalty.targets.size() == 1; ++f) {
+    const Vector& other = candidate.penalties[f].targets[0];
+    for (std::size_t c = 0; c < other.size() && f != start; ++c) penalty.targets[0][c] += other[c];
+  }
+  return {improve(all, candidate.mixtures[start], penalty, kFinal), penalty};
+}
+
+}  // namespace empbayes::joint

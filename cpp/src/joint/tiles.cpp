@@ -1,0 +1,98 @@
+#include "joint/tiles.hpp"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "joint/rows.hpp"
+
+namespace empbayes::joint {
+namespace {
+
+using kernels::JointField;
+
+constexpr std::size_t kAlignment = 64;
+constexpr double kLeastNoise = 1e-10, kVastNoise = 1e15;  // as sd, over s
+constexpr double kFarthestSe = 10;  // from the typical one, that a power follows
+constexpr double kFarthest = 1e40;  // so that no square overflows
+
+kernels::JointTiles shape_of(const Cells& cells, std::span<const double> correlation) {
+  const std::size_t d = cells.rows.columns, lanes = kernels::joint_kernels().lanes;
+  const bool shared = cells.rows.error_cov.empty();
+  return {d, (cells.size() + lanes - 1) / lanes,
+          JointField::kCount * d + 1 + kernels::kSparseParts + (shared ? 0 : d * (d - 1) / 2),
+          nullptr, shared ? correlation.data() : nullptr};
+}
+
+// m and x move in a line from the pooled value to the cell's own, and s does so in logs.
+Place place_of(const Cell& cell, const Frame& frame, const GroupPrior& prior) {
+  const double trend = prior.trend, se = std::clamp(cell.se_ratio, 1 / kFarthestSe, kFarthestSe);
+  const double own = prior.power ? frame.mean_variance * std::pow(se, *prior.power) : cell.variance;
+  const double ratio = std::max(own, frame.floor) / frame.variance;
+  const double growth = trend == 0     ? 1.0
+                        : trend == 1   ? ratio
+                        : trend == 0.5 ? std::sqrt(ratio)
+                                       : std::pow(ratio, trend);
+  return {frame.centre + trend * (cell.mean - frame.centre), std::sqrt(frame.variance * growth),
+          frame.extra + trend * trend * (cell.extra - frame.extra)};
+}
+
+}  // namespace
+
+Lanes::Lanes(std::size_t vectors)
+    : memory_(new double[vectors * kernels::joint_kernels().lanes + kAlignment / sizeof(double)]) {
+  const std::size_t past = reinterpret_cast<std::uintptr_t>(memory_.get()) % kAlignment;
+  data_ = memory_.get() + (kAlignment - past) / sizeof(double);
+}
+
+MixtureView::MixtureView(const Mixture& mixture) : mixture_(mixture) {
+  for (const double weight : mixture.weights) {
+    log_weights_.push_back(weight > 0 ? std::log(weight) : -1e290);
+  }
+}
+
+kernels::JointMixture MixtureView::get() const {
+  return {mixture_.size(), log_weights_.data(), mixture_.means.data(), mixture_.covariances.data(),
+          mixture_.slabs.empty() ? nullptr : mixture_.slabs.data()};
+}
+
+Tiles::Tiles(const Cells& cells, const GroupPrior& prior, std::span<const double> correlation,
+             std::span<const double> weights)
+    : view_(shape_of(cells, correlation)), values_(view_.count * view_.stride) {
+  const std::size_t d = view_.d, lanes = kernels::joint_kernels().lanes;
+  view_.values = values_.data();
+  places_.resize(cells.size() * d);
+  for (std::size_t slot = 0; slot < view_.count * lanes; ++slot) {
+    const std::size_t i = std::min(slot, cells.size() - 1);  // spare lanes have weight 0
+    const double weight = slot != i ? 0.0 : weights.empty() ? 1.0 : weights[i];
+    double* tile = view_.values + slot / lanes * view_.stride * lanes + slot % lanes;
+    for (std::size_t j = 0; j < d; ++j) {
+      const Cell& cell = cells.at(i, j);
+      Place& place = places_[i * d + j] = place_of(cell, prior.frames[j], prior);
+      const double per_s = 1 / place.s,
+                   noise = std::clamp(cell.se * per_s, kLeastNoise, kVastNoise);
+      place.pinned = noise == kLeastNoise;
+      const bool seen = noise < kVastNoise;
+      const auto put = [&](std::size_t field, double value) {
+        tile[(field * d + j) * lanes] = std::clamp(value, -kFarthest, kFarthest);
+      };
+      put(JointField::kZ, seen ? (cell.estimate - place.m) * per_s : 0.0);
+      put(JointField::kFromZero, seen ? cell.estimate * per_s : 0.0);
+      put(JointField::kNoiseSd, seen && !place.pinned ? noise : 0.0);
+      put(JointField::kNoise, noise * noise);
+      put(JointField::kExtra, place.extra * per_s * per_s);
+      tile[(JointField::kPerVariance * d + j) * lanes] = per_s * per_s;
+      if (seen && !weights.empty()) log_jacobian_ += weight * std::log(per_s);
+    }
+    double* rest = tile + JointField::kCount * d * lanes;
+    *rest = weight;
+    if (view_.correlation != nullptr) continue;
+    rest += kernels::kSparseParts * lanes;
+    for (std::size_t j = 0; j < d; ++j) {
+      for (std::size_t k = 0; k < j; ++k) {
+        *(rest += lanes) = own_correlation(cells.rows, cells.indexes[i], j, k);
+      }
+    }
+  }
+}
+
+}  // namespace empbayes::joint

@@ -1,0 +1,1 @@
+"""Several effects per unit, shrunk together. docs/joint.md gives the model."""

@@ -1,0 +1,53 @@
+"""The joint fit on simulated tables, whose effects are known."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import empbayes as eb
+from bench.studies.joint import alone, covered
+from bench.studies.joint_designs import exchangeable, normal, simulate
+
+
+@pytest.mark.parametrize(
+    ("prior", "most"),
+    [
+        *[("factors", 0.75), ("clusters", 0.45), ("curve", 0.5), ("precision", 0.95)],
+        *[("mash", 0.7), ("unrelated", 1.02), ("unrelated_sparse", 1.03)],
+    ],
+)
+def test_it_beats_each_column_alone_and_covers(prior, most):
+    given = simulate(prior, 1500, 6, 5, rho=0.2, missing=0.1)
+    post = eb.shrink_joint(given.estimate, given.se, error_correlation=given.correlation)
+    seen, theta = ~np.isnan(given.estimate), given.theta
+    errors = [np.sum((m - theta)[seen] ** 2) for m in (post.mean, alone(given.estimate, given.se))]
+    assert errors[0] < most * errors[1]
+    inside = covered(post.interval(), theta)
+    assert inside[seen].mean() > 0.935
+    assert inside[~seen].mean() > 0.92  # of 900 cells
+    assert covered(post.contrast({0: 1, 5: -1}).interval(), theta[:, 0] - theta[:, 5]).mean() > 0.93
+    assert np.mean((post.mean * theta <= 0)[post.lfsr < 0.05]) < 0.04
+
+
+@pytest.mark.parametrize("prior", ["factors", "precision", "mash", "unrelated"])
+def test_the_correlation_is_that_of_the_effects(prior):
+    given = simulate(prior, 6000, 3, 5, rho=0.5)
+    model = eb.fit_joint(given.estimate, given.se, error_correlation=given.correlation)
+    assert_allclose(model.correlation(), np.corrcoef(given.theta.T), atol=0.08)
+
+
+@pytest.mark.parametrize(("prior", "rho"), [("mash", 0.6), ("correlated", 0.0), ("precision", 0.5)])
+def test_the_correlation_of_errors_is_estimated(prior, rho):
+    given = simulate(prior, 3000, 4, 5, rho)
+    model = eb.fit_joint(given.estimate, given.se, error_correlation="estimate")
+    assert_allclose(model.error_correlation(), given.correlation, atol=0.1)
+
+
+@pytest.mark.parametrize(("sd", "rho"), [(0.3, 0.5), (0.6, 0.8), (0.6, 0.0)])
+def test_a_covariate_that_shares_the_noise_keeps_intervals_wide(sd, rho):
+    rng = np.random.default_rng(5)
+    theta = sd * normal(rng, 3000, exchangeable(2, 0.1))
+    y = theta + normal(rng, 3000, exchangeable(2, rho))
+    post = eb.shrink(y[:, 0], 1.0, covariates=y[:, 1])
+    assert covered(post.interval(), theta[:, 0]).mean() > 0.92
+    assert ("shrink_joint" in str(post.model.summary())) == (rho > 0)
