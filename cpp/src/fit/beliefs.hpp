@@ -63,6 +63,9 @@ struct Beliefs {
   double pile_weight = 4.0;     // the shortfall over the share of rows on a bound
   double bound_weight = 2.0;    // and over the share within their se of a link's bound
   double refuted_width = 2.5;   // the least sd of a component, over the shortfall times se
+  // Where covariates could have taken the missing noise, a shortfall from the first of these to the
+  // second comes to count as the third.
+  double faint_sharing = 0.04, plain_sharing = 0.12, shared_shortfall = 0.8;
 };
 
 inline constexpr Beliefs kBeliefs;

@@ -196,6 +196,10 @@ void GroupFit::absorb_points(const Points& points) {
     pilot = fit_pilot(problem);
   }
   Findings findings = search(problem, pilot);
+  if (!pass_.design.numbers.empty()) {
+    const double explained = std::pow(slopes_.mean_index_sd / problem.unit, 2) / problem.bulk.noise;
+    findings.shortfall.overall = shortfall_with_covariates(findings.shortfall.overall, explained);
+  }
   findings.shortfall.overall = std::max(findings.shortfall.overall, pile_);
   // Rows that zeros explain need no allowance, which would turn the zeros into effects.
   if (!may_have_zeros(findings, rows_)) {

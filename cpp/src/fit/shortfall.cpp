@@ -78,6 +78,12 @@ Shortfall shortfall_of(const Problem& problem, const Candidate& fitted) {
   return found;
 }
 
+double shortfall_with_covariates(double shortfall, double explained) {
+  const double shared = (std::min(shortfall, explained) - kBeliefs.faint_sharing) /
+                        (kBeliefs.plain_sharing - kBeliefs.faint_sharing);
+  return std::max(shortfall, kBeliefs.shared_shortfall * std::min(shared, 1.0));
+}
+
 double shortfall_of_pile(double piled, double rows) {
   return std::clamp(kBeliefs.pile_weight * (piled - kChanceTies) / (rows + kFewRows), 0.0, 1.0);
 }

@@ -17,6 +17,11 @@ struct Shortfall {
 
 Shortfall shortfall_of(const Problem& problem, const Candidate& fitted);
 
+// A covariate that shares the estimate's noise carries it into m, and no data tell how much: what
+// is missing from the residuals is only the least that it can be. `explained` is the variance of
+// the covariates' part of m, over that of the noise.
+double shortfall_with_covariates(double shortfall, double explained);
+
 // From the number of rows that have the very least estimate, or the very greatest.
 double shortfall_of_pile(double piled, double rows);
 

@@ -50,11 +50,15 @@ def on_link(fit: FitRecord | None) -> str:
 def on_shortfall(fit: FitRecord | None) -> str:
     if fit is None or (where := share_of_groups(fit.shortfall > _REFUTING)) is None:
         return ""
+    shared = (
+        " A covariate that shares the estimate's noise, as one measured on the same subjects does, "
+        "has this effect too: shrink the two together, with shrink_joint."
+    )
     return (
         f"The estimates are more alike than their se allow{where}: se is overstated, or they are "
         "rounded or piled on a bound. That hides how much theta varies, so the default method "
         "shrinks less and keeps its intervals wide."
-    )
+    ) + shared * bool(fit.slope_names)
 
 
 def share_of_groups(found: Bools) -> str | None:
