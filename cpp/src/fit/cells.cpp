@@ -19,6 +19,7 @@ constexpr double kEdgeWidth =
     0.3;  // of the cells of z just past a threshold, where the density is steep
 constexpr double kZWidth = 1.25;
 constexpr double kZeroIndexWidth = 1.0;
+constexpr double kSlightIndex = 0.05;  // its mean square, over the noise
 
 // The floor of `value`, held within `bits` bits about 0.
 std::uint64_t field(double value, unsigned bits) {
@@ -32,8 +33,35 @@ std::uint64_t distance_field(double grains) {
   return ((bits >> (52 - kBitsPerOctave)) & 0x1fff) << 1U | (grains < 0 ? 1 : 0);
 }
 
+// Mixed cells only part the rows that are likelier to be zero from the rest.
+std::uint64_t zero_index_field(const Grid& grid, double index) {
+  return grid.mixed ? field(index / kZeroIndexWidth + 0.5, 1) : field(index / kZeroIndexWidth, 2);
+}
+
 double variance_near(const Grid& grid, const Axis::Place& place) {
   return grid.variance.values[place.node + 1];
+}
+
+// For a point that lies `per_sd` variances of e from its cell's mean.
+void allow_for_index(const Cell& cell, const Grid& grid, double per_sd, Point& point) {
+  const double e = cell.e / cell.weight, z = cell.z / cell.weight, mean_z = cell.first_z + z;
+  const double z_variance = cell.zz / cell.weight - z * z;
+  point.mean_index += (cell.e_index - e * cell.mean_index) / cell.weight * per_sd;
+  point.null_factor = cell.null_factor / cell.weight;
+  if (cell.gap_squares < kSlightIndex * cell.weight && cell.uu > 0 && point.blur == 0) {
+    // A narrow component then vies with zeros, and the rounding must favour neither.
+    const double ratio = std::max(z_variance + mean_z * mean_z, 0.0) * cell.weight / cell.uu;
+    point.null_z = point.y * std::exp(-point.log_se) * std::sqrt(ratio);
+  } else if (grid.mixed) {
+    // The zeros' density is averaged over the part of z that e leaves open. That is exact where
+    // there are few zeros, and favours them where there are many.
+    const double variance = cell.ee / cell.weight - e * e,
+                 covariance = cell.ez / cell.weight - e * z;
+    const double open = z_variance - (variance > 0 ? covariance * covariance / variance : 0.0);
+    const double per_spread = 1 / std::sqrt(1 + std::clamp(open, 0.0, kZWidth * kZWidth / 8));
+    point.null_z = (mean_z + covariance * per_sd) * per_spread;
+    point.null_factor *= per_spread;
+  }
 }
 
 // Two points with the cell's first three moments of e, and its slopes of x and z on e.
@@ -64,6 +92,7 @@ void add_points(const Cell& cell, const Grid& grid, Points& points) {
     points.push_back(
         {share * cell.weight, y, own_log_se, blur, same ? y * std::exp(-own_log_se) : own_z, own_x,
          cell.mean_index / cell.weight, cell.zero_index / cell.weight, cell.per_df / cell.weight});
+    if (grid.indexed()) allow_for_index(cell, grid, per_sd, points.back());
   };
   if (cell.rows < 2 || variance <= 1e-12 * cell.ee / cell.weight) return add(1.0, 0.0);
   const double third = cell.eee / cell.weight - e * (3 * variance + e * e);
@@ -88,6 +117,17 @@ void share_x(std::span<Point> column, const Grid& grid) {
   }
 }
 
+// Within its bin a cell's mean zero index follows the cell's z, and would seem to predict it.
+void share_zero_index(std::span<Point> points, const Grid& grid) {
+  const auto bin = [&](const Point& point) { return zero_index_field(grid, point.zero_index); };
+  double totals[4] = {}, sums[4] = {};
+  for (const Point& point : points) {
+    totals[bin(point)] += point.weight;
+    sums[bin(point)] += point.weight * point.zero_index;
+  }
+  for (Point& point : points) point.zero_index = sums[bin(point)] / totals[bin(point)];
+}
+
 }  // namespace
 
 void Cell::merge(const Cell& other) {
@@ -106,6 +146,10 @@ void Cell::merge(const Cell& other) {
   mean_index += other.mean_index;
   zero_index += other.zero_index;
   per_df += other.per_df;
+  e_index += other.e_index + de * other.mean_index;
+  null_factor += other.null_factor;
+  uu += other.uu;
+  gap_squares += other.gap_squares;
 }
 
 void Cells::merge(const Cells& other) {
@@ -133,6 +177,7 @@ Points Cells::points(const Grid& grid) const {
     }
     if (!grid.rough) share_x(std::span(points).subspan(first), grid);
   }
+  share_zero_index(std::span(points).subspan(rows.size()), grid);
   return points;
 }
 
@@ -176,9 +221,10 @@ void CellCounter::add(std::span<const Point> rows, const double* se) {
     if (grid_.log_se_width > 0) {
       key = key << 12U | field((row.log_se - grid_.log_se_origin) / grid_.log_se_width, 12);
     }
-    if (grid_.mean_index_width > 0) {
+    if (grid_.mean_index_width > 0)
       key = key << 3U | field(row.mean_index / grid_.mean_index_width, 3);
-      key = key << 2U | field(row.zero_index / kZeroIndexWidth, 2);
+    if (grid_.indexed()) {
+      key = key << 2U | zero_index_field(grid_, row.zero_index);
     }
     if (grid_.t_errors) key = key << 4U | field(row.per_df / kPerDfWidth - 8, 4);
     if (grid_.edge > 0) {
@@ -207,6 +253,13 @@ void CellCounter::add(std::span<const Point> rows, const double* se) {
     cell.mean_index += w * row.mean_index;
     cell.zero_index += w * row.zero_index;
     cell.per_df += w * row.per_df;
+    if (grid_.indexed()) {
+      const double u = std::clamp(row.y / *se, -100.0, 100.0);
+      cell.e_index += w * e * row.mean_index;
+      cell.null_factor += w * row.null_factor;
+      cell.uu += w * u * u;
+      cell.gap_squares += w * (held_z - u) * (held_z - u);
+    }
     ++se;
   }
 }

@@ -19,13 +19,16 @@ struct Grid {
   bool zeros = true;   // z-scores matter
   bool plain = false;  // a row's z-score is its y over its se
   bool t_errors = false;
-  double edge = 0.0;  // the |z| at which the rows start, if there is a threshold
+  double edge = 0.0;   // the |z| at which the rows start, if there is a threshold
+  bool mixed = false;  // rows of any mean index share a cell, so its z varies apart from its y
   Axis axis;
   Curve mean;
   Curve variance;  // of theta
   double x_origin = 0.0, x_width = 1.0;
   double log_se_origin = 0.0, log_se_width = 0.0;  // 0 where x is log se
   double mean_index_width = 0.0;                   // 0 without covariates
+
+  bool indexed() const { return mixed || mean_index_width > 0; }
 };
 
 struct Cell {
@@ -34,6 +37,8 @@ struct Cell {
   std::uint64_t column;  // the part of the key that comes from x
   // Weighted sums. e is the residual over its sd, and it and z are taken from the first row's.
   double weight, e, ee, eee, z, zz, ez, x, ex, log_se, mean_index, zero_index, per_df;
+  // Only for an indexed grid. u is y over se, which is z if the index is 0.
+  double e_index, null_factor, uu, gap_squares;  // the last of z - u
   double first_e, first_z;
 
   void merge(const Cell& other);

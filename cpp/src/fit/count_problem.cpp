@@ -86,7 +86,8 @@ void take_bulk_from(const Fitted& pilot, Problem& problem) {
   bulk.noise = std::min(bulk.noise, problem.marginal.noise);
   // Less what the pilot's own prior put there.
   const double unseen = bulk.generous_variance() - bulk.variance;
-  const double least = least_concentration(problem.freedom.likelihood) * problem.unit * problem.unit;
+  const double least =
+      least_concentration(problem.freedom.likelihood) * problem.unit * problem.unit;
   bulk.variance = std::max(1 / (std::exp(-2 * part.log_scale) + least) - unseen, 0.0);
   problem.marginal.variance = std::max(problem.marginal.variance, bulk.variance);
 }

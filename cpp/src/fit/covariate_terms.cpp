@@ -23,7 +23,7 @@ double zero_factor(const GroupResult& group) {
 
 // One covariate's terms.
 struct Terms {
-  Term mean, odds, error, extra;
+  Term mean, odds, error, extra{}, scale{};
 
   void move_to(Moments& moments) {
     const auto add_unless_zero = [](Term& term, std::vector<Term>& terms) {
@@ -34,6 +34,7 @@ struct Terms {
     add_unless_zero(odds, moments.zero_odds);
     add_unless_zero(error, moments.error);
     add_unless_zero(extra, moments.extra);
+    add_unless_zero(scale, moments.variance);
   }
 };
 
@@ -41,7 +42,7 @@ Terms number_terms(Groups groups, std::size_t position, std::size_t j) {
   const auto term = [&](std::size_t order) {
     return Term{static_cast<int>(position), 1, order, true, {}, {}};
   };
-  Terms terms{term(2), term(2), term(3), {}};
+  Terms terms{term(2), term(2), term(3)};
   for (const GroupResult& group : groups) {
     const auto of = [j](const Effects& all) { return all.empty() ? Effect{} : all.numbers[j]; };
     const auto add = [&](Term& to, double highest) {
@@ -77,7 +78,7 @@ Terms flattened_terms(Groups groups, std::size_t position) {
                 Vector(groups.size() * (pieces + 1)),
                 Vector(groups.size() * pieces * order)};
   };
-  Terms terms{term(2), term(2), term(3), {}};
+  Terms terms{term(2), term(2), term(3)};
   for (std::size_t g = 0; g < groups.size(); ++g) {
     const auto& [design, slopes] = std::tie(groups[g].design, groups[g].slopes);
     const std::size_t j = columns[g];
@@ -118,7 +119,7 @@ Terms category_terms(Groups groups, std::size_t position, std::size_t k, std::si
     for (std::size_t code = 0; code <= levels; ++code) empty.breaks.push_back(code - 0.5);
   }
   empty.coefficients.resize(groups.size() * empty.pieces);
-  Terms terms{empty, empty, empty, std::move(empty)};
+  Terms terms{empty, empty, empty, empty, std::move(empty)};
   for (std::size_t g = 0; g < groups.size(); ++g) {
     const Slopes& slopes = groups[g].slopes;
     if (!slopes.settled) continue;
@@ -133,6 +134,7 @@ Terms category_terms(Groups groups, std::size_t position, std::size_t k, std::si
       }
       terms.mean.coefficients[at] = factor * slopes.mean.levels[k][code].value;
       terms.error.coefficients[at] = factor * factor * slopes.mean.levels[k][code].variance;
+      if (!slopes.scale.empty()) terms.scale.coefficients[at] = slopes.scale.levels[k][code].value;
       if (odds != 0) terms.odds.coefficients[at] = odds * slopes.zero.levels[k][code].value;
     }
   }

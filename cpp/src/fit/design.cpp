@@ -61,6 +61,7 @@ void Products::merge(const Products& other) {
   for (std::size_t k = 0; k < pairs.size(); ++k) pairs[k].merge(other.pairs[k]);
   rows += other.rows;
   noise += other.noise;
+  spread_gain += other.spread_gain;
 }
 
 CovariateBlock::CovariateBlock(const Design& design, std::size_t most_rows)
@@ -111,16 +112,6 @@ void CovariateBlock::predict(const Effects& effects, double* index, double* vari
       if (both) variance[i] += effect.variance;
     }
   }
-}
-
-void CovariateBlock::set(std::size_t i, const WorkingRow& row) {
-  for (std::size_t j = 0; j < kControls; ++j) column(j)[i] = row.controls[j];
-  for (std::size_t j = 0; j < kResponses; ++j) {
-    column(design_.width() - kResponses + j)[i] = row.responses[j];
-  }
-  precision_[i] = row.weight / row.variance;
-  weight_ += row.weight;
-  noise_ += precision_[i] * row.noise;
 }
 
 void CovariateBlock::add_to(Products& products) {

@@ -13,8 +13,8 @@ namespace empbayes::fitting {
 
 // The columns that the effects are adjusted for: 1, and the first waves in x.
 inline constexpr std::size_t kControls = 3;
-// The columns that are explained: the estimate, and its distance from zero.
-inline constexpr std::size_t kResponses = 2;
+// The columns that are explained: the estimate, its distance from zero, and its excess spread.
+inline constexpr std::size_t kResponses = 3;
 
 // Each covariate's weighted sum and range.
 struct Extents {
@@ -58,9 +58,10 @@ struct Effects {
   std::vector<std::vector<Effect>> levels;  // by category and code
   double dispersion = 1.0;                  // a row's variance about the fit, times its precision
   double intercept = 0.0;                   // the response's mean
+  double unit = 1.0;                        // of the values, in the response
 
   bool empty() const { return numbers.empty() && levels.empty(); }
-  void fields(const auto& visit) { visit(numbers, levels, dispersion, intercept); }
+  void fields(const auto& visit) { visit(numbers, levels, dispersion, intercept, unit); }
 };
 
 // All that the regression needs of the rows, weighted by their precision.
@@ -69,10 +70,11 @@ struct Products {
   std::vector<KeyedSums> levels;  // per category: each level's sums of the dense columns
   std::vector<KeyedSums> pairs;   // for categories (0, 1), (0, 2), ...: the weight in both levels
   double rows = 0.0;
-  double noise = 0.0;  // the sum of the shares of the rows' variances that are noise
+  double noise = 0.0;        // the sum of the shares of the rows' variances that are noise
+  double spread_gain = 0.0;  // the sum of what the excess spread gains with log s^2
 
   void merge(const Products& other);
-  void fields(const auto& visit) { visit(upper, levels, pairs, rows, noise); }
+  void fields(const auto& visit) { visit(upper, levels, pairs, rows, noise, spread_gain); }
 };
 
 // A key of Products::pairs holds the first category's code above the second's.
@@ -113,5 +115,15 @@ class CovariateBlock {
   Vector columns_, precision_, room_;
   double weight_ = 0.0, noise_ = 0.0;
 };
+
+inline void CovariateBlock::set(std::size_t i, const WorkingRow& row) {
+  for (std::size_t j = 0; j < kControls; ++j) column(j)[i] = row.controls[j];
+  for (std::size_t j = 0; j < kResponses; ++j) {
+    column(design_.width() - kResponses + j)[i] = row.responses[j];
+  }
+  precision_[i] = row.weight / row.variance;
+  weight_ += row.weight;
+  noise_ += precision_[i] * row.noise;
+}
 
 }  // namespace empbayes::fitting

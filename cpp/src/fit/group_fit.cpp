@@ -16,6 +16,8 @@ constexpr double kWidestLogSeCell = 0.25;
 constexpr double kRoughCells = 24;     // over the range of x, before any fit
 constexpr double kRoughestCell = 0.6;  // in sd of x
 constexpr int kMostZooms = 2;
+constexpr double kMixedRows = 50'000;  // from here, cells without the index first look for zeros
+constexpr double kFewZeros = 0.1;
 constexpr int kMostRegressions = 6;
 constexpr double kUnshrunk = 1e4;  // a flat prior's sd over the rows' size
 
@@ -34,7 +36,7 @@ AveragePrior flat_prior(const Points& points, bool symmetric) {
 
 // Whether they come near the best candidate without them, beyond what the cells' grain could give.
 bool may_have_zeros(const Findings& findings, double rows) {
-  constexpr double kNear = 3.0, kGrainPerRow = 1e-4;  // in log evidence
+  constexpr double kNear = 3.0, kGrainPerRow = 2e-5;  // in log evidence
   double with = -HUGE_VAL, without = -HUGE_VAL;
   for (const Fitted& each : findings.candidates) {
     double& best = each.candidate.has_zeros ? with : without;
@@ -89,6 +91,7 @@ void GroupFit::absorb(const Sums& sums) {
 }
 
 GroupResult GroupFit::finish() {
+  slopes_.scale = std::move(pass_.scale_effects);  // those that the prior was fitted with
   return {std::move(prior_),  source_,
           std::move(slopes_), std::move(pass_.design),
           pass_.pool,         pass_.variances.prior(),
@@ -108,7 +111,7 @@ void GroupFit::start(const Survey& survey) {
   Grid& grid = pass_.grid = {};
   grid.exact = aimed_ = survey.rows <= kExactRows;
   zooms_ = 0;
-  grid.zeros = settings_->zeros;
+  grid.zeros = settings_->zeros && pass_.design.empty();  // or once their effects have settled
   grid.t_errors = settings_->has_df;
   grid.edge = std::abs(reported_.z);
   grid.plain = survey.zero_at_zero && !pass_.link.active();
@@ -147,6 +150,8 @@ Freedom GroupFit::freedom() const {
   const bool trends = settings_->trends && !misfit;
   const bool complete = !leaves_out_rows(reported_);
   const bool whole = settings_->trends && !settings_->symmetric && complete;
+  const bool indexed =
+      counted() || !complete || pass_.grid.exact || pass_.grid.mean_index_width > 0;
   const bool indexes = !counted() || has_two_arms(pass_.likelihood);
   const double mean_index = complete || slopes_.mean.empty() ? slopes_.mean_reliability : 1.0;
   return {.likelihood = pass_.likelihood,
@@ -157,7 +162,7 @@ Freedom GroupFit::freedom() const {
           .bias = whole && !counted(),
           .input_is_log_se = pass_.input == kLogSe,
           .input_is_misfit = misfit,
-          .mean_index = indexes ? mean_index : 0.0,
+          .mean_index = indexes && indexed ? mean_index : 0.0,
           .zero_index = indexes && complete ? slopes_.zero_reliability : 0.0,
           .scale_index = indexes || !settings_->scale_trend ? 0.0 : slopes_.mean_reliability,
           .reported = reported_};
@@ -210,11 +215,17 @@ void GroupFit::absorb_points(const Points& points) {
   if (!is_finite(prior_))
     prior_ = counted() ? AveragePrior{} : flat_prior(points, settings_->symmetric);
   pass_.kind = Pass::Kind::kNone;
-  // Cells that tell the indexes apart are many times more, and only a prior with zeros reads them.
-  const bool telling = problem.freedom.mean_index + problem.freedom.zero_index > 0;
-  if (telling && may_have_zeros(findings, rows_) && !pass_.grid.exact &&
-      pass_.grid.mean_index_width == 0) {
-    pass_.grid.mean_index_width = slopes_.mean_index_sd + 1e-300;
+  // Cells that tell the mean index apart are many times more, and only a prior with zeros reads
+  // them.
+  const bool may_scale =
+      settings_->scale_trend && !settings_->empirical_null && !leaves_out_rows(reported_);
+  if (pass_.grid.mixed && may_have_zeros(findings, rows_)) {
+    pass_.grid.mixed = false;
+    pass_.grid.mean_index_width = slopes_.mean_index_sd;
+    pass_.kind = Pass::Kind::kCells;
+  } else if (may_scale && prior_.zero_share < kFewZeros && !slopes_.scale.empty()) {
+    // With many zeros, the levels' spreads would show their shares of those and not their s.
+    pass_.scale_effects = std::exchange(slopes_.scale, {});
     pass_.kind = Pass::Kind::kCells;
   }
 }
@@ -228,6 +239,10 @@ void GroupFit::absorb_products(const Products& products) {
   pass_.zero_effects = slopes_.zero;
   pass_.zero_index_sd = slopes_.zero_index_sd;
   pass_.grid.zeros = settings_->zeros && slopes_.settled;
+  if (pass_.grid.zeros && !pass_.grid.exact && slopes_.mean_index_sd > 0) {
+    pass_.grid.mixed = counted() || (rows_ > kMixedRows && !leaves_out_rows(reported_));
+    pass_.grid.mean_index_width = pass_.grid.mixed ? 0.0 : slopes_.mean_index_sd;
+  }
   pass_.kind = Pass::Kind::kCells;
 }
 
@@ -255,7 +270,9 @@ void GroupFit::aim(const Problem& problem, const Fitted& pilot) {
     grid.mean.values[node] = problem.origin + unit * mean.values[node] + scale * part.location;
     grid.variance.values[node] = scale * scale * std::exp(2 * part.log_scale);
   }
-  const double per_sd = std::clamp(std::pow(problem.rows, 0.2), 4.0, 8.0);
+  // Covariates multiply the cells, which are then coarser in x.
+  const double per_sd =
+      std::clamp(std::pow(problem.rows, 0.2), 4.0, pass_.design.empty() ? 8.0 : 4.0);
   grid.x_origin = grid.axis.mean;
   if (grid.log_se_width > 0) {
     grid.log_se_width = kWidestLogSeCell;

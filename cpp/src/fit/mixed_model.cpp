@@ -144,9 +144,9 @@ bool MixedModel::improve() {
   bool settled = std::pow(next / dispersion - 1, 2) * rows < kSettled + kSettledShare * rows;
   for (std::size_t k = 0; k + 1 < pools.size(); ++k) {
     const auto own = std::span(members).subspan(system_.first[k], pools[k].excess.size());
-    settled &= pools[k].improve(own, usual);
+    settled &= pools[k].improve(own, usual, response_.far_ones);
   }
-  if (numbers_ > 0) settled &= pools.back().improve(slopes, usual / numbers_);
+  if (numbers_ > 0) settled &= pools.back().improve(slopes, usual / numbers_, response_.far_ones);
   if (!settled) dispersion = next;
   return settled;
 }

@@ -14,6 +14,8 @@ struct Response {
   double usual_dispersion;  // a few rows' worth of belief
   double least_dispersion;  // that the noise alone would give
   double control_variance;  // of the coefficients of the controls but the first
+  bool far_ones =
+      true;  // false where the errors are so skewed that one row could pass for an effect
 };
 
 // The model is response = controls + numbers + levels + error, with a pool for the numbers and one

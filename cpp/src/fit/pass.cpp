@@ -20,6 +20,20 @@ constexpr double kOutlying = 4.0;         // a residual of this many sd has abou
 // Rises from -1 at a z-score of 0 to 0 far from it.
 double distance_of(const Point& point) { return -1 / (1 + point.null_z * point.null_z / 4); }
 
+// A row's weight in the regression, from its squared standardised residual. An outlier has no pull,
+// but counts as a residual of 3.5 sd, so that a level of two such rows is seen.
+double trust_of(double square) {
+  const double far = std::min(square / (kOutlying * kOutlying), 1e50), far2 = far * far;
+  return (16 + far2 + 0.75 * far * (1 + far2)) / ((1 + far2) * (16 + far2));
+}
+
+// The squared standardised residual less 1, in sd of the row, so that its variance too is in
+// proportion to the row's. It gains s^2 / sd for each unit of log s^2.
+double excess_spread(double square, double sd) {
+  constexpr double kLargest = 9.0;
+  return (std::min(square, kLargest) - 1) * sd;
+}
+
 // Rows as points, a block at a time.
 class Reader {
  public:
@@ -70,7 +84,8 @@ class Reader {
         .working(spread);
   }
 
-  double se[kBlock];  // of the noise
+  double se[kBlock];          // of the noise
+  double error[kBlock] = {};  // the variance of the mean index
   CovariateBlock covariates;
 
  private:
@@ -111,20 +126,23 @@ class Reader {
   }
 
   void remove_covariates(std::size_t size) {
-    double index[kBlock], error[kBlock];
+    double index[kBlock];
     const bool for_cells = pass_.kind == Pass::Kind::kCells;
-    covariates.predict(pass_.mean_effects, index, for_cells ? error : nullptr);
+    const bool with_error = for_cells || !pass_.design.categories.empty();
+    covariates.predict(pass_.mean_effects, index, with_error ? error : nullptr);
     for (std::size_t i = 0; i < size; ++i) {
       points_[i].mean_index = index[i];
       points_[i].y -= index[i];
       points_[i].count.offset += index[i];
     }
-    if (for_cells) leave_out(size, error);
+    if (for_cells) leave_out(size);
+    if (!pass_.scale_effects.empty()) remove_scale(size);
   }
 
-  // A row of leverage h keeps 1 - h of its residual's variance, and counts as 1 - h of a row. Its
-  // indexes become those of a fit without it, so that they cannot predict it by echoing it.
-  void leave_out(std::size_t size, const double* error) {
+  // Each row as a fit without it would see it, so that the indexes cannot predict it by echoing it.
+  // Its residual from that fit has 1 / left times its own variance: it is drawn in to match, and
+  // counts as `left` of a row. With full trust, left is 1 less its leverage.
+  void leave_out(std::size_t size) {
     const Effects &mean = pass_.mean_effects, &zero = pass_.zero_effects;
     double zero_index[kBlock], zero_error[kBlock];
     if (!zero.empty()) covariates.predict(zero, zero_index, zero_error);
@@ -134,17 +152,40 @@ class Reader {
       Point& point = points_[i];
       const Axis::Place place = pass_.grid.axis.place(point.x);
       const Working own = working(i, place);
-      const double residual = own.residual, precision = point.weight / own.variance;
-      const double left = 1 - held_leverage(precision * error[i] * per_mean), per_left = 1 / left;
-      point.mean_index -= (per_left - 1) * residual;
-      const double restored = residual * (std::sqrt(per_left) - 1);
+      const double trust = trust_of(own.squared_distance), weight = point.weight / own.variance;
+      const double full = weight * error[i] * per_mean, pull = held_leverage(trust * full);
+      const double left_out = own.residual / (1 - pull);
+      const double left = 1 - held_leverage(full / (1 - pull + full)), root = std::sqrt(left);
+      const double restored = left_out * root - own.residual;
+      point.mean_index += own.residual - left_out;
       point.y += restored;
       point.count.offset -= restored;
+      point.null_factor = 1 / root;  // its z is not drawn in
       point.weight *= left;
       if (zero.empty()) continue;
-      const double leverage = held_leverage(precision * zero_error[i] * per_zero);
+      const double leverage = held_leverage(trust * weight * zero_error[i] * per_zero);
       const double distance = distance_of(point) - zero.intercept;
       point.zero_index = (zero_index[i] - leverage * distance) / (1 - leverage) * per_sd;
+    }
+  }
+
+  // Each residual is drawn in or out to the variance that it would have in a usual level.
+  void remove_scale(std::size_t size) {
+    const Effects& scale = pass_.scale_effects;
+    double index[kBlock], scale_error[kBlock];
+    covariates.predict(scale, index, scale_error);
+    for (std::size_t i = 0; i < size; ++i) {
+      Point& point = points_[i];
+      const Working own = working(i, pass_.grid.axis.place(point.x));
+      const double spread = own.variance - own.noise, sd = std::sqrt(own.variance);
+      const double leverage =
+          std::min(point.weight / own.variance * scale_error[i] / scale.dispersion, 0.5);
+      const double pull = leverage * (excess_spread(own.squared_distance, sd) - scale.intercept);
+      const double left_out =
+          std::clamp((index[i] - pull / scale.unit) / (1 - leverage), -3.0, 3.0);
+      const double factor = sd / std::sqrt(own.noise + spread * std::exp(left_out));
+      point.y += own.residual * (factor - 1);
+      point.null_factor /= factor;
     }
   }
 
@@ -180,15 +221,24 @@ void add_to_survey(const Pass& pass, const Sample& rows, std::span<const Point> 
 
 void add_to_products(const Pass& pass, std::span<const Point> points, Reader& reader,
                      Products& to) {
+  const bool with_spread =
+      pass.likelihood == Likelihood::kNormal && !pass.design.categories.empty();
+  const double per_dispersion = 1 / pass.mean_effects.dispersion;
   for (std::size_t i = 0; i < points.size(); ++i) {
     const Point& point = points[i];
     const Axis::Place place = pass.grid.axis.place(point.x);
     const auto [residual, variance, noise, squared_distance] = reader.working(i, place);
-    const double far = std::min(squared_distance / (kOutlying * kOutlying), 1e100);
-    // An outlier has no pull, but counts as a residual of 3.5 sd, so that a level of two is seen.
-    const double trust = 1 / (1 + far * far) + 0.75 * far / (16 + far * far);
+    const double trust = trust_of(squared_distance);
+    double excess = 0.0;
+    if (with_spread) {
+      const double sd = std::sqrt(variance), per_variance = 1 / variance;
+      const double leverage = point.weight * reader.error[i] * per_variance * per_dispersion;
+      excess = excess_spread(squared_distance + held_leverage(leverage), sd);
+      to.spread_gain +=
+          point.weight * trust * (variance - noise) * per_variance * per_variance * sd;
+    }
     WorkingRow row{{},
-                   {residual + point.mean_index, distance_of(point)},
+                   {residual + point.mean_index, distance_of(point), excess},
                    point.weight * trust,
                    variance,
                    noise};
@@ -270,8 +320,10 @@ Sums Pass::run(const Sample& rows, int threads) const {
   }
   if (rows.size() <= task_rows) return run_task(*this, rows);
   Sums total;
-  for (std::size_t start = 0; start < rows.size(); start += kTasksAtOnce * task_rows) {
-    std::vector<Sums> parts(std::min((rows.size() - start - 1) / task_rows + 1, kTasksAtOnce));
+  // A lone thread can reuse one task's memory for the next. The order of merging is the same.
+  const std::size_t at_once = threads == 1 ? 1 : kTasksAtOnce;
+  for (std::size_t start = 0; start < rows.size(); start += at_once * task_rows) {
+    std::vector<Sums> parts(std::min((rows.size() - start - 1) / task_rows + 1, at_once));
     parallel_for(parts.size(), threads, [&](std::size_t task) {
       const std::size_t first = start + task * task_rows;
       parts[task] = run_task(*this, rows.part(first, std::min(first + task_rows, rows.size())));

@@ -78,6 +78,7 @@ struct Pass {
   SeLink link;
   Design design;
   Effects mean_effects, zero_effects;  // empty until they are fitted
+  Effects scale_effects;               // on log s^2; empty but for the last cells
   double zero_index_sd = 1.0;
   Grid grid;
   std::array<Curve, kControls> controls;
@@ -86,7 +87,7 @@ struct Pass {
   Sums run(const Sample& rows, int threads) const;
   void fields(const auto& visit) {
     visit(kind, input, weight_factor, likelihood, pool, variances, link, design, mean_effects,
-          zero_effects, zero_index_sd, grid, controls);
+          zero_effects, scale_effects, zero_index_sd, grid, controls);
   }
 };
 

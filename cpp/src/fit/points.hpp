@@ -16,6 +16,7 @@ struct Point {
   double zero_index;                    // their prediction of whether theta is 0
   double per_df = 0.0;                  // 1 / df, for a t error whose sd is the se above
   double moved_x = 0.0, moved_y = 0.0;  // to where the components see it
+  double null_factor = 1.0;  // on its density if theta is 0, where y is a rescaled estimate
 
   // For counts the kernel reads these, and y, log_se and null_z only steer the search.
   struct Count {

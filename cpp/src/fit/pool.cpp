@@ -16,7 +16,7 @@ constexpr double kSettled = 0.02, kSettledShare = 2.5e-5;
 
 }  // namespace
 
-bool Pool::improve(std::span<const Member> members, double usual) {
+bool Pool::improve(std::span<const Member> members, double usual, bool far_ones) {
   double score = (usual - variance) / (usual + variance), moved = 0.0;
   information = 0.0;
   Vector further(members.size());
@@ -30,7 +30,7 @@ bool Pool::improve(std::span<const Member> members, double usual) {
     const double signal = variance * per_total, square = estimate * estimate * per_total;
     score += signal * (std::min(square, kFar) - 1);
     information += signal * signal;
-    const double beyond = std::max(square - kFar, 0.0);
+    const double beyond = far_ones ? std::max(square - kFar, 0.0) : 0.0;
     further[j] = total * beyond * (1 + beyond);
     if (further[j] != excess[j])
       moved += std::pow((further[j] - excess[j]) / (total + excess[j]), 2);

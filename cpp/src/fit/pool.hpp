@@ -24,8 +24,9 @@ struct Pool {
 
   // One step of Fisher scoring for restricted maximum likelihood, with a half-Cauchy prior on the
   // sd, whose squared scale is `usual`. The mode is that of log sd, so it is never 0. Returns
-  // whether the step was too small to matter, and was then not taken.
-  bool improve(std::span<const Member> members, double usual);
+  // whether the step was too small to matter, and was then not taken. Without
+  // `far_ones`, no effect gets a variance of its own.
+  bool improve(std::span<const Member> members, double usual, bool far_ones);
   // The variance of a new effect about the others' mean, with the doubt in `variance`.
   double predictive() const;
 };

@@ -46,7 +46,7 @@ Problem::Problem(const Points& points, const Freedom& allowed)
     noise[i] = std::clamp(observations[i].noise / unit / unit, kLeastNoise, kMostNoise);
     blur[i] = std::min(points[i].blur / unit / unit, kMostNoise);
     null_z[i] = points[i].null_z;
-    per_se[i] = 1 / std::sqrt(noise[i]);
+    per_se[i] = points[i].null_factor / std::sqrt(noise[i]);
     // An se far beyond all that inform theta is often a code for a missing value.
     const double beyond = freedom.input_is_log_se ? std::max(points[i].x - axis.high, 0.0) : 0.0;
     weight[i] = points[i].weight * std::exp(-std::min(beyond * beyond, 200.0));

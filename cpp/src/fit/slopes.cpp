@@ -16,6 +16,9 @@ constexpr double kLeastDistanceSd = 1e-4;  // with less, no row is near 0
 // Settled when the next step would move the index, in squared se, by under 1 plus the first for
 // each degree of freedom, and the weights were too small by under the second.
 constexpr double kStepPerFreedom = 0.3, kLeastDispersion = 0.4;
+constexpr double kClearScale = 0.2;   // the reliability from which effects on s count in full
+constexpr double kScaleRows = 8.0;    // a level of this many gets half of its effect on s
+constexpr double kDeepestFall = 1.5;  // in log s^2
 constexpr double kFastestContraction = 0.05;  // of the squared steps
 
 // The share of an index that is signal, from what it explains beyond what its freedom would by
@@ -43,10 +46,10 @@ class Regression {
     return {products_, system_, sd_, response, start};
   }
 
-  // The same without the flattened numbers: the best straight lines.
-  MixedModel fit_lines(const Response& response, const Vector& start) {
+  // The same with only the first few numbers.
+  MixedModel fit_first(std::size_t numbers, const Response& response, const Vector& start) {
     plain_sd_ = sd_;
-    std::fill(plain_sd_.data() + design_.plain(), plain_sd_.data() + plain_sd_.size(), 0.0);
+    std::fill(plain_sd_.data() + numbers, plain_sd_.data() + plain_sd_.size(), 0.0);
     return {products_, system_, plain_sd_, response, start};
   }
 
@@ -155,6 +158,35 @@ class Regression {
   Vector sd_, plain_sd_;
 };
 
+// Numbers take no part: an exponential of one would not be safe beyond its range.
+Effects scale_effects(Regression& regression, std::size_t column, const Products& products) {
+  const double usual = regression.variance_of(column) * regression.total() / products.rows;
+  if (!(usual > 0 && products.spread_gain > 0)) return {};
+  const double per_precision = products.rows / regression.total();
+  const MixedModel fit =
+      regression.fit_first(0, {column, usual, kRounding * usual, per_precision, false}, {});
+  const double clear = std::min(reliability(regression.squares(fit), fit) / kClearScale, 1.0);
+  if (clear == 0) return {};
+  Effects effects = regression.effects(fit);
+  effects.intercept = regression.mean_of(column);
+  effects.unit = products.spread_gain / regression.total() / clear;
+  for (std::size_t k = 0; k < effects.levels.size(); ++k) {
+    const KeyedSums& held = products.levels[k];
+    for (std::size_t j = 0; j < held.size(); ++j) {
+      // A row is scored with the s that it helped to fit, so a level of few rows must say little.
+      const double rows = held[j][0] * per_precision,
+                   said = 1 / (1 + std::pow(kScaleRows / rows, 2));
+      Effect& level = effects.levels[k][held.key(j)];
+      level.variance *= said;
+      // The change is in s^2 itself. A fall is taken as one in its log, which errs on the wide
+      // side.
+      const double change = said * level.value / effects.unit;
+      level.value = change > 0 ? std::log1p(change) : std::max(change, -kDeepestFall);
+    }
+  }
+  return effects;
+}
+
 }  // namespace
 
 std::array<double, kControls> Slopes::update(Design& design, const Products& products,
@@ -173,7 +205,7 @@ std::array<double, kControls> Slopes::update(Design& design, const Products& pro
   mean = regression.effects(fit);
   freedom = fit.freedom;
   mean_index_sd = std::sqrt(explained / total);
-  mean_reliability = reliability(explained, fit);
+  mean_reliability = explained > 0 ? explained / (explained + freedom * fit.dispersion) : 0.0;
   const double contraction = step < step_ ? std::max(step / step_, kFastestContraction) : 1.0;
   step_ = step;
   settled = last_step || (contraction * step < 1 + kStepPerFreedom * freedom &&
@@ -181,7 +213,7 @@ std::array<double, kControls> Slopes::update(Design& design, const Products& pro
   if (settled && design.flatteners.empty()) {
     regression.report(fit, fit, *this);
   } else if (settled) {
-    regression.report(fit, regression.fit_lines(response, pool_variances_), *this);
+    regression.report(fit, regression.fit_first(design.plain(), response, pool_variances_), *this);
   }
 
   const double spread = regression.variance_of(distance);
@@ -196,6 +228,7 @@ std::array<double, kControls> Slopes::update(Design& design, const Products& pro
       zero_index_sd = std::sqrt(squares / total);
     }
   }
+  if (settled) scale = scale_effects(regression, distance + 1, products);
   for (std::size_t j = 0; j < design.centre.size(); ++j) {
     design.centre[j] += regression.mean_of(kControls + j);
   }

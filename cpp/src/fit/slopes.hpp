@@ -1,4 +1,4 @@
-// The regressions on the covariates: of the estimates, and of how far they are from 0.
+// The regressions on the covariates: of the estimates, their distance from 0, and their spread.
 #pragma once
 
 #include <array>
@@ -26,8 +26,9 @@ class Slopes {
   std::array<double, kControls> update(Design& design, const Products& products,
                                        double control_variance, bool with_zeros, bool last_step);
 
-  Effects mean;  // of the estimates
-  Effects zero;  // of an index that rises with the distance from zero; only once settled
+  Effects mean;   // of the estimates
+  Effects zero;   // of an index that rises with the distance from zero; only once settled
+  Effects scale;  // of the levels on log s^2, where they clearly differ in it; likewise
   double mean_index_sd = 0.0, zero_index_sd = 1.0;
   double mean_reliability = 0.0, zero_reliability = 0.0;  // the indexes' shares that are not noise
   double freedom = 0.0;                                   // the trace of the hat matrix of `mean`

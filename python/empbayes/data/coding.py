@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -45,10 +46,9 @@ class Census:
     @staticmethod
     def of(table: Table) -> Census:
         usable, schema = table.usable, table.schema
+        columns = table.covariates.T if usable.all() else table.covariates[usable].T
         levels = tuple(
-            frozenset(_tally(each.levels, table.covariates[usable, position].astype(np.intp)))
-            if each.levels
-            else frozenset()
+            _held(each.levels, columns[position].astype(np.intp)) if each.levels else frozenset()
             for position, each in enumerate(schema.covariates)
         )
         weights = None if table.weights is None else table.weights[usable]
@@ -138,6 +138,10 @@ def _translate(
             row = int(np.argmax(needs_prior))
             raise RowError(name, "has a label unseen in the fit", row, own[codes[row]])
     return translated
+
+
+def _held(found: tuple[Label, ...], codes: NDArray[Any]) -> frozenset[Label]:
+    return frozenset(compress(found, np.bincount(codes).tolist()))
 
 
 def _tally(

@@ -9,6 +9,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from decimal import Decimal, InvalidOperation
+from operator import lt
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -97,6 +98,8 @@ def warn_of_measurements(found: Sequence[Label], name: str) -> None:
 
 def merge_equal(codes: NDArray[Any], distinct: list[Any]) -> tuple[Codes, tuple[Label, ...]]:
     """From codes into any distinct values to codes into ordered, plain labels."""
+    if {int}.issuperset(map(type, distinct)) and all(map(lt, distinct, distinct[1:])):
+        return codes.astype(np.int32), tuple(distinct)  # as they come from an array of integers
     found = list(map(plain, distinct))
     ordered = in_order({label for label in found if label is not None})
     code_of: dict[Label | None, int] = {label: code for code, label in enumerate(ordered)}

@@ -25,9 +25,9 @@ def profile(handle: Handle, schema: Schema, groups: Ints) -> Floats | None:
     """
     parameters, fit, priors = handle.parameters, handle.description.fit, priors_of(handle)
     centred = len(schema.predictors) if fit is not None and fit.slope_names else 0
-    moments = _in_se_alone(
-        parameters.moments, range(centred), isinstance(schema.likelihood, CountLikelihood)
-    )
+    shrunk_levels = fit is not None and len(fit.level_sds) > 0
+    in_scale = shrunk_levels or isinstance(schema.likelihood, CountLikelihood)
+    moments = _in_se_alone(parameters.moments, range(centred), in_scale)
     if moments is None or parameters.bins > 1 or not priors.sizes[groups].all():
         return None
     se = _standard_errors(moments, groups)
