@@ -33,8 +33,8 @@ struct JointArrays {
   }
 };
 
-Doubles missing_values(std::vector<std::size_t> shape) {
-  Doubles values(std::move(shape));
+Doubles missing_values(const std::vector<std::size_t>& shape) {
+  Doubles values(shape);
   std::ranges::fill(writable(values), std::nan(""));
   return values;
 }

@@ -9,7 +9,7 @@
 namespace empbayes {
 
 namespace counts {
-struct Mixture;
+struct Mixture;  // NOLINT(bugprone-forward-declaration-namespace)
 }
 
 // The calls mirror Engine's, in the units of the results. Of a block's estimate and se it reads
