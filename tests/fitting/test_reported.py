@@ -42,6 +42,19 @@ def test_the_prior_is_that_of_all_the_rows(reported):
     assert_allclose(model.posterior(new, 1.0).mean, new * 2 / 3, rtol=0.06)
 
 
+def test_cells_do_not_bias_a_large_table():
+    y, se, theta = hits("gamma, one side", rows=30_000)
+    assert_allclose(judge(eb.shrink(y, se), theta), [0.95, 1], atol=0.025)
+
+
+@pytest.mark.parametrize("threshold", [4, 5.45])
+def test_the_sizes_of_real_hits_are_those_of_their_replication(public_data, threshold):
+    hits = public_data("gwas_bmi.csv").query(f"abs(estimate / se) > {threshold}")
+    post, sign = eb.shrink(data=hits), np.sign(hits.estimate)
+    assert post.model.reported.z == pytest.approx(threshold, abs=0.05)
+    assert sign @ post.mean == pytest.approx(sign @ hits.replication, rel=0.05)
+
+
 def test_hits_from_pure_noise_are_no_discoveries():
     z = np.random.default_rng(0).normal(size=20_000)
     post = eb.shrink(z[np.abs(z) > 1.96], 1.0)

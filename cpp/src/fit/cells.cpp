@@ -15,8 +15,9 @@ constexpr double kBlur = 0.1;      // of a wide cell's squared width
 constexpr double kFinest = 0.04;   // the least grain^2, over the variance of theta
 constexpr double kNearZero = 5.0;  // z-scores up to this have cells of their own
 constexpr double kPerDfWidth = 0.04;
-constexpr double kEdgeWidth =
-    0.3;  // of the cells of z just past a threshold, where the density is steep
+// Past a threshold, cells are narrow in z this far out, and need no blur. It would change the
+// chance of being reported.
+constexpr double kEdgeWidth = 0.3, kEdgeReach = 127 * kEdgeWidth;
 constexpr double kZWidth = 1.25;
 constexpr double kZeroIndexWidth = 1.0;
 constexpr double kSlightIndex = 0.05;  // its mean square, over the noise
@@ -74,8 +75,10 @@ void add_points(const Cell& cell, const Grid& grid, Points& points) {
   const double width = kWidthPerDistance * (kEvenReach * std::sqrt(noise + kFinest * spread) +
                                             std::abs(cell.first_e + e) * std::sqrt(total));
   // Precise rows are blurred to a wide cell's width, or a narrow component could fit its points.
+  const bool narrow = grid.edge > 0 && std::abs(cell.first_z) < grid.edge + kEdgeReach;
   const double blur =
-      std::min(kBlur * std::max(width * width - 2 * noise, 0.0), 4 * variance * total);
+      narrow ? 0.0
+             : std::min(kBlur * std::max(width * width - 2 * noise, 0.0), 4 * variance * total);
   const auto add = [&](double share, double along) {  // in sd of e within the cell
     const double per_sd = variance > 0 ? along / std::sqrt(variance) : 0.0;
     const double x_move = (cell.ex / cell.weight - e * x) * per_sd;
@@ -228,7 +231,7 @@ void CellCounter::add(std::span<const Point> rows, const double* se) {
     }
     if (grid_.t_errors) key = key << 4U | field(row.per_df / kPerDfWidth - 8, 4);
     if (grid_.edge > 0) {
-      key = key << 3U | field((std::abs(row.null_z) - grid_.edge) / kEdgeWidth - 4, 3);
+      key = key << 7U | field((std::abs(row.null_z) - grid_.edge) / kEdgeWidth - 64, 7);
     }
     Cell& cell = find(key);
     const double standardised = residual / std::sqrt(noise + spread);
