@@ -101,6 +101,26 @@ BOOST_AUTO_TEST_CASE(threads_change_no_bit_with_covariates_groups_and_weights) {
   BOOST_TEST(at(4.0) > at(0.0) + 2);
 }
 
+BOOST_AUTO_TEST_CASE(a_new_level_gets_the_prior_of_the_levels) {
+  Table table(2000);
+  empbayes::FitOptions options{.covariates = {{"school"}}};
+  for (int code = 0; code < 100; ++code)
+    options.covariates[0].labels.push_back(std::to_string(code));
+  const double within = empbayes::fit(table.rows()).posterior(0.0, 10.0).sd();
+  Values codes;
+  for (std::size_t i = 0; i < table.se.size(); ++i) {
+    codes.push_back(i % 100);
+    table.estimate[i] += i % 2 == 0 ? 3.0 : -3.0;
+  }
+  const empbayes::Model model =
+      empbayes::fit({.estimate = table.estimate, .se = table.se, .covariates = codes}, options);
+  const auto at = [&](double code) { return model.posterior(0.0, 10.0, Values{code}); };
+  BOOST_TEST(at(0).mean() - at(1).mean() > 4);
+  BOOST_TEST(std::abs(at(empbayes::kNewLevel).mean() - (at(0).mean() + at(1).mean()) / 2) < 1);
+  BOOST_TEST(std::abs(at(empbayes::kNewLevel).sd() / std::hypot(3.0, within) - 1) < 0.15);
+  BOOST_CHECK_THROW(at(model.category_code("school", "other")), std::invalid_argument);
+}
+
 BOOST_AUTO_TEST_CASE(bad_rows_are_refused) {
   const Values two{1.0, 2.0}, negative{1.0, -1.0}, missing{NAN, NAN};
   BOOST_CHECK_THROW(empbayes::fit({}), std::invalid_argument);
