@@ -72,7 +72,10 @@ def complete_tables():
     rng = np.random.default_rng(0)
     level, counts = rng.lognormal(3, 1, 2000), rng.poisson(rng.gamma(30, 1, 2000))
     signs = rng.choice([-1, 1], 2000)
+    sizes = np.random.default_rng(1).geometric(0.1, 2000) + 4
     return {
+        "mean durations": (level, (level / np.sqrt(sizes)).round(4)),
+        "standard deviations": (level, level / np.sqrt(2 * sizes)),
         "equal large effects": (rng.normal(6, 1, 2000), 1.0),
         "two points": (rng.normal(6 * signs, 1), 1.0),
         "uniform effects": (rng.normal(rng.uniform(5, 9, 2000), 1), 1.0),

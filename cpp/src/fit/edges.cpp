@@ -59,6 +59,15 @@ bool starts_with_pile(const Bins& bins) {
   return bins[0].rows > 2 * next;
 }
 
+// An se of estimate / sqrt(n), as of a count or a mean duration, or one with 2 n or n / 2 as of an
+// sd or a variance, leaves z without noise. Its edge is then that of the least n.
+bool starts_on_roots(const Bins& bins) {
+  return std::ranges::all_of(bins, [&](const EdgeSurvey::Bin& bin) {
+    const double z = bin.z + 0.5 / kBinsPerUnit, root = std::sqrt(std::round(2 * z * z) / 2);
+    return bin.z > bins[0].z + 1 || std::abs(z - root) < 1 / kBinsPerUnit;
+  });
+}
+
 // Z-scores that vary less than noise does have an overstated se, which makes both their ends steep.
 double sd_of_noise(const EdgeSurvey& survey) {
   double mean = 0.0, squares = 0.0;
@@ -88,6 +97,7 @@ std::optional<Beyond> threshold_of(const EdgeSurvey& survey, double sure) {
   if (survey.complete || survey.least > kLargestEdge || starts_with_pile(survey.bins))
     return std::nullopt;
   const Bins& bins = survey.bins;
+  if (starts_on_roots(bins)) return std::nullopt;
   const bool both = survey.positive > 0 && survey.positive < survey.rows;
   const double sd = sd_of_noise(survey);
   sure = std::max(sure, both ? kSureWithBothSigns : kSureWithOneSign);
