@@ -259,3 +259,7 @@ def test_an_inflated_null_is_not_counted_as_effects():
     found = eb.shrink(y, 1.0, empirical_null=True).effects(0.99)
     check(found.mean, 0, 0.15)
     check(found.sd, 1.6**0.5, 0.45)
+
+
+def test_the_sd_of_proportions_is_at_most_a_half():
+    assert eb.shrink(eb.proportions([3, 5], 10)).effects().sd.upper == 0.5

@@ -84,8 +84,7 @@ class Analysis:
     def residual_sd(self) -> Figure:
         if not self.table.schema.predictors or self._is_flat:
             return self.log_sd
-        left = self._residual
-        return Figure(*np.sqrt(from_draws(left.variance, left.variance_draws, self.level)))
+        return Figure(*np.sqrt(self._variance_of(self._residual)))
 
     @lazy
     def null_share(self) -> Figure:
@@ -126,7 +125,12 @@ class Analysis:
 
     @lazy
     def _variance(self) -> Figure:
-        return from_draws(self._spread.variance, self._spread.variance_draws, self.level)
+        return self._variance_of(self._spread)
+
+    def _variance_of(self, spread: Spread) -> Figure:
+        """Effects within limits vary most when half lie at each."""
+        found = from_draws(spread.variance, spread.variance_draws, self.level)
+        return Figure(*np.minimum(found, np.ptp(self.likelihood.limits) ** 2 / 4))
 
     @lazy
     def _spread(self) -> Spread:
