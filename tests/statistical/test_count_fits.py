@@ -68,6 +68,17 @@ def test_two_arms_are_covered_and_equal_ones_give_no_discovery(rate, trials_a, t
         assert not eb.shrink(make(*equal)).select(outside=0, fdr=0.1).any()
 
 
+@pytest.mark.parametrize("trials", [(300, 300), (2000, 200)])
+def test_differences_of_rates_near_1_are_covered(trials):
+    rng, (trials_a, trials_b) = np.random.default_rng(0), trials
+    lost_b = rng.beta(4, 60, 1500)
+    lost_a = lost_b * rng.lognormal(-0.7, 0.5, 1500)
+    kept_a, kept_b = rng.binomial(trials_a, 1 - lost_a), rng.binomial(trials_b, 1 - lost_b)
+    post = eb.shrink(eb.differences(kept_a, trials_a, kept_b, trials_b))
+    assert coverage(post, lost_b - lost_a).mean() > 0.93
+    assert "failures" in str(post.model.summary())
+
+
 def test_a_model_of_finished_tests_scores_running_ones():
     rng = np.random.default_rng(0)
     size = rng.lognormal(9, 1, 3000).astype(int) + 100

@@ -92,6 +92,11 @@ Likelihood likelihood_named(std::string_view name) {
 
 CountRow count_row(Likelihood likelihood, const double* counts, const PooledRates& pool) {
   if (!has_two_arms(likelihood)) return {counts[0], counts[1], 0.0, 1.0, 0.0};
+  if (likelihood == Likelihood::kDifferences && pool.mean > 0.5) {
+    // The binomial form is exact for rare events, and b's failures less a's is the same difference.
+    const double failures[] = {counts[3] - counts[2], counts[3], counts[1] - counts[0], counts[1]};
+    return count_row(likelihood, failures, {1 - pool.mean, pool.trials});
+  }
   const double successes = counts[0] + counts[2], trials = counts[1] + counts[3];
   double pooled = (successes + pool.mean * pool.trials) / (trials + pool.trials);
   if (trials > 0) {
