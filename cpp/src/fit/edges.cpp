@@ -38,7 +38,7 @@ double surprise(double near, double rows, double width) {
 
 // Of the end at which the bins start.
 template <class Iterator>
-double sharpness(Iterator first, Iterator end, double rows, double sd) {
+double sharpness(const Iterator& first, const Iterator& end, double rows, double sd) {
   double most = 0.0;
   for (const double window : kWindows) {
     double near = 0.0;

@@ -53,7 +53,9 @@ class EmpiricalNull(Record):
     shift: float
     scale: float
 
-class PooledRates(Record): ...
+class PooledRates(Record):
+    mean: float
+
 class SeLink: ...
 
 class Parameters(Record):
@@ -63,6 +65,7 @@ class Parameters(Record):
     likelihood: str
     noise: list[NoisePrior]
     nulls: list[EmpiricalNull]
+    pooled_rates: list[PooledRates]
     moments: Moments
     priors: Mixtures
     groups: int
