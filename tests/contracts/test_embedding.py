@@ -112,7 +112,9 @@ def test_a_checkout_configures_inside_another_project(cmake, tmp_path):
     )
     build, env = tmp_path / "build", {**os.environ, "PATH": TOOLS, "CMAKE_BUILD_TYPE": ""}
     # Nothing is compiled, so any folder stands in for the header-only libraries.
-    headers = [f"-DEMPBAYES_{name}_DIR={tmp_path}" for name in ("XSIMD", "EIGEN", "JSON")]
+    headers = [
+        f"-DEMPBAYES_{name}_DIR={tmp_path}" for name in ("XSIMD", "EIGEN", "JSON", "BOOST_MATH")
+    ]
     run(cmake, "-S", tmp_path, "-B", build, *headers, env=env)
     assert "CMAKE_BUILD_TYPE:STRING=\n" in (build / "CMakeCache.txt").read_text()
     run(cmake, "--install", build, "--prefix", tmp_path / "prefix", env=env)
