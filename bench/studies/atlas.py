@@ -2,6 +2,8 @@
 
 import argparse
 
+import numpy as np
+
 import empbayes as eb
 from bench import data
 
@@ -58,12 +60,50 @@ def selection(draws):
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
+def as_published(draws):
+    """Mean rank, set up as in Chen's replication code, beside his figures."""
+    tracts = data.read("oa_tract_kfr_black.csv")
+    print("\nAs Chen set it up\n\n| | Ours | Chen's |\n| --- | --- | --- |")
+    blind = {"close-npmle": {"method": "close-npmle", "covariates": None}}
+    world = eb.calibrated_simulation(
+        data=tracts, covariates=["covariate_fit"], methods=blind, draws=draws
+    )
+    gain = 100 * world.gain["close-npmle"]
+    print(f"| Share of the oracle's gain, `close-npmle` | {gain:.1f} | 86.4 |")
+
+    rng = np.random.default_rng(0)
+    chosen = np.array([_published_selection(tracts, rng) for _ in range(draws)])
+    for name, lead, his in [
+        ("`close-npmle` − `independent-gauss`", chosen[:, 2] - chosen[:, 1], 0.43),
+        ("`independent-gauss` − `naive`", chosen[:, 1] - chosen[:, 0], 0.17),
+    ]:
+        error = lead.std(ddof=1) / np.sqrt(draws)
+        print(f"| Top third, {name} | {lead.mean():.2f} ± {error:.2f} | {his} |")
+
+
+def _published_selection(tracts, rng):
+    """One draw of the coupled bootstrap, with one regression for all zones and se not inflated."""
+    estimate, se, index = tracts[["estimate", "se", "covariate_fit"]].to_numpy().T
+    noise = se * rng.normal(size=len(se))
+    train, test = estimate + noise / 3, estimate - 3 * noise
+    fitted = np.polyval(np.polyfit(index, train, 1, w=1 / se), index)
+    found = []
+    for method in ("naive", "independent-gauss", "close-npmle"):
+        mean = fitted + eb.shrink(train - fitted, se, by=tracts.czname, method=method).mean
+        top = eb.shrink(mean, se, method="naive").select(top=1 / 3, within=tracts.czname)
+        found.append(100 * test[top].mean())
+    return found
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replicates", type=int, default=100, help="draws of each exercise")
-    draws = parser.parse_args().replicates
-    simulation(draws)
-    selection(draws)
+    parser.add_argument("--published", action="store_true", help="only Chen's own set-up")
+    arguments = parser.parse_args()
+    as_published(arguments.replicates)
+    if not arguments.published:
+        simulation(arguments.replicates)
+        selection(arguments.replicates)
 
 
 if __name__ == "__main__":
