@@ -8,7 +8,7 @@ SITE = $(shell $(BIN)/python -c "import sysconfig; print(sysconfig.get_path('pur
 SOURCES := $(shell find cmake cpp/include cpp/src cpp/bindings python -type f -not -name '*.pyc')
 CPP_FILES := $(shell find cpp bench -name '*.cpp' -o -name '*.hpp')
 
-.PHONY: demo test test-python test-cpp scores sanitize platforms lint-workflows lint bench clean
+.PHONY: demo test test-python test-cpp scores sanitize platforms lint-workflows lint docs bench clean
 
 demo: .venv/.package .venv/.demo
 	$(BIN)/python -m examples.demo
@@ -44,7 +44,7 @@ sanitize: .venv/.cpp
 	cmake --build build/sanitize -j $(JOBS)
 	ctest --test-dir build/sanitize --output-on-failure
 
-# docs/platforms.md lists the compilers and emulators. make platform-arm runs one of them.
+# docs/reference/platforms.md lists the compilers and emulators. make platform-arm runs one of them.
 platforms: $(patsubst cmake/toolchains/%.cmake,platform-%,$(wildcard cmake/toolchains/*)) lint-workflows
 
 platform-%: .venv/.cpp
@@ -71,6 +71,10 @@ lint: .venv/.package .venv/.cpp .venv/.lint
 	find build/tidy/CMakeFiles/_core.dir/Unity cpp/src -name '*.c[px][px]' \
 	  | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/tidy
 
+# The docstrings are read from the sources, so nothing is compiled.
+docs: .venv/.docs
+	$(BIN)/mkdocs build
+
 # Needs Rscript with mixsqp and ashr, and the public data. make bench TOPICS=solver runs one table.
 bench: .venv/.package .venv/.test .venv/.bench
 	$(BIN)/python -m bench $(TOPICS)
@@ -93,6 +97,6 @@ clean:
 	$(PIP) --no-deps cmeel-boost
 	touch $@
 
-.venv/.demo .venv/.test .venv/.lint .venv/.bench: .venv/.%: .venv/.created pyproject.toml
+.venv/.demo .venv/.test .venv/.lint .venv/.docs .venv/.bench: .venv/.%: .venv/.created pyproject.toml
 	$(PIP) --group $*
 	touch $@

@@ -1,4 +1,4 @@
-# Needs Clang. docs/model-format.md has the commands.
+# Needs Clang. docs/reference/model-format.md has the commands.
 cmake_minimum_required(VERSION 3.21)
 project(empbayes_fuzz LANGUAGES CXX)
 

@@ -1,4 +1,4 @@
-// The default method, as docs/default.md describes it.
+// The default method, as docs/internals/default.md describes it.
 #pragma once
 
 #include <optional>

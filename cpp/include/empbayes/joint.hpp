@@ -1,4 +1,4 @@
-// Several effects per unit, shrunk together, as docs/joint.md describes.
+// Several effects per unit, shrunk together, as docs/reference/joint.md describes.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,5 @@
 // The default's prior on priors: the values that were chosen on the study's tuning designs.
-// docs/default.md gives the model that they enter.
+// docs/internals/default.md gives the model that they enter.
 #pragma once
 
 namespace empbayes::fitting {

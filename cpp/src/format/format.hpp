@@ -1,4 +1,4 @@
-// The model file, as docs/model-format.md describes it.
+// The model file, as docs/reference/model-format.md describes it.
 #pragma once
 
 #include <cstddef>

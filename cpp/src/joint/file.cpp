@@ -1,4 +1,4 @@
-// A joint model's file, as docs/model-format.md describes it.
+// A joint model's file, as docs/reference/model-format.md describes it.
 #include "format/files.hpp"
 #include "format/format.hpp"
 #include "format/json_field.hpp"

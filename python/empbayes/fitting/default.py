@@ -1,5 +1,5 @@
 """Runs the default's fit, which is all in C++: on a table at once, or one pass over a source at a
-time. docs/default.md gives the model."""
+time. docs/internals/default.md gives the model."""
 
 from __future__ import annotations
 

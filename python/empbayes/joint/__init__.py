@@ -1,1 +1,1 @@
-"""Several effects per unit, shrunk together. docs/joint.md gives the model."""
+"""Several effects per unit, shrunk together. docs/reference/joint.md gives the model."""

@@ -1,1 +1,1 @@
-"""The distribution of the true effects, with intervals. docs/effects.md gives the method."""
+"""The distribution of the true effects, with intervals: see docs/internals/effects-method.md."""
