@@ -43,6 +43,31 @@ def test_the_correlation_of_errors_is_estimated(prior, rho):
     assert_allclose(model.error_correlation(), given.correlation, atol=0.1)
 
 
+@pytest.mark.parametrize("tiny", [0.0, 1e-12, 1e-9])
+@pytest.mark.parametrize("slope", [0, 3])
+def test_exact_cells_sharpen_the_rest_of_their_rows(tiny, slope):
+    rng = np.random.default_rng(5)
+    x, se = rng.normal(size=1000), rng.uniform(0.5, 1.5, (1000, 3))
+    theta = slope * x[:, None] + normal(rng, 1000, exchangeable(3, 0.8))
+    se[:200, 0] = tiny
+    y = theta + se * normal(rng, 1000, exchangeable(3, 0.5))
+    post = eb.shrink_joint(y, se, error_correlation=0.5, covariates=x if slope else None)
+    assert covered(post.interval(), theta)[:200, 1:].mean() > 0.91
+    errors = (post.mean - theta)[:, 1:] ** 2
+    assert errors[:200].mean() < 0.75 * errors[200:].mean()
+
+
+def test_a_sparse_prior_scores_a_precise_cell_as_it_does_a_nearly_precise_one():
+    given = simulate("mash", 600, 4, 0, rho=0.4)
+    model = eb.fit_joint(given.estimate, given.se, error_correlation=given.correlation)
+    assert model.handle.outline(0)[1]
+    loose, tight = (
+        model.posterior([[3.0, 0.3, -0.2, 0.1]], [[se, 1, 1, 1]]) for se in (1e-4, 1e-8)
+    )
+    assert_allclose(tight.mean, loose.mean, atol=0.01)
+    assert_allclose(tight.sd, loose.sd * [1e-4, 1, 1, 1], rtol=0.02)
+
+
 @pytest.mark.parametrize(("sd", "rho"), [(0.3, 0.5), (0.6, 0.8), (0.6, 0.0)])
 def test_a_covariate_that_shares_the_noise_keeps_intervals_wide(sd, rho):
     rng = np.random.default_rng(5)

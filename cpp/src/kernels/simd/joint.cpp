@@ -9,6 +9,7 @@ using Size = std::size_t;
 
 constexpr double kNever = -1e300;
 constexpr double kNegligible = 1e-6;  // of a responsibility, in every lane
+constexpr double kFarthestZ = 1e6;    // from 0, in the sparse block
 constexpr double kLogRootTwoPi = 0.9189385332046727;
 
 Vec* vectors(double* values) { return reinterpret_cast<Vec*>(values); }
@@ -64,11 +65,19 @@ struct Work {
     return factor(t, d) + Vec(mixture.log_weights[k]);
   }
 
+  // A slab's log density is that under 0 plus a ratio, and the two cancel in z^2 / 2. So a cell far
+  // from 0 gets this much more noise, which is nothing beside a slab's variance.
+  Vec padding(Size j) const {
+    const Vec least = field(JointField::kFromZero)[j] * Vec(1 / kFarthestZ);
+    return xsimd::max(least * least - noise[j * d + j], Vec(0.0));
+  }
+
   // The log density if theta is 0. Leaves `a` and `precision` for T = V.
   Vec solve_zero() const {
     Vec* t = root(0);
     for (Size i = 0; i < d; ++i) {
       for (Size j = 0; j <= i; ++j) t[i * d + j] = noise[i * d + j];
+      t[i * d + i] += padding(i);
       t[d * d + i] = field(JointField::kFromZero)[i];
     }
     const Vec log_density = factor(t, d);
@@ -221,10 +230,13 @@ void sparse_posterior(const Work& work, const JointMixture& mixture, const Joint
                       const LeftOut& left_out) {
   const Size d = work.d, size = mixture.size;
   const Vec zero = work.solve_zero();
+  const auto unpadded = [&](Size j, Vec variance) {
+    return xsimd::max(variance - work.padding(j), Vec(0.0));
+  };
   const auto add = [&](Size j, Vec log_density, Vec a, Vec precision) {
     const Vec variance = Vec(1.0) / precision;
     const Vec error = work.field(JointField::kFromZero)[j] - a * variance;
-    left_out.add(j, log_density, a, variance, error, variance);
+    left_out.add(j, log_density, a, variance, error, unpadded(j, variance));
   };
   const Vec all_zero = vectors(law.weight)[size] = zero + Vec(mixture.log_weights[size]);
   for (Size j = 0; j < d; ++j) add(j, all_zero, work.a[j], work.precision[j * d + j]);
@@ -233,7 +245,7 @@ void sparse_posterior(const Work& work, const JointMixture& mixture, const Joint
     for (Size i = 0; i < d; ++i) {
       const Work::Slab slab = work.slab(mixture.slabs[s * d + i], i);
       const Vec mean = vectors(law.mean)[(size + s) * d + i] = slab.variance * work.a[i];
-      vectors(law.variance)[(size + s) * d + i] = slab.variance;
+      vectors(law.variance)[(size + s) * d + i] = unpadded(i, slab.variance);
       const Vec log_density = vectors(law.weight)[size + 1 + s * d + i] = base + slab.log_ratio;
       for (Size j = 0; j < d; ++j) {
         const Vec link = work.precision[i * d + j], own = work.precision[j * d + j];
