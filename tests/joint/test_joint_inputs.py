@@ -30,6 +30,11 @@ def shrink(data, **options):
     return eb.shrink_joint(NAMES, ERRORS, data=data, error_correlation=0.3, **options)
 
 
+def test_no_rows_are_scored_as_no_rows():
+    model, none = eb.JointModel(1, [0, 0], np.eye(2)), np.empty((0, 2))
+    assert model.posterior(none, none, error_correlation=0.0).mean.shape == (0, 2)
+
+
 def test_frames_go_in_and_come_out(frame):
     indexed = frame.set_index(frame.index + 7)
     out = shrink(indexed).to_frame(["mean", "svalue"])
@@ -122,6 +127,7 @@ def test_the_command_line(frame, tmp_path, monkeypatch, capsys):
     for arguments, message in [
         (["rows.csv", *COLUMNS], "--error-correlation"),
         (["rows.csv", "--estimate", "a,b", "--se", "a_se,b_se"], "--error-correlation"),
+        ([*fit, "--by", "zone", "--plot", "plot.png"], "--plot draws one group's"),
         ([*fit, "--top", "3"], "--top is not for several"),
         (["bad.csv", *fit[1:]], "column 'b_se' must not be negative; data row 1"),
     ]:

@@ -33,6 +33,8 @@ class JointMeasures:
         for name, value in vars(options).items():
             if value is not None and value is not False and name not in (*_UNDERSTOOD, *for_text):
                 raise ValueError(f"--{name.replace('_', '-')} is not for several estimates at once")
+        if vars(options).get("plot") and options.by:
+            raise ValueError("--plot draws one group's correlation, so it cannot go with --by")
         self._estimates: Sequence[str] = options.estimate or fitted or ()
         if not self._estimates or not options.se:
             raise ValueError("name the columns with --estimate a,b and --se a_se,b_se")

@@ -134,7 +134,7 @@ def check_order(argument: str, own: Sequence[Any], names: Sequence[str]) -> None
 def _errors(se: Any, data: Any, names: Sequence[str]) -> tuple[Any, ...]:
     if is_scalar(se):
         return (se,) * len(names)
-    flat = isinstance(se, list | tuple | np.ndarray) and all(map(is_scalar, se))
+    flat = isinstance(se, list | tuple | np.ndarray) and len(se) > 0 and all(map(is_scalar, se))
     errors, own = (tuple(se), [None] * len(se)) if flat else _columns(se, data, "se")
     if len(errors) != len(names):
         raise ValueError(f"se has {len(errors)} columns, but estimate has {len(names)}")
