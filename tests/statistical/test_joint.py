@@ -43,6 +43,16 @@ def test_the_correlation_of_errors_is_estimated(prior, rho):
     assert_allclose(model.error_correlation(), given.correlation, atol=0.1)
 
 
+def test_an_estimated_correlation_of_errors_covers_with_few_rows_for_each_column():
+    rng, inside = np.random.default_rng(5), []
+    for _ in range(6):
+        theta, se = normal(rng, 60, exchangeable(20, 0.8)), rng.uniform(0.5, 1.5, (60, 20))
+        y = theta + se * normal(rng, 60, exchangeable(20, 0.3))
+        post = eb.shrink_joint(y, se, error_correlation="estimate")
+        inside.append(covered(post.interval(), theta).mean())
+    assert np.mean(inside) > 0.9
+
+
 @pytest.mark.parametrize("tiny", [0.0, 1e-12, 1e-9])
 @pytest.mark.parametrize("slope", [0, 3])
 def test_exact_cells_sharpen_the_rest_of_their_rows(tiny, slope):

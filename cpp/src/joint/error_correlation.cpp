@@ -9,6 +9,7 @@ namespace {
 
 constexpr double kNearZero = 2;
 constexpr double kIndependentRows = 5;  // added to each pair's rows
+constexpr double kPooling = 15;  // times (columns / rows)^2: the odds for the mean of all pairs
 constexpr double kLeastEigenvalue = 0.01;
 constexpr int kRounds = 12;
 constexpr double kStep = 2;  // in steps of EM, which is slow here
@@ -27,13 +28,26 @@ Vector made_definite(Vector matrix, std::size_t d) {
 struct Products {
   explicit Products(std::size_t columns) : d(columns), cross(d * d), squares(d * d) {}
 
+  // With few rows for each column, chance gives a free matrix small eigenvalues, and so makes some
+  // contrasts seem all but exact. So each pair is drawn towards the mean of all.
   Vector correlation(double independent_rows) const {
+    const auto rows = [&](std::size_t j, std::size_t l) {
+      return std::sqrt(squares[j * d + l] * squares[l * d + j]) + independent_rows;
+    };
+    double all_cross = 0, all_rows = 0;
+    for (std::size_t j = 0; j < d; ++j) {
+      for (std::size_t l = 0; l < j; ++l) {
+        all_cross += cross[j * d + l];
+        all_rows += rows(j, l);
+      }
+    }
+    const double mean_rows = all_rows / (0.5 * d * (d - 1));
+    const double pooled_rows = kPooling * d * d / mean_rows, pooled = all_cross / all_rows;
     Vector matrix(d * d, 1.0);
     for (std::size_t j = 0; j < d; ++j) {
       for (std::size_t l = 0; l < j; ++l) {
         matrix[j * d + l] = matrix[l * d + j] =
-            cross[j * d + l] /
-            (std::sqrt(squares[j * d + l] * squares[l * d + j]) + independent_rows);
+            (cross[j * d + l] + pooled_rows * pooled) / (rows(j, l) + pooled_rows);
       }
     }
     return matrix;
