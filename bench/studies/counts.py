@@ -14,15 +14,13 @@ import pandas as pd
 import empbayes as eb
 from bench.studies.count_designs import FAMILIES, PRIORS, RATES, Design, conjugate_means
 
-TABLES = {30: 10, 300: 3, 3000: 1, 20_000: 1}  # of each design
+TABLES = {30: 10, 300: 3, 3000: 3, 20_000: 1}  # of each design
 JUDGED = 300
 
 
 def losses(design, rows, rng):
     k, n = design.draw(rows, rng)
-    model, simple = eb.fit(design.counts(k, n), threads=1), np.nan
-    if rows >= 3000:
-        simple = conjugate_means(design.family, k, n)
+    model, simple = eb.fit(design.counts(k, n), threads=1), conjugate_means(design.family, k, n)
     # Unusual rows hold much of the error, so they are sampled more often and weighted less.
     unusual = np.abs(k / n - np.median(k / n)) * np.sqrt(n / (1 + n * np.mean(k / n)))
     chance = np.minimum(JUDGED / 2 * (1 / rows + unusual**2 / (np.sum(unusual**2) or 1)), 1)
@@ -31,7 +29,7 @@ def losses(design, rows, rng):
     post = model.posterior(design.counts(k[judged], n[judged]), threads=1)
     rate, mass = design.oracle(k[judged], n[judged])
     lower, upper = (end[:, None] for end in post.interval(0.95))
-    means = (mass * rate).sum(axis=1), post.mean, np.broadcast_to(simple, rows)[judged]
+    means = (mass * rate).sum(axis=1), post.mean, simple[judged]
     columns = [*((rate - mean[:, None]) ** 2 for mean in means), (lower <= rate) & (rate <= upper)]
     return [np.average((mass * each).sum(axis=1), weights=weights) for each in columns]
 
@@ -58,6 +56,11 @@ def main(seed=1, *sizes):
         print(
             pd.concat([found.nlargest(4, "over oracle"), found.nsmallest(3, "coverage")]).round(3)
         )
+        others = found.drop("near-equal", level=1)["over oracle"]
+        conjugate = ratio / found["over conjugate"]
+        print(f"without near-equal rates {np.exp(np.log(others).mean()):.3f}")
+        print(f"the conjugate prior's {np.exp(np.log(conjugate).mean()):.3f}")
+        print(f"designs over 1.1 times its error: {np.sum(found['over conjugate'] > 1.1)}")
         print(np.exp(np.log(found).groupby(level=2).mean()).round(3).T)
 
 

@@ -13,7 +13,6 @@ namespace {
 // These are taken off, not cut off, so that the result is continuous in the data.
 constexpr double kNegligibleWeight = 0.005;  // of a candidate, beside the best
 constexpr double kNegligibleZeros = 0.025;   // of the share of rows that are 0
-constexpr double kCompactLoss = 0.03;        // in log density, over all the rows
 constexpr std::size_t kMostNormals = 22;
 constexpr double kFaintWidth = 100.0;  // in sd of the estimates
 
@@ -243,8 +242,8 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
     part.weight /= totals.slab_share;
     part.variance = std::max(part.variance, refuted);
   }
-  compact(prior.shape, 0.1 * problem.bulk.noise, kCompactLoss / problem.rows / totals.slab_share,
-          kMostNormals);
+  compact(prior.shape, 0.1 * problem.bulk.noise,
+          problem.beliefs.compact_loss / problem.rows / totals.slab_share, kMostNormals);
   restore_population(problem, prior);
   // A mean cannot be told from a slight bias, which matters where theta varies even less.
   const double bias = std::pow(problem.beliefs.bias_sd, 2) * problem.bulk.noise;

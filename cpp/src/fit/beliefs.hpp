@@ -58,6 +58,9 @@ struct Beliefs {
   // A trend's error has heavy tails, so its variance counts this many times in each row's prior.
   double mean_doubt = 2.5;
 
+  // The average.
+  double compact_loss = 0.03;  // in log density over all the rows, for each component saved
+
   // Estimates that are too alike.
   double refuting_score = 9.0;  // the squared score at even odds
   double pile_weight = 4.0;     // the shortfall over the share of rows on a bound

@@ -12,16 +12,17 @@ namespace {
 
 using enum CountCell::Sum;
 
-constexpr double kSmall = 30.0;       // counts below it have cells of their own
-constexpr double kLogWidth = 0.35;    // in the log of the larger count, or of the exposure
-constexpr double kIndexWidth = 0.7;   // in the covariates' part of the location
-constexpr double kGrainWidth = 0.75;  // of a cell near the mean; far out, cells widen
-constexpr double kFinest = 0.04;      // the least grain^2, over the variance of theta
-constexpr double kCoarsest = 0.3;     // the greatest grain^2
-constexpr double kEvenReach = 6.0;    // in grains
-constexpr double kNearNull = 5.0;     // z-scores up to this have cells of their own
-constexpr double kBlur = 0.1;         // of a wide cell's squared width
-constexpr double kOnePoint = 0.004;   // a cell's variance over a row's, below which it is one point
+constexpr double kSmall = 30.0;         // counts below it have cells of their own
+constexpr double kLogWidth = 0.35;      // in the log of the larger count, or of the exposure
+constexpr double kIndexWidth = 0.7;     // in the covariates' part of the location
+constexpr double kGrainWidth = 0.75;    // of a cell near the mean; far out, cells widen
+constexpr double kFinest = 0.04;        // the least grain^2, over the variance of theta
+constexpr double kWidestSpread = 0.25;  // more comes from zeros or outliers, not from the bulk
+constexpr double kCoarsest = 0.3;       // the greatest grain^2
+constexpr double kEvenReach = 6.0;      // in grains
+constexpr double kNearNull = 5.0;       // z-scores up to this have cells of their own
+constexpr double kBlur = 0.1;           // of a wide cell's squared width
+constexpr double kOnePoint = 0.004;  // a cell's variance over a row's, below which it is one point
 
 // Cells seldom share a key, and two that do are merely pooled.
 void add_field(std::uint64_t& key, double value) {
@@ -36,7 +37,7 @@ double noise_of(bool poisson, double events, double trials) {
 
 double grain_of(const Grid& grid, double x, double noise) {
   const double spread = grid.variance.values[grid.axis.place(x).node + 1];
-  return std::sqrt(std::min(noise + kFinest * spread, kCoarsest));
+  return std::sqrt(std::min(noise + kFinest * std::min(spread, kWidestSpread), kCoarsest));
 }
 
 void add_sums(const CountCell& from, double weight, CountCell& to) {
@@ -60,8 +61,7 @@ void add_points(Likelihood likelihood, const Grid& grid, const CountCell& cell, 
   const double width =
       kGrainWidth * (grain_of(grid, x, noise) + std::abs(mean(kResidual)) / kEvenReach);
   const double blur = std::max(
-      std::min({kBlur * (width * width - 2 * noise), 4 * variance, 1 / (10 * kSmall) - noise}),
-      0.0);
+      std::min({kBlur * (width * width - 2 * noise), 4 * variance, 1 / kSmall - noise}), 0.0);
   events *= noise / (noise + blur);
   rest *= noise / (noise + blur);
   const double sd = std::sqrt(variance + blur);

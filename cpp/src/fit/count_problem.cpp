@@ -9,12 +9,29 @@ namespace empbayes::fitting {
 namespace {
 
 // The variance that is expected of log rates, and of log lifts, until the rows show it.
-constexpr double kUnseenInRates = 0.3, kUnseenInLifts = 0.08;
+constexpr double kUnseenInRates = 0.3, kUnseenInLifts = 0.11;
 
+constexpr double kFewZeros = 0.045;
 constexpr double kTinyShare = 0.1;    // of the zeros
 constexpr double kTinyEvents = 10.0;  // that all the zeros would have at such rates
 
 double times_log(double count, double value) { return count > 0 ? count * std::log(value) : 0.0; }
+
+// A few zeros change rare counts so little that no table rules them out. The other rates make up
+// for them in the mean.
+void keep_unrefuted_zeros(const Problem& problem, AveragePrior& prior) {
+  double information = 0.0;  // on their share
+  for (std::size_t i = 0; i < problem.places.size(); ++i) {
+    const double expected = 1 / (problem.noise[i] * problem.unit * problem.unit);
+    information += problem.weight[i] * expected * expected / 2;
+  }
+  const double least =
+      kFewZeros * std::exp(-information * kFewZeros * kFewZeros / 2) - kFewZeros / 10;
+  if (prior.zero_share >= least || !problem.freedom.zeros) return;
+  const double shift = std::log((1 - prior.zero_share) / (1 - least)) / problem.unit;
+  for (Normal& part : prior.shape) part.mean += shift;
+  prior.zero_share = least;
+}
 
 }  // namespace
 
@@ -22,7 +39,12 @@ Beliefs beliefs_about(Likelihood likelihood) {
   Beliefs beliefs;
   if (likelihood == Likelihood::kNormal) return beliefs;
   beliefs.bias_sd = beliefs.coincidences = 0.0;
-  if (has_two_arms(likelihood)) return beliefs;
+  beliefs.compact_loss = 1.0;      // a component costs more to score
+  if (has_two_arms(likelihood)) {  // a lift moves the pooled rate, so that predicts the zeros
+    beliefs.zero_slope_chance = 0.7;
+    beliefs.zero_slope = 1.5;
+    return beliefs;
+  }
   // Rates of exactly 0 are unusual, and then mostly a minority.
   beliefs.zeros_chance = 0.5;
   beliefs.all_zero_chance = 0.0;
@@ -93,6 +115,7 @@ void take_bulk_from(const Fitted& pilot, Problem& problem) {
 }
 
 void add_tiny_rates(const Problem& problem, AveragePrior& prior) {
+  keep_unrefuted_zeros(problem, prior);
   if (prior.zero_share <= 0) return;
   double events = 0.0;  // at the usual rate
   for (std::size_t i = 0; i < problem.places.size(); ++i) {

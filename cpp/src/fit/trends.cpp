@@ -42,7 +42,7 @@ double usual_sd(const Problem& problem, const Candidate& candidate, Predictor wh
            std::max(std::pow(zeros, 6), 1e-3);
   }
   if (column.kind == Column::kLevel) return 1.0;
-  if (which == kZeroOdds) return kBeliefs.zero_slope * (slope ? 1.0 : 0.5);
+  if (which == kZeroOdds) return problem.beliefs.zero_slope * (slope ? 1.0 : 0.5);
   if (which == kLogScale) return slope ? kBeliefs.scale_slope : kBeliefs.scale_bend;
   const double spread =
       std::max(problem.marginal.generous_variance(), candidate.slab(problem).variance);
@@ -213,10 +213,10 @@ Averaged average_block(const Block& block, Candidate& candidate, Laplace& laplac
   return {1 - weight_of(absent) / total, likelihood.impose(block.first, mean, squares, laplace)};
 }
 
-double slope_chance(Predictor which) {
+double slope_chance(const Problem& problem, Predictor which) {
   if (which == kMean) return kBeliefs.mean_slope_chance;
   if (which == kBias) return kBeliefs.bias_drift_chance;
-  return which == kLogScale ? kBeliefs.scale_slope_chance : kBeliefs.zero_slope_chance;
+  return which == kLogScale ? kBeliefs.scale_slope_chance : problem.beliefs.zero_slope_chance;
 }
 
 }  // namespace
@@ -236,7 +236,7 @@ double average_trends(const Problem& problem, Candidate& candidate, Laplace& lap
   for (const Predictor which : {kMean, kLogScale, kZeroOdds, kBias}) {
     const std::span<const Column> own(problem.columns[which].data(),
                                       candidate.first[which + 1] - candidate.first[which]);
-    double chance = slope_chance(which);
+    double chance = slope_chance(problem, which);
     for (const Column::Kind kind : {Column::kLevel, Column::kSlope, Column::kBend}) {
       if (kind == Column::kLevel && which != kBias) continue;
       const auto is_kind = [kind](const Column& column) { return column.kind == kind; };
