@@ -17,7 +17,7 @@ Values draw_counts(std::size_t rows) {
   std::mt19937_64 random(rows);
   Values counts;
   for (std::size_t row = 0; row < rows; ++row) {
-    const int trials = 1 + static_cast<int>(random() % 200);
+    const int trials = 5 + static_cast<int>(random() % 20);
     const double rate = 0.1 + 0.2 * std::uniform_real_distribution<double>()(random);
     counts.push_back(std::binomial_distribution<int>(trials, rate)(random));
     counts.push_back(trials);
@@ -28,7 +28,7 @@ Values draw_counts(std::size_t rows) {
 }  // namespace
 
 BOOST_AUTO_TEST_CASE(rows_carry_their_counts) {
-  const Values counts = draw_counts(1000);
+  const Values counts = draw_counts(20000);
   const empbayes::Model fitted =
       empbayes::fit({.counts = counts}, {.likelihood = Likelihood::kBinomial});
   const empbayes::Model model = empbayes::Model::from_json(fitted.to_json());
