@@ -129,3 +129,12 @@ def test_diagnose_finds_no_fault_in_sound_tests(make, rate):
     found = eb.diagnose(make(*arms))
     assert found.fit.p_value > 0.01
     assert found.predictive_coverage == pytest.approx(0.9, abs=0.02)
+
+
+@pytest.mark.parametrize(("fewest", "most"), [(5, 25), (30, 50), (80, 120)])
+def test_a_narrow_range_of_trials_shows_no_false_trend(fewest, most):
+    rng = np.random.default_rng(0)
+    trials, truth = rng.integers(fewest, most, 20_000), rng.beta(10, 30, 20_000)
+    hits = rng.binomial(trials, truth)
+    post = eb.shrink(eb.proportions(hits, trials))
+    assert error(post.mean, truth) < 1.01 * error((10 + hits) / (40 + trials), truth)

@@ -13,7 +13,7 @@ namespace {
 using enum CountCell::Sum;
 
 constexpr double kSmall = 30.0;         // counts below it have cells of their own
-constexpr double kLogWidth = 0.35;      // in the log of the larger count, or of the exposure
+constexpr double kLogWidth = 0.35;      // in the log of the trials or the exposure
 constexpr double kIndexWidth = 0.7;     // in the covariates' part of the location
 constexpr double kGrainWidth = 0.75;    // of a cell near the mean; far out, cells widen
 constexpr double kFinest = 0.04;        // the least grain^2, over the variance of theta
@@ -41,11 +41,13 @@ double grain_of(const Grid& grid, double x, double noise) {
 }
 
 void add_sums(const CountCell& from, double weight, CountCell& to) {
+  to.column = from.column;
   for (std::size_t j = 0; j < kSums; ++j) to.sums[j] += weight * from.sums[j];
 }
 
 // The cell's typical counts, at offsets that give its residuals' mean and variance.
-void add_points(Likelihood likelihood, const Grid& grid, const CountCell& cell, Points& points) {
+void add_points(Likelihood likelihood, const Grid& grid, const CountCell& cell, double x,
+                Points& points) {
   const bool poisson = likelihood == Likelihood::kPoisson;
   const auto mean = [&](CountCell::Sum which) { return cell.sums[which] / cell.sums[kWeight]; };
   const auto count = [](double log) { return log < -0.69 ? 0.0 : std::exp(log) - 0.5; };
@@ -55,7 +57,7 @@ void add_points(Likelihood likelihood, const Grid& grid, const CountCell& cell, 
   double events = count(mean(kLogEvents));
   double rest = poisson ? std::exp(mean(kLogRest)) : count(mean(kLogRest));
   const double noise = noise_of(poisson, events, events + rest);
-  const double variance = variance_of(kResidual, kSquaredResidual), x = mean(kX);
+  const double variance = variance_of(kResidual, kSquaredResidual);
   const double link = mean(kLogEvents) - mean(kLogRest);
   // Precise rows are thinned to a wide cell's width, or a narrow component could fit its points.
   const double width =
@@ -96,18 +98,30 @@ void CountCells::merge(const CountCells& other) {
 
 Points CountCells::points(Likelihood likelihood, const Grid& grid) const {
   Points points;
-  for (const CountCell& cell : cells) add_points(likelihood, grid, cell, points);
+  // A column's cells share one x. Their own would tell their counts, and a trend could fit that.
+  std::unordered_map<std::uint64_t, CountCell> columns;
+  for (const CountCell& cell : cells) add_sums(cell, 1.0, columns[cell.column]);
+  for (const CountCell& cell : cells) {
+    const double* sums = columns[cell.column].sums;
+    add_points(likelihood, grid, cell, sums[kX] / sums[kWeight], points);
+  }
   return points;
+}
+
+// In cells' widths. A few trials are kept exactly.
+double CountCellCounter::size_of(const Point& row, const CountCell& own) const {
+  if (likelihood_ == Likelihood::kPoisson) return own.sums[kLogRest] / kLogWidth;
+  const double trials = row.count.trials;
+  return trials < kSmall ? -0.5 - trials : std::log(trials) / kLogWidth;
 }
 
 std::uint64_t CountCellCounter::key_of(const Point& row, const CountCell& own) const {
   const bool poisson = likelihood_ == Likelihood::kPoisson, two = has_two_arms(likelihood_);
   const double events = row.count.events, rest = poisson ? HUGE_VAL : row.count.trials - events;
   const bool small = std::min(events, rest) < kSmall, offset = two || row.count.offset != 0;
-  std::uint64_t key = 0;
-  add_field(key, own.sums[events <= rest ? kLogRest : kLogEvents] / kLogWidth);
+  std::uint64_t key = own.column;
+  if (by_x_) add_field(key, size_of(row, own));
   add_field(key, !small ? -0.5 : events <= rest ? events + 0.5 : -rest - 0.5);
-  if (by_x_) add_field(key, (row.x - grid_.x_origin) / grid_.x_width);
   if (small && !offset) return key;
   const double noise = noise_of(poisson, events, row.count.trials);
   const double grains = own.sums[kResidual] / grain_of(grid_, row.x, noise);
@@ -139,9 +153,10 @@ void CountCellCounter::add(std::span<const Point> rows) {
     const Point& row = rows[i];
     const double link = events[i] - rest[i], null = link - row.count.null_offset;
     const double residual = link - row.count.offset - grid_.mean.at(grid_.axis.place(row.x));
-    const CountCell own{0,
-                        {1.0, events[i], rest[i], row.x, row.mean_index, row.zero_index, residual,
-                         residual * residual, null, null * null}};
+    CountCell own{0,
+                  {1.0, events[i], rest[i], row.x, row.mean_index, row.zero_index, residual,
+                   residual * residual, null, null * null}};
+    add_field(own.column, by_x_ ? (row.x - grid_.x_origin) / grid_.x_width : size_of(row, own));
     add_sums(own, row.weight, cells_[key_of(row, own)]);
   }
 }

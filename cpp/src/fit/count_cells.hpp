@@ -30,6 +30,7 @@ struct CountCell {
 
   std::uint64_t key;
   double sums[kSums];
+  std::uint64_t column = 0;  // the part of the key that comes from x
 };
 
 // In order of key.
@@ -51,6 +52,7 @@ class CountCellCounter {
   CountCells finish();
 
  private:
+  double size_of(const Point& row, const CountCell& own) const;
   std::uint64_t key_of(const Point& row, const CountCell& own) const;
 
   Likelihood likelihood_;
