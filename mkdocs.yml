@@ -75,5 +75,6 @@ nav:
       - studies/transfer-study.md
       - studies/effects-study.md
       - studies/covariates-study.md
+      - studies/counts-study.md
       - studies/errors-study.md
       - studies/checks-study.md
