@@ -1,6 +1,9 @@
 // Boost.Math, in a namespace of its own, so that it stays apart from a linking program's copy.
 #pragma once
 
+#define BOOST_EXCEPTION_DISABLE  // throw the standard's exceptions, unwrapped
+#define throw_exception empbayes_throw_exception
+
 // The other methods name their headers through macros, which the renaming would change.
 #include <boost/config.hpp>
 #define math empbayes_math  // NOLINT(readability-identifier-naming)
