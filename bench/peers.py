@@ -63,14 +63,14 @@ def _step(value, change):
     return 1 / max(1.0, np.max(-change / value))
 
 
-def dense_time(z, nu):
+def dense_time(z, nu, points=GRID_POINTS):
     """Seconds for one dense solve: the better of 1 and 2 BLAS threads."""
     from threadpoolctl import threadpool_limits
 
-    times = []
+    times, grid = [], np.linspace(z.min(), z.max(), points)
     for threads in (1, 2):
         with threadpool_limits(threads):
-            times.append(best_time(lambda: dense_npmle(z, nu)))
+            times.append(best_time(lambda: dense_npmle(z, nu, grid)))
     return min(times)
 
 
