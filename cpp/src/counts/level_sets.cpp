@@ -91,11 +91,11 @@ std::vector<Interval> LevelSets::dense_part(double mass) const {
     high = std::max(high, at(law_.component(k).mode()).log_density);
   }
   double low = high - 3, at_high = excess(high), at_low = excess(low);
-  for (double step = 4; at_high > 0 && step < 1e4; step *= 2) {
+  for (int step = 4; at_high > 0 && step < 10000; step *= 2) {
     low = high, at_low = at_high;
     at_high = excess(high += step);
   }
-  for (double step = 4; at_low < 0 && step < 1e4; step *= 2) {
+  for (int step = 4; at_low < 0 && step < 10000; step *= 2) {
     high = low, at_high = at_low;
     at_low = excess(low -= step);
   }

@@ -163,7 +163,7 @@ std::string format_model(const Description& description, const Parameters& param
   Text text = object({{"format", json_string("empbayes-model")},
                       {"version", count(kFormatVersion)},
                       {"method", json_string(description.method)},
-                      {"likelihood", json_string(std::string(name_of(parameters.likelihood)))},
+                      {"likelihood", json_string(name_of(parameters.likelihood))},
                       {"transform", json_string(parameters.transform->name)},
                       {"covariates", list(description.covariates, covariate)},
                       {"by", description.by ? json_string(*description.by) : "null"},
