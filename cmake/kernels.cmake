@@ -1,6 +1,12 @@
 # Compiles cpp/src/kernels/simd once per instruction set, each copy in its own namespace.
 file(GLOB kernel_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/cpp/src/kernels/simd/*.cpp)
 
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address" AND NOT MSVC)
+  # With a check at every inlined reference and scope, this file takes minutes to compile.
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/cpp/src/kernels/simd/counts.cpp PROPERTIES
+    COMPILE_OPTIONS "-fno-sanitize=null,alignment,pointer-overflow,object-size;-fno-sanitize-address-use-after-scope")
+endif()
+
 function(empbayes_add_kernels isa)
   set(target empbayes_kernels_${isa})
   add_library(${target} OBJECT ${kernel_sources})

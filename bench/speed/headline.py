@@ -13,7 +13,7 @@ import numpy as np
 import empbayes as eb
 from bench import data, peers
 from bench.speed.solver import geometric_mean
-from bench.timing import Figure, best_time
+from bench.timing import Figure, best_time, exp_time
 
 COARSE_POINTS = 100
 ROWS = 1_000_000
@@ -54,7 +54,7 @@ def costs():
         "Scoring a fitted default: interval": (lambda: model.posterior(y, se).interval(), 80),
     }
     for name, (call, most) in calls.items():
-        yield Figure(name, best_time(call, 1) / ROWS, "np.exp", peers.exp_time(), most)
+        yield Figure(name, best_time(call, 1) / ROWS, "np.exp", exp_time(), most)
 
 
 def figures():

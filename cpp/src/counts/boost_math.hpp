@@ -3,6 +3,7 @@
 
 #define BOOST_EXCEPTION_DISABLE  // throw the standard's exceptions, unwrapped
 #define throw_exception empbayes_throw_exception
+#define mpl_ empbayes_mpl
 
 // The other methods name their headers through macros, which the renaming would change.
 #include <boost/config.hpp>
