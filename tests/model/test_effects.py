@@ -10,6 +10,7 @@ from scipy import stats
 
 import empbayes as eb
 from empbayes.fitting.methods import METHODS
+from empbayes.model.effects.figure import Figure
 from tests.contracts.test_every_method import AWKWARD
 
 
@@ -86,6 +87,24 @@ def test_zeros_are_not_told_from_tiny_effects():
 def test_overstated_errors_leave_the_spread_unknown():
     y = np.random.default_rng(0).normal(0, 0.5, 2000)
     assert holds(eb.shrink(y, 1.0).effects().sd, 0.4)
+
+
+@pytest.mark.parametrize("rows", [300, 20_000])
+def test_rows_with_overstated_errors_do_not_hide_the_spread_of_the_others(rows):
+    rng = np.random.default_rng(0)
+    se = np.minimum(rng.lognormal(-0.3, 1.5, rows), 3.5)
+    y = rng.normal(rng.normal(0, 0.5, rows), np.minimum(se, 1))
+    found = eb.shrink(y, se).effects()
+    assert found.sd.estimate == pytest.approx(0.5, abs=0.12)
+    assert 0.2 < found.sd.lower < 0.5 < found.sd.upper < 1.1 * y.std()
+    assert holds(found.reliability, 0.25 / y.var())
+
+
+def test_a_figure_prints_the_digits_that_matter():
+    assert repr(Figure(0.42345678, 0.3, np.inf)) == "0.423 (0.3 to inf)"
+    assert str(Figure(12345.678, 12345.123, 12346.234)) == "12,345.68 (12,345.12 to 12,346.23)"
+    both = Figure(*np.array([[1 / 3, np.nan], [0, np.nan], [2 / 3, np.nan]]))
+    assert str(both) == "[0.333 (0 to 0.667), nan (nan to nan)]"
 
 
 @pytest.mark.parametrize("method", ["close", "random-effects", "independent-gauss"])

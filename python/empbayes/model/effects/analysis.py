@@ -62,6 +62,10 @@ class Analysis:
     @lazy
     def reliability(self) -> Figure:
         variance = np.array(self._variance)
+        if has_plain_errors(self.post) and self._spread.overstated:
+            centred = self.table.estimate - np.average(self.table.estimate, weights=self.weights)
+            whole = max(np.average(centred**2, weights=self.weights), 1e-300)
+            return Figure(*(variance / whole).clip(0, 1))
         return Figure(*(1 - self._noise / (variance + self._noise)))
 
     @lazy

@@ -21,6 +21,22 @@ class Figure(NamedTuple):
     lower: Any
     upper: Any
 
+    def __repr__(self) -> str:
+        """Such as 0.423 (0.317 to 0.842), with more digits only if the interval is narrow."""
+        values = np.array(np.broadcast_arrays(*self), dtype=np.float64)
+        texts = [_in_words(*each) for each in values.reshape(3, -1).T]
+        places = np.arange(len(texts)).reshape(values.shape[1:])
+        return np.array2string(places, separator=", ", formatter={"int": texts.__getitem__})
+
+
+def _in_words(estimate: float, lower: float, upper: float) -> str:
+    with np.errstate(all="ignore"):
+        narrowness = np.log10(abs(estimate) / (upper - lower))
+    digits = int(np.clip(narrowness + 3, 3, 15)) if np.isfinite(narrowness) else 3
+    return "{:,.15g} ({:,.15g} to {:,.15g})".format(
+        *(float(f"{each:.{digits}g}") for each in (estimate, lower, upper))
+    )
+
 
 def from_draws(estimate: Floats | float, draws: Floats, level: float) -> Figure:
     """With equal tails over the last axis, and always holding the estimate."""

@@ -11,8 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from empbayes._support.arrays import Floats
+from empbayes._support.arrays import Bools, Floats
 from empbayes.model.effects.figure import DRAWS, normals
+from empbayes.model.effects.overstated import overstated_bins
 from empbayes.model.effects.trend import COLUMNS, KNOTS, Trend, smooth
 
 _BIN_WIDTH, _MOST_BINS = 0.2, 60
@@ -31,7 +32,6 @@ _USUAL, _NOISIEST = (
 _UNSEEN_KURTOSIS = 9.0  # over the root of the rows: the excess that so few would not show
 _KURTOSIS_MARGIN = 1.0  # in its standard errors
 _LOWER_MARGIN = 0.3  # the power of the upper end's margin that the lower end gets
-_REFUTING_SCORE = 3.0  # the estimates vary this many standard errors less than their noise
 
 _ONE_SD = (DRAWS * np.array([0.1587, 0.5, 0.8413])).astype(int)
 _OF_MEAN, _OF_VARIANCE = slice(0, COLUMNS), slice(COLUMNS, 2 * COLUMNS)
@@ -54,6 +54,7 @@ class Spread(NamedTuple):
     mean_draws: Floats
     variance_draws: Floats
     mean_error: float  # the variance of the mean of a typical row, over their number
+    overstated: bool = False  # whether some rows' se is
 
 
 class _Bins(NamedTuple):
@@ -67,6 +68,32 @@ class _Bins(NamedTuple):
 
 def spread_of(rows: Rows) -> Spread:
     """It needs two rows."""
+    whole, overstated = _as_stated(rows)
+    if not overstated.any():
+        return whole
+    weights = np.ones(len(overstated)) if rows.weights is None else rows.weights
+    share = np.average(overstated, weights=weights)
+    mean = np.average(rows.estimate, weights=weights * overstated)
+    most = np.average((rows.estimate - mean) ** 2, weights=weights * overstated)
+    # Effects with an overstated se vary as the others do, or anywhere from 0 to as their estimates.
+    unknown = (normals()[_OF_T] + 0.5).clip(0, 1)
+    if (~overstated).sum() < 2:
+        return whole._replace(variance=0.0, variance_draws=unknown * most, overstated=True)
+    others = Rows._make(None if each is None else each[~overstated] for each in rows)
+    rest = _as_stated(others)[0]
+    between = share * (1 - share) * (mean - rest.mean) ** 2
+    # The others' se may be overstated too, unseen beneath the effects.
+    hidden = share * np.average(others.se**2, weights=others.weights)
+    draws = (1 - share) * (rest.variance_draws + unknown * hidden) + share * unknown * most
+    return whole._replace(
+        variance=(1 - share) * rest.variance + share * min(rest.variance, most) + between,
+        variance_draws=draws + between,
+        overstated=True,
+    )
+
+
+def _as_stated(rows: Rows) -> tuple[Spread, Bools]:
+    """If every se is right; and the rows in which it is not."""
     log_se = np.log(rows.apart)
     unit = max(np.exp(log_se.mean()), np.ptp(rows.estimate) / _LARGEST**0.5)
     origin = rows.estimate[log_se.argmin()]
@@ -92,13 +119,18 @@ def spread_of(rows: Rows) -> Spread:
         typical = np.average(within, weights=bins.rows / total**2).clip(0)
         total = np.maximum(within, typical / 3) + bins.noise
     found = _draw(bins, total, mean_trend, variance_trend, margin)
-    return Spread(
+    spread = Spread(
         origin + unit * found.mean,
         unit**2 * found.variance,
         origin + unit * found.mean_draws,
         unit**2 * found.variance_draws,
         unit**2 * found.mean_error,
     )
+    worth = bins.rows  # in equal rows
+    if rows.weights is not None:
+        worth = bins.rows**2 / _sum(codes, rows.weights, rows.weights).clip(1e-300)
+    ratios = bins.squares / bins.noise * worth / np.maximum(worth - 1, 1e-9)
+    return spread, overstated_bins((worth - 1).clip(0), ratios)[codes]
 
 
 def _sum(codes: np.ndarray, values: Floats, weights: Floats | None) -> Floats:
@@ -198,16 +230,7 @@ def _draw(
 
 
 def _skewed(excess: float, errors: Floats, sd: float, noise: float) -> Floats:
-    """Draws of the variance, as excess + noise is a multiple of a χ² (Wilson and Hilferty).
-
-    Estimates that vary far less than their noise say little of the effects' variance, not that it
-    is 0: it may then be anything up to their own.
-    """
-    refuted = 1 - 1 / (1 + (min(excess, 0.0) / (_REFUTING_SCORE * sd)) ** 8)
+    """Draws of the variance, as excess + noise is a multiple of a χ² (Wilson and Hilferty)."""
     held = max(excess, 0.0) + noise
     cube_root = np.maximum(1 - (errors / 3 + sd**2 / held / 9) / held, 0.1)
-    draws = (max(excess, -sd / 2) + noise) / cube_root**3 - noise
-    evenly = np.linspace(-1, 1, DRAWS)
-    return np.asarray(
-        np.maximum(draws, refuted * evenly * (excess + noise) - noise * (1 - refuted))
-    )
+    return np.asarray((max(excess, -sd / 2) + noise) / cube_root**3 - noise)
