@@ -192,6 +192,7 @@ def test_awkward_tables_stay_near_their_estimates(rows, kind):
         se[::2] = 1e-12
     elif kind == "lone cell":
         y[1:, 0] = np.nan
-    post = eb.shrink_joint(y, se, error_correlation="estimate" if rows == 12 else 0.2)
-    assert np.isfinite([post.mean, post.sd, post.lfsr, *post.interval()]).all()
-    assert np.nanmax(np.abs(post.mean - y) / se) < 6
+    for correlation in [0.2, "estimate"] if rows == 200 else [0.2]:  # fewer rows cannot tell it
+        post = eb.shrink_joint(y, se, error_correlation=correlation)
+        assert np.isfinite([post.mean, post.sd, post.lfsr, *post.interval()]).all()
+        assert np.nanmax(np.abs(post.mean - y) / se) < 6

@@ -53,6 +53,53 @@ def test_an_estimated_correlation_of_errors_covers_with_few_rows_for_each_column
     assert np.mean(inside) > 0.9
 
 
+@pytest.mark.parametrize("d", [2, 5])
+def test_a_correlation_of_errors_that_only_se_reveals_is_found(d):
+    rng = np.random.default_rng(5)
+    se = rng.uniform(0.6, 1.4, (10_000, d))
+    y = rng.normal(size=se.shape) + se * normal(rng, 10_000, exchangeable(d, 0.7))
+    model = eb.fit_joint(y, se, error_correlation="estimate")
+    assert_allclose(model.error_correlation(), exchangeable(d, 0.7), atol=0.13)
+
+
+@pytest.mark.parametrize(("rows", "d"), [(5, 2), (1000, 2), (1000, 6)])
+def test_a_correlation_of_errors_that_nothing_reveals_is_refused(rows, d):
+    rng = np.random.default_rng(5)
+    y = rng.normal(size=(rows, d)) + normal(rng, rows, exchangeable(d, 0.7))
+    with pytest.raises(ValueError, match="cannot be estimated from these rows"):
+        eb.fit_joint(y, 1.0, error_correlation="estimate")
+    with pytest.raises(ValueError, match="from the rows of group 'a'"):
+        eb.fit_joint(y, 1.0, error_correlation="estimate", by=["a"] * rows)
+
+
+@pytest.mark.parametrize(("rows", "most"), [(300, 1.0), (3000, 0.57)])
+def test_a_column_that_is_measured_only_where_another_is_high(rows, most):
+    rng = np.random.default_rng(5)
+    theta, se = normal(rng, rows, exchangeable(2, 0.9)), rng.uniform(0.2, 0.4, (rows, 2))
+    y = rng.normal(theta, se)
+    unseen = y[:, 1] < 1
+    y[unseen, 0] = np.nan
+    post = eb.shrink_joint(y, se, error_correlation=0.0)
+    assert covered(post.interval(), theta)[unseen, 0].mean() > 0.93
+    assert np.sqrt(np.mean((post.mean - theta)[unseen, 0] ** 2)) < most  # the oracle's is 0.51
+
+
+@pytest.mark.parametrize("far", [15, 1e3, 1e9])
+def test_a_stray_moves_neither_the_other_rows_nor_its_own(far):
+    given = simulate("factors", 1000, 3, 5, rho=0.5)
+    y, se = given.estimate.copy(), given.se
+    clean = eb.shrink_joint(y, se, error_correlation=0.5)
+    y[0, 0] = np.nan
+    without = clean.model.posterior(y[:1], se[:1])
+    y[0, 0] = far
+    for post in eb.shrink_joint(y, se, error_correlation=0.5), clean.model.posterior(y, se):
+        errors = [np.mean((each.mean - given.theta)[1:] ** 2) for each in (post, clean)]
+        assert errors[0] < 1.03 * errors[1]
+        assert post.mean[0, 0] == pytest.approx(far, abs=se[0, 0])
+        assert_allclose(post.mean[0, 1:], without.mean[0, 1:], atol=0.3)
+    assert_allclose(clean.model.posterior([[far, -far, far]], 1).mean, [[far, -far, far]], atol=1)
+
+
 @pytest.mark.parametrize("tiny", [0.0, 1e-12, 1e-9])
 @pytest.mark.parametrize("slope", [0, 3])
 def test_exact_cells_sharpen_the_rest_of_their_rows(tiny, slope):

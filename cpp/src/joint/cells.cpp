@@ -50,7 +50,9 @@ void Cells::ask_model(const Model& model, const Frame& frame, std::size_t j,
       room.left_out_extra[i] = room.extra[i] += has_se(i, j) ? 0.0 : frame.doubt;
     }
   }
-  std::fill_n(se, size(), HUGE_VAL);
+  std::fill_n(estimate, size(), frame.centre);
+  std::fill_n(se, size(), within_limits(frame.window));
+  block.estimate = estimate;
   block.se = se;
   model.preparer().engine().moments(block, mean, sd, nullptr);
   for (std::size_t i = 0; i < size(); ++i) {

@@ -32,6 +32,14 @@ struct Frame {
   // A cell without an se has the mean of the typical se plus `shift`, whose error has variance
   // `doubt`, and the rows' mean s^2.
   double typical_se = 1, shift = 0, doubt = 0, mean_variance = 1;
+  // The column's own prior is summed up as seen through a normal window about `centre`, of this sd,
+  // so that a stray does not set the units of the rest.
+  double window = 1e100;
+  // The farthest that ordinary cells lie from their mean, over the root of `variance` + se^2.
+  double reach = 1e100;
+  // Added to the variance of a missing cell, where rows that lack it differ from those that have
+  // it.
+  double unseen = 0;
 };
 
 struct GroupPrior {

@@ -145,7 +145,15 @@ JointModel Dialogue::finish(int threads) {
   parallel_for(groups, many ? threads : 1, [&](std::size_t g) {
     const Sample sample(seen_.reservoirs[g], {&seen_.spreads[g * d], d}, seen_.own_covariances);
     model_.groups[g].error_correlation = error_correlation_;
-    fit_group(sample, model_.groups[g], many ? 1 : threads);
+    if (fit_group(sample, model_.groups[g], many ? 1 : threads)) return;
+    const std::vector<std::string>& labels = model_.layout.group_labels();
+    throw std::invalid_argument(
+        "error_correlation cannot be estimated from " +
+        (labels.empty() ? "these rows" : "the rows of group '" + labels[g] + "'") +
+        ": correlated errors and correlated effects fit them equally well. That takes many rows "
+        "whose se vary, or whose effects are zero. Give the correlation, which for means is that "
+        "of "
+        "the subjects' own values within a unit");
   });
   return JointModel(model_);
 }

@@ -178,10 +178,10 @@ Mixture improve(const Training& rows, Mixture mixture, const Penalty& penalty, E
   if (effort.cycles == 0) return mixture;
   const Stepper stepper(rows, penalty);
   double longest = kFirstLongestStep, before = -HUGE_VAL;
-  for (int cycle = 0; cycle < effort.cycles; ++cycle) {
+  for (int cycle = 0; cycle < std::lround(effort.cycles * rows.patience); ++cycle) {
     Vector x = to_free(mixture);
     const double objective = stepper.step(mixture);
-    if (objective - before < effort.tolerance) break;
+    if (objective - before < effort.tolerance / (rows.patience * rows.patience)) break;
     before = objective;
     Vector first = to_free(mixture);
     const double to_beat = stepper.step(mixture);

@@ -10,6 +10,7 @@ namespace empbayes::joint {
 struct Training {
   std::vector<const Tiles*> blocks;
   int threads;
+  double patience;  // multiplies each effort: EM is slow where cells are missing by design
 };
 
 // Each covariance is drawn towards a multiple of its target, as if by `rows` more rows.

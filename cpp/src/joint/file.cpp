@@ -13,9 +13,12 @@ constexpr std::string_view kFormat = "empbayes-joint-model";
 constexpr std::size_t kVersion = 1;
 
 constexpr std::pair<std::string_view, double Frame::*> kFrameFields[] = {
-    {"centre", &Frame::centre}, {"variance", &Frame::variance},          {"extra", &Frame::extra},
-    {"floor", &Frame::floor},   {"typical_se", &Frame::typical_se},      {"shift", &Frame::shift},
-    {"doubt", &Frame::doubt},   {"mean_variance", &Frame::mean_variance}};
+    {"centre", &Frame::centre},         {"variance", &Frame::variance},
+    {"extra", &Frame::extra},           {"floor", &Frame::floor},
+    {"typical_se", &Frame::typical_se}, {"shift", &Frame::shift},
+    {"doubt", &Frame::doubt},           {"mean_variance", &Frame::mean_variance},
+    {"window", &Frame::window},         {"reach", &Frame::reach},
+    {"unseen", &Frame::unseen}};
 
 template <class Values, class Write>
 std::string list(const Values& values, const Write& write) {
@@ -49,9 +52,27 @@ std::string write_group(const GroupPrior& prior) {
 }
 
 GroupPrior read_group(const JsonField& group, std::size_t d) {
-  group.require_keys({"trend", "power", "centre", "variance", "extra", "floor", "typical_se",
-                      "shift", "doubt", "mean_variance", "weights", "means", "covariances", "slabs",
-                      "alone", "error_correlation", "effects_covariance", "columns"});
+  group.require_keys({"trend",
+                      "power",
+                      "centre",
+                      "variance",
+                      "extra",
+                      "floor",
+                      "typical_se",
+                      "shift",
+                      "doubt",
+                      "mean_variance",
+                      "window",
+                      "reach",
+                      "unseen",
+                      "weights",
+                      "means",
+                      "covariances",
+                      "slabs",
+                      "alone",
+                      "error_correlation",
+                      "effects_covariance",
+                      "columns"});
   GroupPrior prior{group["columns"].list<Model>(read_model),
                    std::vector<Frame>(d),
                    group["trend"].number(),

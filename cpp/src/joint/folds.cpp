@@ -3,11 +3,27 @@
 #include <algorithm>
 #include <numeric>
 
+#include "joint/oddities.hpp"
 #include "support/parallel.hpp"
 
 namespace empbayes::joint {
 
+namespace {
+
 using kernels::kSlabs;
+
+constexpr double kWindow = 3;  // times the range of the ordinary estimates
+// For each unit of `selection`: the variance, over the column's, of an error in carrying the fit
+// from the rows that have a cell to those that lack it. It has a part that more rows do not cure.
+constexpr double kUnseenBend = 0.05, kUnseenRows = 10;
+constexpr double kPatience = 3, kMostPatience = 10;
+
+double median(Vector values) {
+  std::nth_element(values.begin(), values.begin() + values.size() / 2, values.end());
+  return values[values.size() / 2];
+}
+
+}  // namespace
 
 Folds::Folds(const Sample& rows, GroupPrior& fitted, int most_threads)
     : sample(rows), prior(fitted), threads(most_threads), indexes_(rows.weights.size()) {
@@ -15,24 +31,7 @@ Folds::Folds(const Sample& rows, GroupPrior& fitted, int most_threads)
   std::iota(indexes_.begin(), indexes_.end(), 0);
   prior.frames.resize(d);
   slabs.resize(kSlabs * d);
-  for (std::size_t j = 0; j < d; ++j) {
-    Vector errors;
-    double excess = 0;
-    for (const std::size_t row : indexes_) {
-      if (!is_usable(sample.rows, row, j)) continue;
-      const double y = sample.rows.estimate[row * d + j], se = se_at(sample.rows, row, j);
-      errors.push_back(se);
-      excess = std::max(excess, y * y - se * se);
-      prior.frames[j].centre += (y - prior.frames[j].centre) / errors.size();
-    }
-    if (errors.empty()) errors = {1.0};  // a nearly empty column can miss the sample
-    std::nth_element(errors.begin(), errors.begin() + errors.size() / 2, errors.end());
-    const double se = prior.frames[j].typical_se = errors[errors.size() / 2];
-    const double narrowest = 2 * se * se, widest = std::max(0.5 * excess, 4 * narrowest);
-    for (std::size_t s = 0; s < kSlabs; ++s) {
-      slabs[s * d + j] = narrowest * std::pow(widest / narrowest, s / (kSlabs - 1.0));
-    }
-  }
+  for (std::size_t j = 0; j < d; ++j) set_scales(j);
   cut();
   const Vector unknown(sample.rows.estimate.size(), std::nan(""));
   const JointRows bare{
@@ -42,6 +41,40 @@ Folds::Folds(const Sample& rows, GroupPrior& fitted, int most_threads)
   for (const Block& block : blocks) without_se.emplace_back(prior, bare, block.cells.indexes);
   for (std::size_t j = 0; j < d; ++j) set_frame(j, without_se);
   cut();  // missing cells follow the frames
+}
+
+// A first centre, the window and the slabs, from the estimates alone and without their strays.
+void Folds::set_scales(std::size_t j) {
+  const std::size_t d = sample.rows.columns;
+  Vector estimates, errors, distances;
+  for (const std::size_t row : indexes_) {
+    if (!is_usable(sample.rows, row, j)) continue;
+    estimates.push_back(sample.rows.estimate[row * d + j]);
+    errors.push_back(se_at(sample.rows, row, j));
+  }
+  if (errors.empty()) {  // a nearly empty column can miss the sample
+    estimates = {0.0};
+    errors = {1.0};
+  }
+  Frame& f = prior.frames[j];
+  f.centre = median(estimates);
+  f.typical_se = median(errors);
+  for (const double y : estimates) distances.push_back(std::abs(y - f.centre));
+  const double spread = median(distances);
+  for (std::size_t i = 0; i < errors.size(); ++i) distances[i] /= std::hypot(spread, errors[i]);
+  const double reach = ordinary_reach(distances);
+  double range = reach * f.typical_se, excess = 0;
+  for (std::size_t i = 0; i < errors.size(); ++i) {
+    if (distances[i] > reach) continue;
+    range = std::max(range, std::abs(estimates[i] - f.centre));
+    excess = std::max(excess, estimates[i] * estimates[i] - errors[i] * errors[i]);
+  }
+  f.window = kWindow * range;
+  const double narrowest = 2 * f.typical_se * f.typical_se;
+  const double widest = std::max(0.5 * excess, 4 * narrowest);
+  for (std::size_t s = 0; s < kSlabs; ++s) {
+    slabs[s * d + j] = narrowest * std::pow(widest / narrowest, s / (kSlabs - 1.0));
+  }
 }
 
 void Folds::cut() {
@@ -61,6 +94,7 @@ void Folds::cut() {
 // The pooled values weigh rows by their precision, w = 1 / (mean s^2 + se^2). The floor is the
 // standard error of a variance that is estimated so.
 void Folds::set_frame(std::size_t j, const std::vector<Cells>& without_se) {
+  Frame& f = prior.frames[j];
   const auto sum = [&](const auto& term) {
     double total = 0;
     for (std::size_t b = 0; b < blocks.size(); ++b) {
@@ -74,18 +108,29 @@ void Folds::set_frame(std::size_t j, const std::vector<Cells>& without_se) {
   };
   const double rows = sum([](const Cell&, double) { return 1.0; });
   if (rows == 0) return;
-  Frame& f = prior.frames[j];
   f.mean_variance = sum([](const Cell& cell, double) { return cell.variance; }) / rows;
   f.shift = sum([](const Cell&, double gap) { return gap; }) / rows;
   f.doubt = sum([&](const Cell&, double gap) { return (gap - f.shift) * (gap - f.shift); }) / rows;
   const auto w = [&](const Cell& cell) { return 1 / (f.mean_variance + cell.se * cell.se); };
   f.extra = 1 / sum([&](const Cell& cell, double) { return w(cell); });
-  f.centre = f.extra * sum([&](const Cell& cell, double) { return w(cell) * cell.estimate; });
+  f.centre += f.extra * sum([&](const Cell& cell, double) {
+                const double gap = cell.estimate - f.centre;
+                return std::abs(gap) <= f.window / kWindow ? w(cell) * gap : 0.0;
+              });
   f.floor = std::sqrt(2 / sum([&](const Cell& cell, double) { return w(cell) * w(cell); }));
   const double spread = sum([&](const Cell& cell, double) {
     return w(cell) * (cell.variance + (cell.mean - f.centre) * (cell.mean - f.centre));
   });
   f.variance = std::max(f.extra * spread, f.floor);
+  Vector distances;
+  sum([&](const Cell& cell, double) {
+    return distances.emplace_back(std::abs(cell.estimate - cell.mean) /
+                                  std::sqrt(f.variance + cell.se * cell.se));
+  });
+  f.reach = ordinary_reach(std::move(distances));
+  const double selected = selection(sample, j);
+  f.unseen = f.variance * selected * (kUnseenBend + kUnseenRows / rows);
+  patience_ = std::clamp(1 + kPatience * selected, patience_, kMostPatience);
 }
 
 void Folds::standardise(bool with_slabs) {
@@ -101,7 +146,7 @@ void Folds::standardise(bool with_slabs) {
 }
 
 Training Folds::all_but(std::size_t fold) const {
-  Training rows{{}, threads};
+  Training rows{{}, threads, patience_};
   for (const Block& block : blocks) {
     if (block.fold != fold) rows.blocks.push_back(block.tiles.get());
   }
@@ -109,7 +154,7 @@ Training Folds::all_but(std::size_t fold) const {
 }
 
 Training Folds::only(std::size_t fold) const {
-  Training rows{{}, threads};
+  Training rows{{}, threads, patience_};
   for (const Block& block : blocks) {
     if (block.fold == fold) rows.blocks.push_back(block.tiles.get());
   }

@@ -35,10 +35,12 @@ class Folds {
   Vector slabs;
 
  private:
+  void set_scales(std::size_t j);
   void cut();
   void set_frame(std::size_t j, const std::vector<Cells>& without_se);
 
   Indexes indexes_;
+  double patience_ = 1;
 };
 
 }  // namespace empbayes::joint

@@ -26,30 +26,6 @@ Vector mean_error_correlation(const JointRows& rows) {
   return mean;
 }
 
-// A typical row's, in standard units.
-Vector typical_noise(const GroupPrior& prior, const JointRows& rows) {
-  const std::size_t d = rows.columns;
-  Vector noise = rows.error_cov.empty() ? prior.error_correlation : mean_error_correlation(rows),
-         sd;
-  for (const Frame& frame : prior.frames)
-    sd.push_back(frame.typical_se / std::sqrt(frame.variance));
-  for (std::size_t j = 0; j < d; ++j) {
-    for (std::size_t l = 0; l <= j; ++l) noise[l * d + j] = noise[j * d + l] *= sd[j] * sd[l];
-  }
-  return noise;
-}
-
-// a a', for the longest axis of the estimates under the heaviest normal.
-Vector main_direction(const Mixture& mixture, Vector noise) {
-  const std::size_t d = mixture.d;
-  const auto first = mixture.weights.begin();
-  const double* u = mixture.covariance(std::max_element(first, first + mixture.size()) - first);
-  for (std::size_t c = 0; c < d * d; ++c) noise[c] += u[c];
-  const Vector axis = longest_axis(noise.data(), d);
-  for (std::size_t c = 0; c < d * d; ++c) noise[c] = axis[c / d] * axis[c % d];
-  return noise;
-}
-
 Mixture widened(Mixture mixture, const Vector& shape, double amount) {
   for (std::size_t k = 0; k < mixture.size(); ++k) {
     for (std::size_t c = 0; c < shape.size(); ++c) mixture.covariance(k)[c] += amount * shape[c];
@@ -154,7 +130,7 @@ Vector effects_covariance(const Folds& folds, const Mixture& mixture) {
 
 }  // namespace
 
-void fit_group(const Sample& sample, GroupPrior& prior, int threads) {
+bool fit_group(const Sample& sample, GroupPrior& prior, int threads) {
   const std::size_t d = sample.rows.columns;
   Folds folds(sample, prior, threads);
   const bool estimated = prior.error_correlation.empty() && sample.rows.error_cov.empty();
@@ -165,22 +141,26 @@ void fit_group(const Sample& sample, GroupPrior& prior, int threads) {
     prior.alone.assign(d, 1.0);
     folds.standardise(false);
     prior.covariance = effects_covariance(folds, prior.mixture);
-    return;
+    return !estimated;
   }
   Candidate best = search(folds);
   if (estimated) {
-    Fitted first = fit_to_all(folds, best);
-    refine_error_correlation(folds, std::move(first.mixture), first.penalty);
+    refine_error_correlation(folds, fit_to_all(folds, best));
     best = search(folds);
   }
-  prior.mixture = fit_to_all(folds, best).mixture;
+  const Fitted fitted = fit_to_all(folds, best);
+  if (estimated && !is_identified(folds, fitted)) return false;
+  prior.mixture = fitted.mixture;
   prior.covariance = effects_covariance(folds, prior.mixture);
-  const Vector noise = typical_noise(prior, sample.rows);
+  const Vector noise =
+      typical_noise(prior, sample.rows.error_cov.empty() ? prior.error_correlation
+                                                         : mean_error_correlation(sample.rows));
   const double rows = sample.weights.size();
   widen(folds, noise, rows * d, best, prior.mixture);
   widen(folds, main_direction(prior.mixture, noise), rows, best, prior.mixture);
   prior.alone.assign(d, 0.5);  // any share gives the evidence
   prior.alone = shares_alone(folds, best);
+  return true;
 }
 
 }  // namespace empbayes::joint

@@ -6,6 +6,7 @@
 namespace empbayes::joint {
 
 // Fills in all but the columns. An empty correlation of errors is estimated, if the rows need one.
-void fit_group(const Sample& sample, GroupPrior& prior, int threads);
+// Returns false, and leaves the prior unfinished, if they cannot tell it.
+[[nodiscard]] bool fit_group(const Sample& sample, GroupPrior& prior, int threads);
 
 }  // namespace empbayes::joint

@@ -41,10 +41,11 @@ void validate(const GroupPrior& prior, std::size_t d, const Parameters& layout) 
   require_size("the frames", prior.frames.size(), d);
   for (const Frame& f : prior.frames) {
     require_within("a frame's locations", std::array{f.centre, f.shift}, -kLargest, kLargest);
-    require_within("a frame's scales", std::array{f.variance, f.floor, f.typical_se}, 1 / kLargest,
+    require_within("a frame's scales",
+                   std::array{f.variance, f.floor, f.typical_se, f.window, f.reach}, 1 / kLargest,
                    kLargest);
-    require_within("a frame's variances", std::array{f.extra, f.doubt, f.mean_variance}, 0.0,
-                   kLargest);
+    require_within("a frame's variances", std::array{f.extra, f.doubt, f.mean_variance, f.unseen},
+                   0.0, kLargest);
   }
   require_within("the trend", {&prior.trend, 1}, 0.0, prior.columns.empty() ? 0.0 : 1.0);
   require_within("the power", std::array{prior.power.value_or(0)}, -10.0, 10.0);

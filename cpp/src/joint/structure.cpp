@@ -40,6 +40,16 @@ Vector longest_axis(const double* u, std::size_t d) {
   return axis;
 }
 
+Vector main_direction(const Mixture& mixture, Vector noise) {
+  const std::size_t d = mixture.d;
+  const auto first = mixture.weights.begin();
+  const double* u = mixture.covariance(std::max_element(first, first + mixture.size()) - first);
+  for (std::size_t c = 0; c < d * d; ++c) noise[c] += u[c];
+  const Vector axis = longest_axis(noise.data(), d);
+  for (std::size_t c = 0; c < d * d; ++c) noise[c] = axis[c / d] * axis[c % d];
+  return noise;
+}
+
 Vector exchangeable(const Vector& u, std::size_t d) {
   const Vector axis = longest_axis(u.data(), d);
   const auto sign = [&](std::size_t c) { return (axis[c / d] < 0) == (axis[c % d] < 0) ? 1 : -1; };

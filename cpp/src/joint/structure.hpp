@@ -10,6 +10,9 @@ Vector identity_matrix(std::size_t d);
 // The first eigenvector times the root of its eigenvalue.
 Vector longest_axis(const double* u, std::size_t d);
 
+// a a', for the longest axis of the estimates under the heaviest normal.
+Vector main_direction(const Mixture& mixture, Vector noise);
+
 // One variance, and one covariance but for its signs, which are those of the longest axis.
 Vector exchangeable(const Vector& u, std::size_t d);
 

@@ -36,6 +36,15 @@ Place place_of(const Cell& cell, const Frame& frame, const GroupPrior& prior) {
           frame.extra + trend * trend * (cell.extra - frame.extra)};
 }
 
+// Normal tails would shrink a stray far, and drag its row along. So what lies beyond the reach of
+// the ordinary cells counts as variance of the cell's own. This is over the frame's.
+double stray_variance(const Cell& cell, const Frame& frame) {
+  const double gap = std::abs(cell.estimate - cell.mean);
+  if (!(gap * gap > frame.reach * frame.reach * (frame.variance + cell.se * cell.se))) return 0.0;
+  const double beyond = gap - frame.reach * std::sqrt(frame.variance + cell.se * cell.se);
+  return beyond * beyond / frame.variance;
+}
+
 }  // namespace
 
 Lanes::Lanes(std::size_t vectors)
@@ -61,13 +70,19 @@ Tiles::Tiles(const Cells& cells, const GroupPrior& prior, std::span<const double
   const std::size_t d = view_.d, lanes = kernels::joint_kernels().lanes;
   view_.values = values_.data();
   places_.resize(cells.size() * d);
+  Vector strays(d);
   for (std::size_t slot = 0; slot < view_.count * lanes; ++slot) {
     const std::size_t i = std::min(slot, cells.size() - 1);  // spare lanes have weight 0
     const double weight = slot != i ? 0.0 : weights.empty() ? 1.0 : weights[i];
     double* tile = view_.values + slot / lanes * view_.stride * lanes + slot % lanes;
+    double farthest = 0;  // a missing cell may be as far out as any in its row
+    for (std::size_t j = 0; j < d; ++j) {
+      farthest = std::max(farthest, strays[j] = stray_variance(cells.at(i, j), prior.frames[j]));
+    }
     for (std::size_t j = 0; j < d; ++j) {
       const Cell& cell = cells.at(i, j);
-      Place& place = places_[i * d + j] = place_of(cell, prior.frames[j], prior);
+      const Frame& frame = prior.frames[j];
+      Place& place = places_[i * d + j] = place_of(cell, frame, prior);
       const double per_s = 1 / place.s,
                    noise = std::clamp(cell.se * per_s, kLeastNoise, kVastNoise);
       place.pinned = noise == kLeastNoise;
@@ -79,7 +94,9 @@ Tiles::Tiles(const Cells& cells, const GroupPrior& prior, std::span<const double
       put(JointField::kFromZero, seen ? cell.estimate * per_s : 0.0);
       put(JointField::kNoiseSd, seen && !place.pinned ? noise : 0.0);
       put(JointField::kNoise, noise * noise);
-      put(JointField::kExtra, place.extra * per_s * per_s);
+      const double loose =
+          seen ? frame.variance * strays[j] : frame.variance * farthest + frame.unseen;
+      put(JointField::kExtra, (place.extra + loose) * per_s * per_s);
       tile[(JointField::kPerVariance * d + j) * lanes] = per_s * per_s;
       if (seen && !weights.empty()) log_jacobian_ += weight * std::log(per_s);
     }

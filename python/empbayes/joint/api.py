@@ -39,7 +39,8 @@ def shrink_joint(
         would have had, which helps to predict it if precision goes with the effects.
     error_correlation : array-like of shape (d, d), float, "independent" or "estimate"
         The correlation of a row's errors; one number serves for every pair. It is required, unless
-        `error_cov` is given. "estimate" needs effects that are often zero, or se that vary.
+        `error_cov` is given. "estimate" needs effects that are often zero, or se that vary,
+        and raises ValueError if the rows cannot tell.
     error_cov : array-like of shape (rows, d, d), optional
         The covariance of each row's errors, in place of `se` and `error_correlation`.
     data : data frame, dict, path, Arrow dataset or Dask frame, optional
@@ -124,7 +125,8 @@ def fit_joint(
         would have had, which helps to predict it if precision goes with the effects.
     error_correlation : array-like of shape (d, d), float, "independent" or "estimate"
         The correlation of a row's errors; one number serves for every pair. It is required, unless
-        `error_cov` is given. "estimate" needs effects that are often zero, or se that vary.
+        `error_cov` is given. "estimate" needs effects that are often zero, or se that vary,
+        and raises ValueError if the rows cannot tell.
     error_cov : array-like of shape (rows, d, d), optional
         The covariance of each row's errors, in place of `se` and `error_correlation`.
     data : data frame, dict, path, Arrow dataset or Dask frame, optional
