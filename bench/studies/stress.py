@@ -1,109 +1,100 @@
-"""Random problems over all methods: none may crash, hang, give NaN or go uncertified.
+"""Random problems: none may crash, hang, give NaN, go uncertified or change when saved.
 
-python -m bench.studies.stress [--problems 10000] [--first 0]
+python -m bench.studies.stress [--problems 1000] [--first 0] [--kinds joint] [--models FOLDER]
+
+It also lists the fits to 100 rows or more whose 95% intervals cover under a half.
 """
 
 import argparse
+import pickle
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 import empbayes as eb
-from empbayes.fitting.methods import METHODS
+from bench.studies.stress_problems import KINDS
 
-MOMENTS = [
-    "spline",
-    "local-linear",
-    "parametric",
-    "constant",
-    "binned",
-    "power",
-    "t-ratio",
-    "additive",
-]
-SHAPES = [
-    "smooth-npmle",
-    "npmle",
-    "gaussian",
-    "log-spline",
-    "kde",
-    "deconvolution",
-    "scale-mixture",
-]
-EFFECTS = [
-    lambda rng, n: rng.normal(size=n),
-    lambda rng, n: rng.standard_cauchy(n),
-    lambda rng, n: rng.lognormal(0, 1.5, n),
-    lambda rng, n: rng.integers(-3, 4, n),
-    lambda rng, n: (rng.random(n) < rng.random() ** 3) * rng.normal(0, 5, n),
-    lambda rng, n: np.zeros(n),
-]
-ERRORS = [
-    lambda rng, n: np.ones(n),
-    lambda rng, n: rng.choice([0.5, 1.0, 4.0], n),
-    lambda rng, n: rng.lognormal(0, rng.uniform(0, 1), n),
-    lambda rng, n: 10 ** rng.uniform(-rng.uniform(0, 6), 0, n),
-    lambda rng, n: np.where(rng.random(n) < 0.02, 10 ** rng.uniform(-8, 8, n), 1.0),
-]
+REFUSAL = "error_correlation cannot be estimated"
 
 
-def problem(seed):
-    """The arguments of `shrink`."""
-    rng = np.random.default_rng(seed)
-    n = int(np.exp(rng.uniform(0, np.log(3000))))
-    se = ERRORS[rng.integers(len(ERRORS))](rng, n) * 10 ** rng.uniform(-1.5, 1)
-    theta = EFFECTS[rng.integers(len(EFFECTS))](rng, n) + rng.choice([0, 1]) * np.log(se)
-    estimate = rng.normal(theta, se * rng.choice([1, 1, 1, 0.3])).round(rng.choice([0, 2, 15, 15]))
-    scale = 10 ** rng.uniform(-8, 8)
-    options = {"method": rng.choice([*METHODS, "close", "close"])}
-    if rng.random() < 0.25:
-        options = {"moments": rng.choice(MOMENTS), "shape": rng.choice(SHAPES)}
-    extras = {
-        "by": rng.integers(0, 4, n),
-        "weights": rng.lognormal(0, 1.5, n),
-        "df": rng.integers(2, 30, n),
-        **({"symmetric": True} if rng.random() < 0.4 else {"covariates": rng.normal(size=(n, 2))}),
-    }
-    options.update({name: value for name, value in extras.items() if rng.random() < 0.15})
-    return scale * estimate, scale * se, options
+def problem(kind, seed):
+    rng = np.random.default_rng([list(KINDS).index(kind), seed])
+    return KINDS[kind](rng, int(np.exp(rng.uniform(0, np.log(3000)))))
 
 
-def attempt(seed):
-    """(seconds, what went wrong or None)"""
-    estimate, se, options = problem(seed)
-    start = time.process_time()
+def check(kind, seed, folder):
+    """Raises on a fault, and gives the coverage or NaN."""
+    arguments, theta = problem(kind, seed)
+    post = (eb.shrink_joint if kind == "joint" else eb.shrink)(**arguments, threads=1)
+    lower, upper = post.interval()
+    for name, values in {"mean": post.mean, "sd": post.sd, "lfsr": post.lfsr}.items():
+        assert np.isfinite(values).all(), f"{name} is not finite"
+    assert np.isfinite([lower, upper]).all(), "an interval is not finite"
+    assert np.all(lower <= upper), "an interval is reversed"
+    scalar = post.contrast({0: 1, 1: -1}) if kind == "joint" else post
+    if seed % 4 == 0:
+        assert np.isfinite(scalar.hpd().length).all(), "hpd is not finite"
+    if kind != "joint":
+        assert np.isfinite(post.log_marginal).all(), "log_marginal is not finite"
+        if seed % 40 == 0:
+            assert np.isfinite(post.region().length).all(), "region is not finite"
+    if seed % 10 == 0:
+        str(post.summary())  # works out every figure of the effects
+    rows = {"estimate", "se", "error_cov", "covariates", "by", "df"} & arguments.keys()
+    model = pickle.loads(pickle.dumps(post.model))
+    again = model.posterior(**{name: arguments[name] for name in rows}, threads=1)
+    assert np.array_equal(again.mean, post.mean), "the saved model differs"
+    if folder:
+        post.model.save(folder / f"{kind}-{seed}.json")
+    if theta is None or len(theta) < 100:
+        return np.nan
+    return np.mean((lower <= theta) & (theta <= upper))
+
+
+def attempt(kind, folder, seed):
+    """(seconds, coverage, what went wrong or None)"""
+    start, coverage, fault = time.process_time(), np.nan, None
     warnings.simplefilter("error")
     warnings.filterwarnings("ignore", ".*discrete")
     try:
-        post = eb.shrink(estimate, se, threads=1, **options)
-        results = [post.mean, post.sd, post.log_marginal, post.lfsr, *post.interval()]
-        if seed % 4 == 0:
-            results.append(post.hpd().length)
-        if seed % 40 == 0:
-            results.append(post.region().length)
-        fault = None if np.isfinite(results).all() else "not finite"
+        coverage = check(kind, seed, folder)
     except Exception as error:  # an uncertified fit warns, and warnings are errors here
-        fault = repr(error)
-    return time.process_time() - start, fault
+        fault = None if REFUSAL in str(error) else repr(error)
+    return time.process_time() - start, coverage, fault
+
+
+def report(kind, seeds, results):
+    seconds, coverage, faults = zip(*results, strict=True)
+    for seed, covered, fault in zip(seeds, coverage, faults, strict=True):
+        if fault or covered < 0.5:
+            print(f"  {kind} {seed}: {fault or f'covers {covered:.2f}'}")
+    known = [each for each in coverage if not np.isnan(each)]
+    print(
+        f"{kind}: {len(seeds)} problems, {sum(map(bool, faults))} faults; "
+        f"the slowest took {max(seconds):.1f} s (seed {seeds[np.argmax(seconds)]})"
+        + (f"; mean coverage {np.mean(known):.3f} in {len(known)}" if known else ""),
+        flush=True,
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--problems", type=int, default=10_000)
+    parser.add_argument("--problems", type=int, default=1000, help="of each kind")
     parser.add_argument("--first", type=int, default=0, help="the first problem's seed")
+    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS))
+    parser.add_argument("--models", type=Path, help="a folder to save the models in, for fuzzing")
+    parser.add_argument("--processes", type=int)
     options = parser.parse_args()
     seeds = range(options.first, options.first + options.problems)
-    with ProcessPoolExecutor() as pool:
-        seconds, faults = zip(*pool.map(attempt, seeds, chunksize=20), strict=True)
-    for seed, fault in zip(seeds, faults, strict=True):
-        if fault:
-            print(f"seed {seed}: {fault}")
-    slowest = ", ".join(
-        f"{seconds[k]:.1f} s (seed {seeds[k]})" for k in np.argsort(seconds)[:-4:-1]
-    )
-    print(f"{len(seeds)} problems, {sum(map(bool, faults))} faults; the slowest took {slowest}")
+    with ProcessPoolExecutor(options.processes) as pool:
+        for kind in options.kinds:
+            report(
+                kind, seeds, pool.map(partial(attempt, kind, options.models), seeds, chunksize=20)
+            )
 
 
 if __name__ == "__main__":
