@@ -66,7 +66,7 @@ BOOST_AUTO_TEST_CASE(the_count_kernels_have_the_derivatives_of_their_values) {
         poisson ? kernels::counts().poisson : kernels::counts().binomial;
     constexpr std::size_t kSize = 9;
     const auto at = [&](const Values& theta, Values& gradient, Values& hessian) {
-      Values room(kernels::kWidestLanes * kSize * (kSize + 3) / 2);
+      Values room(kernels::room_for(kSize));
       const kernels::FitCandidate candidate{.columns = columns,
                                             .first = {0, 1, 2, 3, 3},
                                             .components = 2,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 #include <numbers>
 #include <utility>
 
@@ -21,15 +22,6 @@ constexpr double kGiant = 900.0;    // a squared effect, over the noise
 constexpr double kLongestStep = 1.5;  // in a log, or in sd of the estimates
 // A component is an outlier past this many of the bulk's variances for each of its rows, or in all.
 constexpr double kFarPerRow = 60.0, kFar = 2500.0;
-
-// A function of theta with its derivatives; the curvature is minus the Hessian.
-struct Surface {
-  explicit Surface(std::size_t size) : gradient(size), curvature(size) {}
-  double value = 0.0;
-  double volume = 0.0;  // a part of the value
-  Vector gradient;
-  Square curvature;
-};
 
 class KernelCall {
  public:
@@ -173,14 +165,15 @@ double log_chance(const Problem& problem, const Candidate& candidate) {
 
 class Climber {
  public:
-  Climber(const Problem& problem, Candidate& candidate)
+  // `known` is the likelihood at the candidate's theta, or empty.
+  Climber(const Problem& problem, Candidate& candidate, Surface known)
       : problem_(problem),
         candidate_(candidate),
         size_(candidate.theta.size()),
-        room_(kernels::kWidestLanes * size_ * (size_ + 3) / 2),
-        here_(size_),
-        trial_(size_) {
-    log_likelihood_ = evaluate(here_);
+        likelihood_(std::move(known)) {
+    if (likelihood_.gradient.size() != size_ || size_ == 0) evaluate(likelihood_);
+    here_ = likelihood_;
+    add_prior(problem_, candidate_, here_);
   }
 
   // Levenberg and Marquardt's damping makes the curvature definite, and the step good.
@@ -199,10 +192,10 @@ class Climber {
   }
 
   // A floor under the curvature keeps a mode that is about to split from counting without bound.
-  Laplace approximation() const {
+  Laplace approximation() && {
     double damping = 0.1;
     const Cholesky system = factor(damping);
-    Laplace laplace{log_likelihood_, 0.0, candidate_.theta, Square(), Vector(size_)};
+    Laplace laplace{likelihood_.value, 0.0, candidate_.theta, Square(), Vector(size_)};
     laplace.log_evidence = here_.value - here_.volume +
                            (size_ * kLogTwoPi - system.log_determinant()) / 2 +
                            log_chance(problem_, candidate_);
@@ -220,23 +213,22 @@ class Climber {
       laplace.level_precision =
           std::max(damping * stiffness(candidate_.columns()), laplace.level_precision);
     }
+    laplace.likelihood = std::move(likelihood_);
     return laplace;
   }
 
  private:
-  double evaluate(Surface& to) {
+  void evaluate(Surface& to) {
     check_interrupt();
+    if (!room_) room_.reset(new double[kernels::room_for(size_)]);  // the kernel sets it
+    if (to.gradient.size() != size_) to = Surface(size_);
     const KernelCall call(problem_, candidate_);
     const auto run = [&](const auto& kernel, const auto& points) {
       return kernel.derivatives(points, call.view(), to.gradient.data(), to.curvature[0],
-                                room_.data());
+                                room_.get());
     };
-    const double value = with_kernel(problem_, run);
+    to.value = with_kernel(problem_, run);
     for (std::size_t j = 0; j < size_ * size_; ++j) to.curvature[0][j] = -to.curvature[0][j];
-    to.value = value;
-    to.volume = 0.0;
-    add_prior(problem_, candidate_, to);
-    return value;
   }
 
   // One over the square of a large change in the parameter.
@@ -272,12 +264,14 @@ class Climber {
   bool try_move(const Vector& move) {
     Vector before = candidate_.theta;
     for (std::size_t j = 0; j < size_; ++j) candidate_.theta[j] += move[j];
-    const double value = evaluate(trial_);
+    evaluate(trial_likelihood_);
+    trial_ = trial_likelihood_;
+    add_prior(problem_, candidate_, trial_);
     if (!(trial_.value > here_.value)) {
       candidate_.theta = std::move(before);
       return false;
     }
-    log_likelihood_ = value;
+    std::swap(likelihood_, trial_likelihood_);
     std::swap(here_, trial_);
     return true;
   }
@@ -285,9 +279,9 @@ class Climber {
   const Problem& problem_;
   Candidate& candidate_;
   std::size_t size_;
-  Vector room_;
-  Surface here_, trial_;
-  double log_likelihood_ = 0.0;
+  std::unique_ptr<double[]> room_;
+  Surface likelihood_, trial_likelihood_;
+  Surface here_, trial_;  // with the prior
 };
 
 }  // namespace
@@ -362,10 +356,10 @@ double log_prior(const Problem& problem, const Candidate& candidate) {
   return surface.value;
 }
 
-Laplace climb(const Problem& problem, Candidate& candidate) {
-  Climber climber(problem, candidate);
+Laplace climb(const Problem& problem, Candidate& candidate, Surface known) {
+  Climber climber(problem, candidate, std::move(known));
   climber.run();
-  return climber.approximation();
+  return std::move(climber).approximation();
 }
 
 }  // namespace empbayes::fitting

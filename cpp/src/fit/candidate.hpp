@@ -42,17 +42,28 @@ double log_likelihood(const Problem& problem, const Candidate& candidate,
                       double* density = nullptr);
 double log_prior(const Problem& problem, const Candidate& candidate);
 
+// A function of theta with its derivatives; the curvature is minus the Hessian.
+struct Surface {
+  explicit Surface(std::size_t size = 0) : gradient(size), curvature(size) {}
+  double value = 0.0;
+  double volume = 0.0;  // a part of the value
+  Vector gradient;
+  Square curvature;
+};
+
 // The normal approximation to the posterior of theta.
 struct Laplace {
   double log_likelihood = 0.0;
   double log_evidence = 0.0;  // with the chance of this kind of candidate
   Vector mean;
   Square covariance;
-  Vector precision;              // of each parameter if the others were known
-  double level_precision = 0.0;  // of a shift of every component at once
+  Vector precision;                // of each parameter if the others were known
+  double level_precision = 0.0;    // of a shift of every component at once
+  Surface likelihood = Surface();  // at the mode
 };
 
-// Moves theta uphill to a mode of its posterior, by Newton's method.
-Laplace climb(const Problem& problem, Candidate& candidate);
+// Moves theta uphill to a mode of its posterior, by Newton's method. Where only the prior has
+// changed since the last climb, that climb's `likelihood` saves a pass over the points.
+Laplace climb(const Problem& problem, Candidate& candidate, Surface known = Surface());
 
 }  // namespace empbayes::fitting

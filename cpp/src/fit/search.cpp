@@ -27,7 +27,7 @@ double zero_share(const Candidate& candidate) {
 Fitted fit(const Problem& problem, Candidate candidate) {
   Laplace laplace = climb(problem, candidate);
   for (int round = 1; average_trends(problem, candidate, laplace) > kSettled; ++round) {
-    laplace = climb(problem, candidate);
+    laplace = climb(problem, candidate, std::move(laplace.likelihood));
     if (round == kMostRounds) break;  // the stand-ins have the last word
   }
   const bool biased = candidate.first[kPredictors] > candidate.first[kBias] &&

@@ -18,6 +18,12 @@ enum Predictor : unsigned char { kMean, kLogScale, kZeroOdds, kBias, kPredictors
 inline constexpr std::size_t kMostComponents = 16;
 inline constexpr std::size_t kMostColumns = 44;  // of all four predictors
 inline constexpr std::size_t kWidestLanes = 8;
+inline constexpr std::size_t kBatch = 4;  // vectors of points whose derivatives are summed together
+
+// How many values the derivatives in this many parameters need to work in.
+constexpr std::size_t room_for(std::size_t parameters) {
+  return kWidestLanes * (parameters + 1) * (parameters + kBatch * (kPredictors + 2));
+}
 
 // Every array is padded to whole vectors with points of weight 0.
 struct FitPoints {
@@ -44,7 +50,7 @@ struct FitCandidate {
 struct LikelihoodKernels {
   // Densities leave out the factor 1 / sqrt(2 pi). `density` may be null.
   double (*value)(const FitPoints& points, const FitCandidate& candidate, double* density);
-  // With p parameters, `hessian` is p by p and `room` holds kWidestLanes * p * (p + 3) / 2 values.
+  // With p parameters, `hessian` is p by p and `room` holds room_for(p) values.
   double (*derivatives)(const FitPoints& points, const FitCandidate& candidate, double* gradient,
                         double* hessian, double* room);
 };

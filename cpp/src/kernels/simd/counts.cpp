@@ -11,8 +11,8 @@ constexpr double kLeastLogDensity = -450.0;  // as for a normal at kFarthest
 template <class Family, bool kDerivatives>
 struct CountTerms : MixtureTerms {
   [[gnu::always_inline]] CountTerms(const CountPoints& points, const FitCandidate& candidate,
-                                    const Components& parts, std::size_t at)
-      : MixtureTerms(candidate, at) {
+                                    const Components& parts, const Trends& trends, std::size_t at)
+      : MixtureTerms(trends) {
     const Vec unit(points.unit), events = load(points.events + at),
                                  trials = load(points.trials + at);
     const Vec mean = fma(unit, linear[kMean], load(points.offset + at)), scale = unit * s;

@@ -7,8 +7,8 @@ namespace {
 
 struct NormalTerms : MixtureTerms {
   [[gnu::always_inline]] NormalTerms(const FitPoints& points, const FitCandidate& candidate,
-                                     const Components& parts, std::size_t at)
-      : MixtureTerms(candidate, at) {
+                                     const Components& parts, const Trends& trends, std::size_t at)
+      : MixtureTerms(trends) {
     const Vec residual = load(points.y + at) - linear[kMean];
     const Vec noise = fma(Vec(candidate.kappa * candidate.kappa), load(points.noise + at),
                           load(points.blur + at));

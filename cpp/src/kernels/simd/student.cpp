@@ -45,8 +45,8 @@ struct Hermite {
 template <bool kChance, bool kWithDerivatives>
 struct ErrorTerms : MixtureTerms {
   [[gnu::always_inline]] ErrorTerms(const ErrorPoints& points, const FitCandidate& candidate,
-                                    const Components& parts, std::size_t at)
-      : MixtureTerms(candidate, at), lower(points.lower), upper(points.upper) {
+                                    const Components& parts, const Trends& trends, std::size_t at)
+      : MixtureTerms(trends), lower(points.lower), upper(points.upper) {
     const Vec df = points.df == nullptr ? Vec(kNormalDf) : load(points.df + at);
     const Vec narrowing =  // the t's squared scale over its variance, as in noise.hpp
         points.df == nullptr ? Vec(1.0) : xsimd::max(Vec(1.0) - Vec(2.0) / df, Vec(1 / 3.0));
