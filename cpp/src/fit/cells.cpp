@@ -24,14 +24,15 @@ constexpr double kSlightIndex = 0.05;  // its mean square, over the noise
 
 // The floor of `value`, held within `bits` bits about 0.
 std::uint64_t field(double value, unsigned bits) {
-  const double half = std::uint64_t{1} << (bits - 1);
-  return static_cast<std::int64_t>(std::min(std::max(0.0, value + half), 2 * half - 1));
+  const double half = 1U << (bits - 1);
+  return static_cast<std::int32_t>(held(value + half, 0.0, 2 * half - 1));
 }
 
 // A float's exponent and leading bits are a piecewise linear logarithm.
 std::uint64_t distance_field(double grains) {
   const auto bits = std::bit_cast<std::uint64_t>(1 + std::abs(grains) / kEvenReach);
-  return ((bits >> (52 - kBitsPerOctave)) & 0x1fff) << 1U | (grains < 0 ? 1 : 0);
+  return ((bits >> (52 - kBitsPerOctave)) & 0x1fff) << 1U |
+         std::bit_cast<std::uint64_t>(grains + 0.0) >> 63U;
 }
 
 // Mixed cells only part the rows that are likelier to be zero from the rest.
@@ -131,6 +132,56 @@ void share_zero_index(std::span<Point> points, const Grid& grid) {
   for (Point& point : points) point.zero_index = sums[bin(point)] / totals[bin(point)];
 }
 
+// Where each row of a block falls.
+struct Placement {
+  Placement(const Grid& grid, const PointBlock& rows) : size(rows.size) {
+    BlockColumn residual, spread;
+    for (std::size_t i = 0; i < size; ++i) {
+      residual[i] = rows.y[i] - grid.mean.at(rows.place[i]);
+      spread[i] = variance_near(grid, rows.place[i]);
+    }
+    // Outside the axis only the noise still changes.
+    const double per_beyond = grid.log_se_width > 0 ? 0.0 : 4.0;
+    for (std::size_t i = 0; i < size; ++i) {
+      const double held_x = held(rows.x[i], grid.axis.low, grid.axis.high) - grid.x_origin;
+      const double beyond = (rows.x[i] - grid.x_origin - held_x) * per_beyond;
+      key[i] = column[i] = field(held_x / grid.x_width + beyond, 12);
+    }
+    for (std::size_t i = 0; i < size; ++i) {
+      const double noise = rows.se[i] * rows.se[i];
+      key[i] = key[i] << 14U | distance_field(residual[i] / std::sqrt(noise + kFinest * spread[i]));
+      standardised[i] = residual[i] / std::sqrt(noise + spread[i]);
+      held_z[i] = held(rows.null_z[i], -100.0, 100.0);
+    }
+    if (grid.zeros) {
+      add_field(4, [&](auto i) { return held(rows.null_z[i] / kZWidth, -kNearZero, kNearZero); });
+    }
+    if (grid.log_se_width > 0) {
+      add_field(12,
+                [&](auto i) { return (rows.log_se[i] - grid.log_se_origin) / grid.log_se_width; });
+    }
+    if (grid.mean_index_width > 0) {
+      add_field(3, [&](auto i) { return rows.mean_index[i] / grid.mean_index_width; });
+    }
+    for (std::size_t i = 0; grid.indexed() && i < size; ++i) {
+      key[i] = key[i] << 2U | zero_index_field(grid, rows.zero_index[i]);
+    }
+    if (grid.t_errors) add_field(4, [&](auto i) { return rows.per_df[i] / kPerDfWidth - 8; });
+    if (grid.edge > 0) {
+      add_field(7,
+                [&](auto i) { return (std::abs(rows.null_z[i]) - grid.edge) / kEdgeWidth - 64; });
+    }
+  }
+
+  void add_field(unsigned bits, const auto& value_of) {
+    for (std::size_t i = 0; i < size; ++i) key[i] = key[i] << bits | field(value_of(i), bits);
+  }
+
+  std::size_t size;
+  std::uint64_t key[kBlockPoints], column[kBlockPoints];
+  BlockColumn standardised, held_z;
+};
+
 }  // namespace
 
 void Cell::merge(const Cell& other) {
@@ -184,64 +235,45 @@ Points Cells::points(const Grid& grid) const {
   return points;
 }
 
-CellCounter::CellCounter(const Grid& grid) : grid_(grid), slots_(grid.exact ? 0 : 4096) {}
+CellCounter::CellCounter(const Grid& grid) : grid_(grid), slots_(1) {}
 
-Cell& CellCounter::find(std::uint64_t key) {
-  std::vector<Cell>& cells = cells_.cells;
-  const auto slot_of = [&](std::uint64_t wanted) -> std::uint32_t& {
-    for (std::size_t at = (wanted * 0x9e3779b97f4a7c15U) >> 36U;; ++at) {
-      std::uint32_t& slot = slots_[at & (slots_.size() - 1)];
-      if (slot == 0 || cells[slot - 1].key == wanted) return slot;
-    }
-  };
-  if (const std::uint32_t slot = slot_of(key); slot != 0) return cells[slot - 1];
-  if (4 * cells.size() > slots_.size()) {
-    slots_.assign(4 * slots_.size(), 0);
-    for (std::size_t i = 0; i < cells.size(); ++i) slot_of(cells[i].key) = i + 1;
+inline std::uint32_t& CellCounter::slot_of(std::uint64_t key) {
+  for (std::size_t at = ((key ^ key >> 15U) * 0x9e3779b97f4a7c15U) >> 36U;; ++at) {
+    std::uint32_t& slot = slots_[at & (slots_.size() - 1)];
+    if (slot == 0 || keys_[slot - 1] == key) return slot;
   }
-  slot_of(key) = cells.size() + 1;
-  cells.emplace_back().key = key;
-  return cells.back();
 }
 
-void CellCounter::add(std::span<const Point> rows, const double* se) {
-  if (grid_.exact) {
-    cells_.rows.insert(cells_.rows.end(), rows.begin(), rows.end());
-    return;
+Cell& CellCounter::open(std::uint64_t key) {
+  if (8 * (keys_.size() + 1) > slots_.size()) {
+    slots_.assign(std::max<std::size_t>(4 * slots_.size(), 4096), 0);
+    for (std::size_t i = 0; i < keys_.size(); ++i) slot_of(keys_[i]) = i + 1;
   }
-  for (const Point& row : rows) {
-    const Axis::Place place = grid_.axis.place(row.x);
-    const double residual = row.y - grid_.mean.at(place), spread = variance_near(grid_, place);
-    const double noise = *se * *se, x = row.x - grid_.x_origin;
-    const double held_x = std::clamp(row.x, grid_.axis.low, grid_.axis.high) - grid_.x_origin;
-    // Outside the axis only the noise still changes.
-    const double beyond = grid_.log_se_width > 0 ? 0.0 : (x - held_x) / 0.25;
-    const std::uint64_t column = field(held_x / grid_.x_width + beyond, 12);
-    std::uint64_t key = column;
-    key = key << 14U | distance_field(residual / std::sqrt(noise + kFinest * spread));
-    if (grid_.zeros)
-      key = key << 4U | field(std::clamp(row.null_z / kZWidth, -kNearZero, kNearZero), 4);
-    if (grid_.log_se_width > 0) {
-      key = key << 12U | field((row.log_se - grid_.log_se_origin) / grid_.log_se_width, 12);
-    }
-    if (grid_.mean_index_width > 0)
-      key = key << 3U | field(row.mean_index / grid_.mean_index_width, 3);
-    if (grid_.indexed()) {
-      key = key << 2U | zero_index_field(grid_, row.zero_index);
-    }
-    if (grid_.t_errors) key = key << 4U | field(row.per_df / kPerDfWidth - 8, 4);
-    if (grid_.edge > 0) {
-      key = key << 7U | field((std::abs(row.null_z) - grid_.edge) / kEdgeWidth - 64, 7);
-    }
-    Cell& cell = find(key);
-    const double standardised = residual / std::sqrt(noise + spread);
-    const double held_z = std::clamp(row.null_z, -100.0, 100.0);
-    if (cell.rows == 0) {
-      cell.column = column;
-      cell.first_e = standardised;
-      cell.first_z = held_z;
-    }
-    const double w = row.weight, e = standardised - cell.first_e, z = held_z - cell.first_z;
+  keys_.push_back(key);
+  slot_of(key) = keys_.size();
+  cells_.cells.emplace_back().key = key;
+  return cells_.cells.back();
+}
+
+void CellCounter::add(const PointBlock& rows) {
+  if (grid_.exact) return rows.append_to(cells_.rows);
+  const Placement placed(grid_, rows);
+  std::uint32_t slots[kBlockPoints];
+  for (std::size_t i = 0; i < rows.size; ++i) {
+    slots[i] = slot_of(placed.key[i]);
+    if (slots[i] != 0) continue;
+    Cell& cell = open(placed.key[i]);
+    cell.column = placed.column[i];
+    cell.first_e = placed.standardised[i];
+    cell.first_z = placed.held_z[i];
+    slots[i] = keys_.size();
+  }
+  const double x_origin = grid_.x_origin;
+  for (std::size_t i = 0; i < rows.size; ++i) {
+    Cell& cell = cells_.cells[slots[i] - 1];
+    const double w = rows.weight[i], x = rows.x[i] - x_origin, log_se = rows.log_se[i];
+    const double e = placed.standardised[i] - cell.first_e, z = placed.held_z[i] - cell.first_z;
+    const double per_df = rows.per_df[i];
     cell.rows += 1;
     cell.weight += w;
     cell.e += w * e;
@@ -252,18 +284,20 @@ void CellCounter::add(std::span<const Point> rows, const double* se) {
     cell.ez += w * e * z;
     cell.x += w * x;
     cell.ex += w * e * x;
-    cell.log_se += w * row.log_se;
-    cell.mean_index += w * row.mean_index;
-    cell.zero_index += w * row.zero_index;
-    cell.per_df += w * row.per_df;
-    if (grid_.indexed()) {
-      const double u = std::clamp(row.y / *se, -100.0, 100.0);
-      cell.e_index += w * e * row.mean_index;
-      cell.null_factor += w * row.null_factor;
-      cell.uu += w * u * u;
-      cell.gap_squares += w * (held_z - u) * (held_z - u);
-    }
-    ++se;
+    cell.log_se += w * log_se;
+    cell.per_df += w * per_df;
+  }
+  for (std::size_t i = 0; rows.has_indexes && i < rows.size; ++i) {
+    Cell& cell = cells_.cells[slots[i] - 1];
+    const double w = rows.weight[i], e = placed.standardised[i] - cell.first_e;
+    cell.mean_index += w * rows.mean_index[i];
+    cell.zero_index += w * rows.zero_index[i];
+    if (!grid_.indexed()) continue;
+    const double u = held(rows.y[i] / rows.se[i], -100.0, 100.0), gap = placed.held_z[i] - u;
+    cell.e_index += w * e * rows.mean_index[i];
+    cell.null_factor += w * rows.null_factor[i];
+    cell.uu += w * u * u;
+    cell.gap_squares += w * gap * gap;
   }
 }
 

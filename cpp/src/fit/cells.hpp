@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "fit/curve.hpp"
-#include "fit/points.hpp"
+#include "fit/point_block.hpp"
 
 namespace empbayes::fitting {
 
@@ -57,14 +57,16 @@ struct Cells {
 class CellCounter {
  public:
   explicit CellCounter(const Grid& grid);
-  void add(std::span<const Point> rows, const double* se);
+  void add(const PointBlock& rows);
   Cells finish();
 
  private:
-  Cell& find(std::uint64_t key);
+  std::uint32_t& slot_of(std::uint64_t key);
+  Cell& open(std::uint64_t key);
 
   const Grid& grid_;
   Cells cells_;
+  std::vector<std::uint64_t> keys_;   // the cells', close together
   std::vector<std::uint32_t> slots_;  // one more than a cell's position, or 0
 };
 

@@ -24,10 +24,13 @@ struct Axis {
   double at_node(std::size_t node) const { return low + (high - low) * node / (2.0 * pieces); }
 
   Place place(double x) const {
-    const double along = high > low ? std::clamp((x - low) / (high - low), 0.0, 1.0) * pieces : 0.0;
-    const std::size_t piece = std::min(static_cast<std::size_t>(along), pieces - 1);
+    const auto count = static_cast<int>(pieces);  // conversions of signed numbers are quicker
+    const double share = std::min(std::max(0.0, (x - low) / (high - low)), 1.0);
+    const double along = high > low ? share * count : 0.0;
+    const int piece = std::min(static_cast<int>(along), count - 1);
     const double t = along - piece;
-    return {2 * piece, {(2 * t - 1) * (t - 1), 4 * t * (1 - t), t * (2 * t - 1)}};
+    return {static_cast<std::size_t>(2 * piece),
+            {(2 * t - 1) * (t - 1), 4 * t * (1 - t), t * (2 * t - 1)}};
   }
 };
 

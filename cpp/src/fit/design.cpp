@@ -1,7 +1,7 @@
 #include "fit/design.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <numeric>
 
 #include "kernels/products.hpp"
 
@@ -69,7 +69,8 @@ CovariateBlock::CovariateBlock(const Design& design, std::size_t most_rows)
       length_(design.empty() ? 0 : padded(most_rows)),
       columns_(design.width() * length_),
       precision_(length_),
-      room_(2 * length_) {}
+      room_(2 * length_),
+      places_(length_) {}
 
 void CovariateBlock::load(const double* covariates, std::size_t stride, std::size_t rows) {
   covariates_ = covariates;
@@ -114,23 +115,30 @@ void CovariateBlock::predict(const Effects& effects, double* index, double* vari
   }
 }
 
-void CovariateBlock::add_to(Products& products) {
+void CovariateBlock::add(const WorkingRows& rows, Products& products) {
   const std::size_t width = design_.width(), count = design_.categories.size();
   if (products.upper.empty()) {
     products.upper.resize(width * width);
     products.levels.assign(count, KeyedSums(width));
     products.pairs.resize(count * (count - 1) / 2);
   }
-  products.rows += std::exchange(weight_, 0.0);
-  products.noise += std::exchange(noise_, 0.0);
+  for (std::size_t j = 0; j < kControls; ++j) std::copy_n(rows.controls[j], rows_, column(j));
+  for (std::size_t j = 0; j < kResponses; ++j) {
+    std::copy_n(rows.responses[j], rows_, column(width - kResponses + j));
+  }
+  for (std::size_t i = 0; i < rows_; ++i) precision_[i] = rows.weight[i] / rows.variance[i];
+  products.rows += std::accumulate(rows.weight, rows.weight + rows_, 0.0);
+  products.noise += dot({precision_.data(), rows_}, {rows.noise, rows_});
   std::fill(precision_.data() + rows_, precision_.data() + padded(rows_), 0.0);
   kernels::product_kernels().add(columns_.data(), width, length_, padded(rows_), precision_.data(),
                                  room_.data(), products.upper.data());
   auto pairs = products.pairs.begin();
   for (std::size_t k = 0; k < count; ++k) {
     KeyedSums& levels = products.levels[k];
+    // A loop of their own lets the searches overlap.
+    for (std::size_t i = 0; i < rows_; ++i) places_[i] = levels.place(code(k, i));
     for (std::size_t i = 0; i < rows_; ++i) {
-      double* to = levels[levels.place(code(k, i))];
+      double* to = levels[places_[i]];
       for (std::size_t j = 0; j < width; ++j) to[j] += precision_[i] * column(j)[i];
     }
     for (std::size_t other = k + 1; other < count; ++other, ++pairs) {

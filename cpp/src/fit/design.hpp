@@ -80,13 +80,13 @@ struct Products {
 // A key of Products::pairs holds the first category's code above the second's.
 inline constexpr unsigned kCodeBits = 32;
 
-// A row on the scale where its likelihood is nearly normal.
-struct WorkingRow {
-  double controls[kControls];
-  double responses[kResponses];  // the estimate is less the trend, but not less the index
-  double weight;                 // how many rows it counts as
-  double variance;               // of the estimate, about the trend and the index
-  double noise;                  // the part of that which is not theta's
+// Columns of rows on the scale where their likelihood is nearly normal.
+struct WorkingRows {
+  const double* controls[kControls];
+  const double* responses[kResponses];  // the estimate is less the trend, but not less the index
+  const double* weight;                 // how many rows each counts as
+  const double* variance;               // of the estimate, about the trend and the index
+  const double* noise;                  // the part of that which is not theta's
 };
 
 // The covariates of a few rows at a time, by column.
@@ -98,9 +98,7 @@ class CovariateBlock {
   void load(const double* covariates, std::size_t stride, std::size_t rows);
   // Writes each row's index and, unless that is null, the variance of its error.
   void predict(const Effects& effects, double* index, double* variance = nullptr) const;
-  void set(std::size_t i, const WorkingRow& row);
-  // Once every row is set.
-  void add_to(Products& products);
+  void add(const WorkingRows& rows, Products& products);
 
  private:
   double* column(std::size_t j) { return columns_.data() + j * length_; }
@@ -113,17 +111,7 @@ class CovariateBlock {
   std::size_t length_, rows_ = 0, stride_ = 0;
   const double* covariates_ = nullptr;
   Vector columns_, precision_, room_;
-  double weight_ = 0.0, noise_ = 0.0;
+  std::vector<std::size_t> places_;
 };
-
-inline void CovariateBlock::set(std::size_t i, const WorkingRow& row) {
-  for (std::size_t j = 0; j < kControls; ++j) column(j)[i] = row.controls[j];
-  for (std::size_t j = 0; j < kResponses; ++j) {
-    column(design_.width() - kResponses + j)[i] = row.responses[j];
-  }
-  precision_[i] = row.weight / row.variance;
-  weight_ += row.weight;
-  noise_ += precision_[i] * row.noise;
-}
 
 }  // namespace empbayes::fitting

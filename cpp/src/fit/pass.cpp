@@ -1,6 +1,7 @@
 #include "fit/pass.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 
 #include "empbayes/limits.hpp"
@@ -10,7 +11,6 @@
 namespace empbayes::fitting {
 namespace {
 
-constexpr std::size_t kBlock = 256;
 constexpr std::size_t kTaskRows = std::size_t{1} << 16U;
 constexpr std::size_t kTasksAtOnce = 16;
 constexpr std::size_t kRowsPerLevel = 14;
@@ -18,7 +18,7 @@ constexpr std::size_t kWideDesign = 300;  // its sums are too large to keep one 
 constexpr double kOutlying = 4.0;         // a residual of this many sd has about half its weight
 
 // Rises from -1 at a z-score of 0 to 0 far from it.
-double distance_of(const Point& point) { return -1 / (1 + point.null_z * point.null_z / 4); }
+double distance_of(double null_z) { return -1 / (1 + null_z * null_z / 4); }
 
 // A row's weight in the regression, from its squared standardised residual. An outlier has no pull,
 // but counts as a residual of 3.5 sd, so that a level of two such rows is seen.
@@ -38,214 +38,237 @@ double excess_spread(double square, double sd) {
 class Reader {
  public:
   Reader(const Pass& pass, std::size_t rows)
-      : covariates(pass.design, std::min(rows, kBlock)),
+      : points(std::min(rows, kBlockPoints)),
+        covariates(pass.design, std::min(rows, kBlockPoints)),
         pass_(pass),
         moderator_(pass.variances.prior()) {}
 
-  std::span<const Point> read(const Sample& rows) {
-    if (pass_.likelihood != Likelihood::kNormal) return read_counts(rows);
-    const std::size_t size = rows.size();
-    double log_input[kBlock], log_noise[kBlock], per_df[kBlock];
-    std::ranges::copy(rows.se, se);
-    for (std::size_t i = 0; i < rows.df.size(); ++i) {
-      const ScaledT error = moderator_(se[i], rows.df[i]);
-      se[i] = std::clamp(error.sd(), kSmallestSe, kLargestValue);
-      per_df[i] = 1 / error.df;
-    }
-    if (pass_.link.active()) apply_link(rows, log_input);
-    kernels::row_kernels().log_se(pass_.link.active() ? log_input : se, size, log_input);
-    const bool same = !pass_.link.active();
-    if (!same) kernels::row_kernels().log_se(se, size, log_noise);
+  void read(const Sample& rows) {
+    const std::size_t size = points.size = rows.size();
     for (std::size_t i = 0; i < size; ++i) {
-      const double y = rows.estimate[i];
-      const double* own = rows.covariates.data() + i * rows.columns;
-      points_[i] = {pass_.weight_factor * (rows.weight.empty() ? 1.0 : rows.weight[i]),
-                    y,
-                    same ? log_input[i] : log_noise[i],
-                    0.0,
-                    (y - (rows.zero.empty() ? 0.0 : rows.zero[i])) / se[i],
-                    pass_.input == kLogSe ? log_input[i] : own[pass_.input],
-                    0.0,
-                    0.0};
-      if (!rows.df.empty()) points_[i].per_df = per_df[i];
-      if (pass_.link.active()) points_[i].null_z = y / rows.se[i] * pass_.link.ratio_to_zero(y);
+      points.weight[i] = pass_.weight_factor * (rows.weight.empty() ? 1.0 : rows.weight[i]);
     }
-    return without_covariates(rows);
+    counted() ? read_counts(rows) : read_estimates(rows);
+    for (std::size_t i = 0; pass_.input != kLogSe && i < size; ++i) {
+      points.x[i] = rows.covariates[i * rows.columns + pass_.input];
+    }
+    const Axis axis = pass_.grid.axis;
+    for (std::size_t i = 0; pass_.kind != Pass::Kind::kSurvey && i < size; ++i) {
+      points.place[i] = axis.place(points.x[i]);
+    }
+    points.has_indexes = !pass_.mean_effects.empty();
+    if (points.has_indexes || pass_.kind == Pass::Kind::kProducts) {
+      covariates.load(rows.covariates.data(), rows.columns, size);
+    }
+    if (points.has_indexes) remove_covariates();
   }
 
-  // A row that was read, about the grid's mean.
-  Working working(std::size_t i, const Axis::Place& place) const {
-    const double mean = pass_.grid.mean.at(place),
-                 spread = std::max(pass_.grid.variance.at(place), 0.0);
-    if (pass_.likelihood == Likelihood::kNormal)
-      return Working::of(points_[i].y - mean, se[i] * se[i], spread);
-    const Point::Count& count = points_[i].count;
-    return Expected(pass_.likelihood, count.events, count.trials, mean + count.offset)
-        .working(spread);
+  // Sets `residual` and the columns after it, about the grid's mean.
+  void find_residuals() {
+    BlockColumn mean, spread;
+    for (std::size_t i = 0; i < points.size; ++i) {
+      mean[i] = pass_.grid.mean.at(points.place[i]);
+      spread[i] = std::max(pass_.grid.variance.at(points.place[i]), 0.0);
+    }
+    const auto set = [&](const auto& working) {
+      for (std::size_t i = 0; i < points.size; ++i) {
+        const Working own = working(i);
+        residual[i] = own.residual;
+        variance[i] = own.variance;
+        noise[i] = own.noise;
+        squared_distance[i] = own.squared_distance;
+      }
+    };
+    if (counted()) {
+      set([&](std::size_t i) {
+        return Expected(pass_.likelihood, points.events[i], points.trials[i],
+                        mean[i] + points.offset[i])
+            .working(spread[i]);
+      });
+    } else {
+      set([&](std::size_t i) {
+        return Working::of(points.y[i] - mean[i], points.se[i] * points.se[i], spread[i]);
+      });
+    }
   }
 
-  double se[kBlock];          // of the noise
-  double error[kBlock] = {};  // the variance of the mean index
+  PointBlock points;
+  BlockColumn residual, variance, noise, squared_distance;  // as in Working
+  BlockColumn error = {};                                   // the variance of the mean index
   CovariateBlock covariates;
 
  private:
-  std::span<const Point> read_counts(const Sample& rows) {
+  bool counted() const { return pass_.likelihood != Likelihood::kNormal; }
+
+  void read_estimates(const Sample& rows) {
+    const std::size_t size = rows.size();
+    std::ranges::copy(rows.estimate, points.y);
+    std::ranges::copy(rows.se, points.se);
+    std::fill_n(points.offset, size, 0.0);
+    for (std::size_t i = 0; i < rows.df.size(); ++i) {
+      const ScaledT own = moderator_(points.se[i], rows.df[i]);
+      points.se[i] = std::clamp(own.sd(), kSmallestSe, kLargestValue);
+      points.per_df[i] = 1 / own.df;
+    }
+    if (pass_.link.active()) return apply_link(rows);
+    kernels::row_kernels().log_se(points.se, size, points.log_se);
+    std::copy_n(points.log_se, size, points.x);
+    for (std::size_t i = 0; i < size; ++i) {
+      points.null_z[i] = (points.y[i] - (rows.zero.empty() ? 0.0 : rows.zero[i])) / points.se[i];
+    }
+  }
+
+  void apply_link(const Sample& rows) {
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      const double y = rows.estimate[i];
+      const SeLink::Errors errors = pass_.link.apply(y, rows.se[i]);
+      points.x[i] = errors.at_centre;
+      points.se[i] = errors.effective;
+      points.null_z[i] = y / rows.se[i] * pass_.link.ratio_to_zero(y);
+    }
+    kernels::row_kernels().log_se(points.x, rows.size(), points.x);
+    kernels::row_kernels().log_se(points.se, rows.size(), points.log_se);
+  }
+
+  void read_counts(const Sample& rows) {
     const Likelihood likelihood = pass_.likelihood;
     for (std::size_t i = 0; i < rows.size(); ++i) {
       const CountRow row =
           count_row(likelihood, &rows.counts[i * counts_in_a_row(likelihood)], pass_.pool);
-      se[i] = moments_se(likelihood, row);
-      points_[i] = {};
-      points_[i].weight = pass_.weight_factor * (rows.weight.empty() ? 1.0 : rows.weight[i]);
-      points_[i].count = {row.events, row.trials, row.offset, row.offset};
+      points.x[i] = moments_se(likelihood, row);
+      points.y[i] = 0.0;
+      points.events[i] = row.events;
+      points.trials[i] = row.trials;
+      points.offset[i] = points.null_offset[i] = row.offset;
+      if (rows.columns > 0) points.null_z[i] = null_z_of(likelihood, points.count(i));
     }
-    kernels::row_kernels().log_se(se, rows.size(), se);
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      Point& point = points_[i];
-      point.x = pass_.input == kLogSe ? se[i] : rows.covariates[i * rows.columns + pass_.input];
-      if (rows.columns > 0) point.null_z = null_z_of(likelihood, point.count);
-    }
-    return without_covariates(rows);
+    kernels::row_kernels().log_se(points.x, rows.size(), points.x);
   }
 
-  std::span<const Point> without_covariates(const Sample& rows) {
-    const bool fitted = !pass_.mean_effects.empty();
-    if (fitted || pass_.kind == Pass::Kind::kProducts) {
-      covariates.load(rows.covariates.data(), rows.columns, rows.size());
-    }
-    if (fitted) remove_covariates(rows.size());
-    return {points_, rows.size()};
-  }
-
-  void apply_link(const Sample& rows, double* at_centre) {
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      const SeLink::Errors errors = pass_.link.apply(rows.estimate[i], rows.se[i]);
-      at_centre[i] = errors.at_centre;
-      se[i] = errors.effective;
-    }
-  }
-
-  void remove_covariates(std::size_t size) {
-    double index[kBlock];
+  void remove_covariates() {
     const bool for_cells = pass_.kind == Pass::Kind::kCells;
     const bool with_error = for_cells || !pass_.design.categories.empty();
-    covariates.predict(pass_.mean_effects, index, with_error ? error : nullptr);
-    for (std::size_t i = 0; i < size; ++i) {
-      points_[i].mean_index = index[i];
-      points_[i].y -= index[i];
-      points_[i].count.offset += index[i];
+    covariates.predict(pass_.mean_effects, points.mean_index, with_error ? error : nullptr);
+    for (std::size_t i = 0; i < points.size; ++i) {
+      points.y[i] -= points.mean_index[i];
+      points.offset[i] += points.mean_index[i];
     }
-    if (for_cells) leave_out(size);
-    if (!pass_.scale_effects.empty()) remove_scale(size);
+    if (for_cells) leave_out();
+    if (!pass_.scale_effects.empty()) remove_scale();
   }
 
   // Each row as a fit without it would see it, so that the indexes cannot predict it by echoing it.
   // Its residual from that fit has 1 / left times its own variance: it is drawn in to match, and
   // counts as `left` of a row. With full trust, left is 1 less its leverage.
-  void leave_out(std::size_t size) {
-    const Effects &mean = pass_.mean_effects, &zero = pass_.zero_effects;
-    double zero_index[kBlock], zero_error[kBlock];
-    if (!zero.empty()) covariates.predict(zero, zero_index, zero_error);
-    const double per_mean = 1 / mean.dispersion, per_zero = 1 / zero.dispersion;
-    const double per_sd = 1 / pass_.zero_index_sd;
-    for (std::size_t i = 0; i < size; ++i) {
-      Point& point = points_[i];
-      const Axis::Place place = pass_.grid.axis.place(point.x);
-      const Working own = working(i, place);
-      const double trust = trust_of(own.squared_distance), weight = point.weight / own.variance;
+  void leave_out() {
+    const Effects& zero = pass_.zero_effects;
+    const double per_mean = 1 / pass_.mean_effects.dispersion, per_zero = 1 / zero.dispersion;
+    find_residuals();
+    BlockColumn trusted;  // a row's precision, times its trust
+    for (std::size_t i = 0; i < points.size; ++i) {
+      const double trust = trust_of(squared_distance[i]), weight = points.weight[i] / variance[i];
       const double full = weight * error[i] * per_mean, pull = held_leverage(trust * full);
-      const double left_out = own.residual / (1 - pull);
+      const double left_out = residual[i] / (1 - pull);
       const double left = 1 - held_leverage(full / (1 - pull + full)), root = std::sqrt(left);
-      const double restored = left_out * root - own.residual;
-      point.mean_index += own.residual - left_out;
-      point.y += restored;
-      point.count.offset -= restored;
-      point.null_factor = 1 / root;  // its z is not drawn in
-      point.weight *= left;
-      if (zero.empty()) continue;
-      const double leverage = held_leverage(trust * weight * zero_error[i] * per_zero);
-      const double distance = distance_of(point) - zero.intercept;
-      point.zero_index = (zero_index[i] - leverage * distance) / (1 - leverage) * per_sd;
+      const double restored = left_out * root - residual[i];
+      points.mean_index[i] += residual[i] - left_out;
+      points.y[i] += restored;
+      points.offset[i] -= restored;
+      points.null_factor[i] = 1 / root;  // its z is not drawn in
+      points.weight[i] *= left;
+      trusted[i] = trust * weight;
+    }
+    if (zero.empty()) return;
+    BlockColumn index, zero_error;
+    covariates.predict(zero, index, zero_error);
+    const double per_sd = 1 / pass_.zero_index_sd, intercept = zero.intercept;
+    for (std::size_t i = 0; i < points.size; ++i) {
+      const double leverage = held_leverage(trusted[i] * zero_error[i] * per_zero);
+      const double distance = distance_of(points.null_z[i]) - intercept;
+      points.zero_index[i] = (index[i] - leverage * distance) / (1 - leverage) * per_sd;
     }
   }
 
   // Each residual is drawn in or out to the variance that it would have in a usual level.
-  void remove_scale(std::size_t size) {
+  void remove_scale() {
     const Effects& scale = pass_.scale_effects;
-    double index[kBlock], scale_error[kBlock];
+    BlockColumn index, scale_error;
     covariates.predict(scale, index, scale_error);
-    for (std::size_t i = 0; i < size; ++i) {
-      Point& point = points_[i];
-      const Working own = working(i, pass_.grid.axis.place(point.x));
-      const double spread = own.variance - own.noise, sd = std::sqrt(own.variance);
+    find_residuals();
+    for (std::size_t i = 0; i < points.size; ++i) {
+      const double spread = variance[i] - noise[i], sd = std::sqrt(variance[i]);
       const double leverage =
-          std::min(point.weight / own.variance * scale_error[i] / scale.dispersion, 0.5);
-      const double pull = leverage * (excess_spread(own.squared_distance, sd) - scale.intercept);
+          std::min(points.weight[i] / variance[i] * scale_error[i] / scale.dispersion, 0.5);
+      const double pull = leverage * (excess_spread(squared_distance[i], sd) - scale.intercept);
       const double left_out =
           std::clamp((index[i] - pull / scale.unit) / (1 - leverage), -3.0, 3.0);
-      const double factor = sd / std::sqrt(own.noise + spread * std::exp(left_out));
-      point.y += own.residual * (factor - 1);
-      point.null_factor /= factor;
+      const double factor = sd / std::sqrt(noise[i] + spread * std::exp(left_out));
+      points.y[i] += residual[i] * (factor - 1);
+      points.null_factor[i] /= factor;
     }
   }
 
   const Pass& pass_;
   Moderator moderator_;
-  Point points_[kBlock];
 };
 
-void add_to_survey(const Pass& pass, const Sample& rows, std::span<const Point> points,
-                   Survey& to) {
-  for (std::size_t i = 0; i < points.size(); ++i) {
-    const Point& point = points[i];
-    to.weight += point.weight;
-    to.squared_weight += point.weight * point.weight;
-    to.highest.merge({point.y, point.weight});
-    to.negated_lowest.merge({-point.y, point.weight});
-    to.same_noise &= point.x == point.log_se;
-    to.low_x = std::min(to.low_x, point.x);
-    to.high_x = std::max(to.high_x, point.x);
-    if (std::tie(point.log_se, point.y) < std::tie(to.least_log_se, to.best_y)) {
-      std::tie(to.least_log_se, to.best_y) = std::tie(point.log_se, point.y);
-    }
-    if (rows.columns == 0) continue;
-    to.covariates.add(rows.covariates.data() + i * rows.columns, rows.columns, point.weight);
+void add_to_survey(const Pass& pass, const Sample& rows, const PointBlock& points, Survey& to) {
+  for (std::size_t i = 0; i < points.size; ++i) {
+    const double weight = points.weight[i], x = points.x[i], y = points.y[i];
+    to.weight += weight;
+    to.squared_weight += weight * weight;
+    // Few rows pass these tests.
+    if (y >= to.highest.value) to.highest.merge({y, weight});
+    if (-y >= to.negated_lowest.value) to.negated_lowest.merge({-y, weight});
+    if (x != points.log_se[i]) to.same_noise = false;
+    if (x < to.low_x) to.low_x = x;
+    if (x > to.high_x) to.high_x = x;
+    if (points.log_se[i] > to.least_log_se) continue;
+    if (points.log_se[i] < to.least_log_se || y < to.best_y) to.best_y = y;
+    to.least_log_se = points.log_se[i];
+  }
+  for (std::size_t i = 0; rows.columns > 0 && i < points.size; ++i) {
+    to.covariates.add(rows.covariates.data() + i * rows.columns, rows.columns, points.weight[i]);
   }
   const std::size_t width = counts_in_a_row(pass.likelihood);
-  for (std::size_t i = 0; width > 0 && i < points.size(); ++i) {
-    to.counts.add(pass.likelihood, &rows.counts[i * width], points[i].weight);
+  for (std::size_t i = 0; width > 0 && i < points.size; ++i) {
+    to.counts.add(pass.likelihood, &rows.counts[i * width], points.weight[i]);
   }
-  to.rows += points.size();
+  to.rows += points.size;
   to.zero_at_zero &= rows.zero.empty();
 }
 
-void add_to_products(const Pass& pass, std::span<const Point> points, Reader& reader,
-                     Products& to) {
-  const bool with_spread =
-      pass.likelihood == Likelihood::kNormal && !pass.design.categories.empty();
-  const double per_dispersion = 1 / pass.mean_effects.dispersion;
-  for (std::size_t i = 0; i < points.size(); ++i) {
-    const Point& point = points[i];
-    const Axis::Place place = pass.grid.axis.place(point.x);
-    const auto [residual, variance, noise, squared_distance] = reader.working(i, place);
-    const double trust = trust_of(squared_distance);
-    double excess = 0.0;
-    if (with_spread) {
-      const double sd = std::sqrt(variance), per_variance = 1 / variance;
-      const double leverage = point.weight * reader.error[i] * per_variance * per_dispersion;
-      excess = excess_spread(squared_distance + held_leverage(leverage), sd);
-      to.spread_gain +=
-          point.weight * trust * (variance - noise) * per_variance * per_variance * sd;
-    }
-    WorkingRow row{{},
-                   {residual + point.mean_index, distance_of(point), excess},
-                   point.weight * trust,
-                   variance,
-                   noise};
-    for (std::size_t j = 0; j < kControls; ++j) row.controls[j] = pass.controls[j].at(place);
-    reader.covariates.set(i, row);
+void add_to_products(const Pass& pass, Reader& reader, Products& to) {
+  const PointBlock& points = reader.points;
+  const BlockColumn& variance = reader.variance;
+  reader.find_residuals();
+  BlockColumn weight, estimate, distance, excess = {}, gain;
+  for (std::size_t i = 0; i < points.size; ++i) {
+    weight[i] = points.weight[i] * trust_of(reader.squared_distance[i]);
+    estimate[i] = reader.residual[i] + points.mean_index[i];
+    distance[i] = distance_of(points.null_z[i]);
   }
-  reader.covariates.add_to(to);
+  if (pass.likelihood == Likelihood::kNormal && !pass.design.categories.empty()) {
+    const double per_dispersion = 1 / pass.mean_effects.dispersion;
+    for (std::size_t i = 0; i < points.size; ++i) {
+      const double sd = std::sqrt(variance[i]), per_variance = 1 / variance[i];
+      const double leverage = points.weight[i] * reader.error[i] * per_variance * per_dispersion;
+      excess[i] = excess_spread(reader.squared_distance[i] + held_leverage(leverage), sd);
+      gain[i] = weight[i] * (variance[i] - reader.noise[i]) * per_variance * per_variance * sd;
+    }
+    to.spread_gain = std::accumulate(gain, gain + points.size, to.spread_gain);
+  }
+  BlockColumn controls[kControls];
+  for (std::size_t j = 0; j < kControls; ++j) {
+    for (std::size_t i = 0; i < points.size; ++i)
+      controls[j][i] = pass.controls[j].at(points.place[i]);
+  }
+  reader.covariates.add({{controls[0], controls[1], controls[2]},
+                         {estimate, distance, excess},
+                         weight,
+                         variance,
+                         reader.noise},
+                        to);
 }
 
 Sums run_task(const Pass& pass, const Sample& rows) {
@@ -259,14 +282,19 @@ Sums run_task(const Pass& pass, const Sample& rows) {
   CountCellCounter count_counter(pass.likelihood, pass.grid,
                                  pass.input != kLogSe || has_two_arms(pass.likelihood));
   const bool counted = pass.likelihood != Likelihood::kNormal && !pass.grid.exact;
-  for (std::size_t first = 0; first < rows.size(); first += kBlock) {
+  Points counts;
+  for (std::size_t first = 0; first < rows.size(); first += kBlockPoints) {
     check_interrupt();
-    const Sample block = rows.part(first, std::min(first + kBlock, rows.size()));
-    const std::span<const Point> points = reader.read(block);
-    if (pass.kind == Pass::Kind::kSurvey) add_to_survey(pass, block, points, sums.survey);
-    if (pass.kind == Pass::Kind::kCells && counted) count_counter.add(points);
-    if (pass.kind == Pass::Kind::kCells && !counted) counter.add(points, reader.se);
-    if (pass.kind == Pass::Kind::kProducts) add_to_products(pass, points, reader, sums.products);
+    const Sample block = rows.part(first, std::min(first + kBlockPoints, rows.size()));
+    reader.read(block);
+    if (pass.kind == Pass::Kind::kSurvey) add_to_survey(pass, block, reader.points, sums.survey);
+    if (pass.kind == Pass::Kind::kCells && counted) {
+      counts.clear();
+      reader.points.append_to(counts);
+      count_counter.add(counts);
+    }
+    if (pass.kind == Pass::Kind::kCells && !counted) counter.add(reader.points);
+    if (pass.kind == Pass::Kind::kProducts) add_to_products(pass, reader, sums.products);
   }
   sums.cells = counter.finish();
   sums.count_cells = count_counter.finish();

@@ -18,7 +18,7 @@ enum Predictor : unsigned char { kMean, kLogScale, kZeroOdds, kBias, kPredictors
 inline constexpr std::size_t kMostComponents = 16;
 inline constexpr std::size_t kMostColumns = 44;  // of all four predictors
 inline constexpr std::size_t kWidestLanes = 8;
-inline constexpr std::size_t kBatch = 4;  // vectors of points whose derivatives are summed together
+inline constexpr std::size_t kBatch = 8;  // vectors of points whose derivatives are summed together
 
 // How many values the derivatives in this many parameters need to work in.
 constexpr std::size_t room_for(std::size_t parameters) {
