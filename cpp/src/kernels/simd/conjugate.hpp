@@ -93,9 +93,11 @@ struct FamilyFit {
   Vec base;
 
   FamilyFit(const RowLanes& row, const Family& family, const Update& update) {
-    const Vec z = (row.estimate - row.m) / select(row.s == Vec(0.0), Vec(1.0), row.s);
-    const Vec anchor =
-        xsimd::min(xsimd::max(z, Vec(family.location[0])), Vec(family.location[family.count - 1]));
+    Vec anchor(family.location[0]);
+    if (family.count > 1) {
+      const Vec z = (row.estimate - row.m) / select(row.s == Vec(0.0), Vec(1.0), row.s);
+      anchor = xsimd::min(xsimd::max(z, anchor), Vec(family.location[family.count - 1]));
+    }
     const Vec residual = row.residual(anchor);
     const Vec gain = row.s * update.precision;
     parabola = {anchor, gain * residual, Vec(0.5) * gain * row.s};

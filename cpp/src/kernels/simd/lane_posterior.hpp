@@ -35,8 +35,9 @@ class LanePosterior {
   Vec weight[kSmallFamily], mean[kSmallFamily], sharpness[kSmallFamily];
   Vec mass, null_mass;  // of the terms, and at theta = 0
   Vec origin, unit;
-  Vec narrowest;  // the least sd of the terms
-  Mask usable;    // no term is a point mass, or too narrow for the frame's digits
+  Vec third, fourth;  // their cumulants
+  Vec narrowest;      // the least sd of the terms
+  Mask usable;        // no term is a point mass, or too narrow for the frame's digits
 
  private:
   // Leaves the means relative to `origin`, and the sharpness in the caller's units.
@@ -83,17 +84,23 @@ class LanePosterior {
   void enter_frame() {
     const Vec per_mass = Vec(1.0) / mass, scale = Vec(1.0) / (mass + null_mass);
     Vec shift(0.0), variance(0.0), sharpest(0.0);
+    third = fourth = Vec(0.0);
     for (std::size_t k = 0; k < count; ++k) shift = fma(weight[k], mean[k], shift);
     shift *= per_mass;
     for (std::size_t k = 0; k < count; ++k) {
       mean[k] -= shift;
       const Vec own = Vec(1.0) / (sharpness[k] * sharpness[k]);
+      const Vec square = mean[k] * mean[k], thrice = own * 3.0;
       variance = fma(weight[k], fma(mean[k], mean[k], own), variance);
+      third = fma(weight[k] * mean[k], square + thrice, third);
+      fourth = fma(weight[k], fma(square, square + thrice + thrice, thrice * own), fourth);
       sharpest = xsimd::max(sharpest, sharpness[k]);
     }
     origin += shift;
     unit = xsimd::sqrt(variance * per_mass);
-    const Vec per_unit = Vec(1.0) / unit;
+    const Vec per_unit = Vec(1.0) / unit, per_variance = per_unit * per_unit;
+    third *= per_mass * per_variance * per_unit;
+    fourth = fourth * per_mass * per_variance * per_variance - 3.0;
     for (std::size_t k = 0; k < count; ++k) {
       weight[k] *= scale;
       mean[k] *= per_unit;

@@ -126,29 +126,32 @@ CentredSums sum_family(const Family& family, const Parabola& parabola, std::size
   return all;
 }
 
-Part single_part(const RowLanes& row, const Update& update, Vec centre, Vec residual,
-                 Vec log_weight) {
+[[gnu::always_inline]] inline Part single_part(const RowLanes& row, const Update& update,
+                                               Vec centre, Vec residual, Vec log_weight) {
   return {fma(Vec(-0.5) * residual, update.precision * residual, log_weight), update.root_precision,
           update.mean(row, centre, residual), update.variance};
 }
 
-Part family_part(const RowLanes& row, const Family& family, std::size_t rows) {
-  if (family.near_null) {
-    const Update update(row, row.s * row.s * Vec(family.variance));
-    return single_part(row, update, Vec(0.0), row.estimate, row.zero_odds + family.log_weight[0]);
-  }
+Part several_part(const RowLanes& row, const Family& family, std::size_t rows) {
   const Update update(row, family);
-  if (family.count == 1) {
-    const Vec location(family.location[0]);
-    return single_part(row, update, row.centre(location), row.residual(location),
-                       Vec(family.log_weight[0]));
-  }
   const FamilyFit fit(row, family, update);
   const Part location = sum_family(family, fit.parabola, rows).part();
   const Vec stretch = row.s * update.to_prior;
   return {fit.base + location.log_weight, location.factor * update.root_precision,
           update.mean(row, row.centre(location.mean), row.residual(location.mean)),
           fma(stretch * stretch, location.variance, update.variance)};
+}
+
+[[gnu::always_inline]] inline Part family_part(const RowLanes& row, const Family& family,
+                                               std::size_t rows) {
+  if (family.count > 1) return several_part(row, family, rows);
+  if (family.near_null) {
+    const Update update(row, row.s * row.s * Vec(family.variance));
+    return single_part(row, update, Vec(0.0), row.estimate, row.zero_odds + family.log_weight[0]);
+  }
+  const Vec location(family.location[0]);
+  return single_part(row, Update(row, family), row.centre(location), row.residual(location),
+                     Vec(family.log_weight[0]));
 }
 
 Part pool(const Part* parts, std::size_t count) {
