@@ -101,6 +101,17 @@ def test_changing_the_inputs_later_changes_nothing(rows):
     assert_allclose(post.mean, expected, rtol=1e-12)
 
 
+@pytest.mark.parametrize("order", [[0, 1, 2], [2, 0, 1], [0, 1]])
+def test_a_matrix_of_covariates_is_read_by_column_and_may_change_later(order):
+    estimate, se, _ = simulate(2000)
+    x = np.random.default_rng(1).normal(size=(2000, 3))
+    estimate += x @ [1.0, -2.0, 0.0]
+    expected = eb.shrink(estimate, se, covariates={f"x{j}": x[:, j].copy() for j in order}).mean
+    post = eb.shrink(estimate, se, covariates={f"x{j}": x[:, j] for j in order})
+    x[:] = 0
+    assert_array_equal(post.mean, expected)
+
+
 def test_results_are_read_only_and_pickle():
     post = MIXED.posterior(*simulate(20)[:2])
     copy, sets = pickle.loads(pickle.dumps((post, post.hpd())))

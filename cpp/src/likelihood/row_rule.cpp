@@ -79,9 +79,11 @@ Use RowRule::use(std::size_t row) const {
 
 bool RowRule::all_usable(std::size_t first, std::size_t size) const {
   bool usable = kernels::row_kernels().all_ordinary(&rows.estimate[first], &rows.se[first], size);
-  for (std::size_t row = first; row < first + size && !levels.empty(); ++row) {
-    for (std::size_t k = 0; k < levels.size(); ++k) {
-      usable &= is_good_covariate(levels[k], rows.covariates[row * levels.size() + k]);
+  const double* covariates = rows.covariates.data() + first * levels.size();
+  usable &= levels.empty() || kernels::row_kernels().all_bounded(covariates, size * levels.size());
+  for (std::size_t k = 0; k < levels.size(); ++k) {
+    for (std::size_t i = 0; levels[k] > 0 && i < size; ++i) {
+      usable &= is_good_covariate(levels[k], covariates[i * levels.size() + k]);
     }
   }
   const auto is_code = [&](std::int32_t code) {

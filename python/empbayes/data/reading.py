@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from empbayes._core.rows import all_usable, first_fault, within_limits
@@ -107,12 +108,28 @@ def _read_covariates(
 
 
 def _side_by_side(columns: list[Floats], rows: int) -> Floats:
-    """A block of rows at a time: whole columns would each pass over all the memory."""
+    if _form_a_matrix(columns):
+        strides = (columns[0].strides[0], columns[0].itemsize)
+        return as_strided(columns[0], (rows, len(columns)), strides, writeable=False)
+    # A block of rows at a time: whole columns would each pass over all the memory.
     matrix = np.empty((rows, len(columns)))
     for start in range(0, rows if columns else 0, _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
         matrix[block] = np.array([column[block] for column in columns]).T
     return matrix
+
+
+def _form_a_matrix(columns: list[Floats]) -> bool:
+    """Whether they are all the columns of one long array that is stored row by row, in order."""
+    if not columns or len(columns[0]) < _BLOCK_ROWS:
+        return False
+    first = columns[0]
+    return first.flags.aligned and all(
+        column.base is first.base
+        and column.strides == (len(columns) * first.itemsize,)
+        and column.ctypes.data == first.ctypes.data + position * first.itemsize
+        for position, column in enumerate(columns)
+    )
 
 
 def _name_of_groups(request: Request, data: Any) -> str | None:

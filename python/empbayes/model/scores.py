@@ -36,9 +36,11 @@ class Scores(Result, Generic[ModelT]):
     def __init__(self, model: ModelT, table: Table, threads: int = 0) -> None:
         copies: dict[str, Any] = {
             name: snapshot(values, threads)
-            for name in ("estimate", "se", "weights", "df")  # the others are never the caller's
+            for name in ("estimate", "se", "weights", "df")
             if (values := getattr(table, name)) is not None
         }
+        if (covariates := table.covariates).size and not covariates.flags.owndata:
+            copies["covariates"] = snapshot(covariates.ravel(), threads).reshape(covariates.shape)
         vars(self).update(model=model, table=replace(table, **copies), threads=threads)
 
     def __reduce__(self) -> tuple[object, ...]:

@@ -24,6 +24,14 @@ bool all_ordinary(const double* estimate, const double* se, std::size_t size) {
   return true;
 }
 
+bool all_bounded(const double* values, std::size_t size) {
+  Vec::batch_bool_type bounded(true);
+  for (std::size_t i = 0; i < size; i += kLanes) {
+    bounded = bounded & (xsimd::abs(load_rows(values + i, size - i)) <= Vec(kLargestValue));
+  }
+  return xsimd::all(bounded);
+}
+
 void log_se(const double* se, std::size_t size, double* out) {
   for (std::size_t i = 0; i < size; i += kLanes) {
     const Vec error = xsimd::max(load_rows(se + i, size - i), Vec(kSmallestSe));
@@ -42,6 +50,6 @@ void scale(double* v, const double* floor, bool exponential, std::size_t size) {
 
 }  // namespace
 
-extern const RowKernels row_kernels_table = {&all_ordinary, &log_se, &scale};
+extern const RowKernels row_kernels_table = {&all_ordinary, &all_bounded, &log_se, &scale};
 
 }  // namespace empbayes::kernels::EMPBAYES_ISA
