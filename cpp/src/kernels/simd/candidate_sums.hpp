@@ -134,7 +134,7 @@ class DerivativeSums {
         parts_(parts),
         columns_(candidate.first[kPredictors]),
         size_(columns_ + 3 * parts.count),
-        sums_(room + -reinterpret_cast<std::uintptr_t>(room) % sizeof(Vec) / sizeof(double)),
+        sums_(room + -(reinterpret_cast<std::uintptr_t>(room) / kDoubleBytes) % kLanes),
         left_(sums_ + size_ * (size_ + 1) * kLanes),
         right_(left_ + size_ * kBatch * kLanes) {
     for (std::size_t i = 0; i < size_; ++i) {
@@ -251,6 +251,8 @@ class DerivativeSums {
   }
 
  private:
+  static constexpr std::size_t kDoubleBytes = 8;
+
   // In a component's a, l and w: u, and the second derivatives with M and with L.
   struct Own {
     Vec u[3], mean[3], scale[3];
