@@ -71,7 +71,7 @@ class Summation {
   const Pyramid& pyramid_;
   GradientSums& sums_;
   std::vector<double> candidate_weight_;
-  std::vector<double> scratch_;
+  AlignedValues scratch_;
   std::array<double, kChunk> share_;
 };
 
@@ -140,7 +140,7 @@ double Gradient::at(double position) const {
 }
 
 std::vector<Peak> Gradient::peaks(double threshold) const {
-  const std::vector<double>& d = sums_.values;
+  const AlignedValues& d = sums_.values;
   if (domain_.candidates.whole_line()) return scan_peaks(domain_.grid, d.data(), threshold);
   std::vector<Peak> found;
   for (std::size_t j = 0; j < d.size(); ++j) {

@@ -6,6 +6,7 @@
 #include "npmle/problem.hpp"
 #include "npmle/scan_grid.hpp"
 #include "npmle/scan_peaks.hpp"
+#include "support/aligned.hpp"
 
 namespace empbayes::solver {
 
@@ -20,8 +21,8 @@ struct Domain {
 };
 
 struct GradientSums {
-  std::vector<double> values;  // the scan's nodes, or D at each candidate
-  double mass = 0.0;           // the sum of w / f
+  AlignedValues values;  // the scan's nodes, or D at each candidate
+  double mass = 0.0;     // the sum of w / f
   double log_likelihood = 0.0;
 
   void merge(const GradientSums& other, double sign = 1.0);

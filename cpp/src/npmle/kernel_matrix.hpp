@@ -50,7 +50,7 @@ class KernelMatrix {
   Eigen::Index atoms_ = 0;
   std::vector<std::size_t> rows_;
   std::vector<Tile> tiles_;
-  std::vector<double> entries_;
+  AlignedValues entries_;
   std::vector<double> location_;
   std::vector<double> scale_;
 };

@@ -91,7 +91,7 @@ const Atoms& Pyramid::atoms_for(double nu) const {
 void Pyramid::mixture(const double* z, const double* nu, std::size_t rows, double* f) const {
   constexpr std::size_t kTogether = 16;  // rows that share one range of atoms
   constexpr std::size_t kFewAtoms = 8;
-  constexpr std::size_t kManyAtoms = 64;
+  constexpr std::size_t kManyAtoms = 128;
   const auto& kernels = kernels::solver_kernels();
   const double* location = atoms_.position.data();
   const double* p = atoms_.weight.data();

@@ -9,7 +9,7 @@ namespace {
 // more turning points than they have.
 using Bernstein = std::array<double, 8>;
 
-Bernstein interpolant(const double* node, std::size_t plane) {
+inline Bernstein interpolant(const double* node, std::size_t plane) {
   Bernstein b;
   for (std::size_t side = 0; side < 2; ++side) {
     const double sign = side == 0 ? 1.0 : -1.0;
@@ -27,14 +27,18 @@ struct Derivatives {
   double value, slope, curvature;
 };
 
-// De Casteljau's algorithm, stopped at the last three points.
-Derivatives evaluate(Bernstein b, double t) {
-  for (std::size_t size = 7; size >= 3; --size) {
-    for (std::size_t k = 0; k < size; ++k) b[k] += t * (b[k + 1] - b[k]);
+// De Casteljau's algorithm, with its first five rounds in one: they leave three points.
+inline Derivatives evaluate(const Bernstein& b, double t) {
+  const double s = 1.0 - t, s2 = s * s, t2 = t * t;
+  const double weights[] = {s2 * s2 * s,      5 * t * s2 * s2, 10 * t2 * s2 * s,
+                            10 * t2 * t * s2, 5 * t2 * t2 * s, t2 * t2 * t};
+  double c[3] = {};  // less b[3], so that a nearly level piece keeps its digits
+  for (std::size_t k = 0; k < 6; ++k) {
+    for (std::size_t j = 0; j < 3; ++j) c[j] += weights[k] * (b[j + k] - b[3]);
   }
-  const double left = b[0] + t * (b[1] - b[0]);
-  const double right = b[1] + t * (b[2] - b[1]);
-  return {left + t * (right - left), 7 * (right - left), 42 * (b[0] - 2 * b[1] + b[2])};
+  const double left = c[0] + t * (c[1] - c[0]);
+  const double right = c[1] + t * (c[2] - c[1]);
+  return {b[3] + (left + t * (right - left)), 7 * (right - left), 42 * (c[0] - 2 * c[1] + c[2])};
 }
 
 std::array<Bernstein, 2> halves(Bernstein b) {
@@ -68,7 +72,9 @@ class PeakSearch {
   explicit PeakSearch(double threshold) : threshold_(threshold) {}
 
   void search(const Bernstein& b, double start, double length, int depth = 0) {
-    if (*std::max_element(b.begin(), b.end()) <= threshold_) return visit({start + length, b[7]});
+    const auto most = [&b](std::size_t k) { return std::max(b[k], b[k + 1]); };
+    if (std::max(std::max(most(0), most(2)), std::max(most(4), most(6))) <= threshold_)
+      return visit({start + length, b[7]});
     int turns = 0;
     for (std::size_t k = 1; k < 7; ++k) turns += (b[k] > b[k - 1]) != (b[k + 1] > b[k]) ? 1 : 0;
     if (turns > 1 && depth < kDeepest) {

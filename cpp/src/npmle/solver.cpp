@@ -12,7 +12,7 @@ namespace empbayes::solver {
 namespace {
 
 constexpr double kFirstTol = 1e-3;      // for the points alone, before any correction
-constexpr double kGain = 1000;          // what one correction can take off the gap
+constexpr double kGain = 1e4;           // what one correction can take off the gap
 constexpr double kTightestTol = 1e-11;  // rounding in D allows no less
 constexpr std::size_t kManyAtoms = 2000;
 constexpr int kMostCorrections = 8;      // more means that the cells are too coarse
@@ -26,6 +26,12 @@ double default_tol(double rows) {
   return kappa > 0.0 ? std::min(kappa, 1e-6) : 1e-6;
 }
 
+// The more rows a point stands for, the more steps on the points are worth a pass that they save.
+double first_tol(double rows, std::size_t points) {
+  const double share = 3.0 * static_cast<double>(points) / rows;
+  return kFirstTol * std::clamp(share * share, 0.005, 1.0);
+}
+
 }  // namespace
 
 PassSums Pass::run(const Observations& rows, int threads) const {
@@ -35,7 +41,9 @@ PassSums Pass::run(const Observations& rows, int threads) const {
 }
 
 Solver::Solver(Problem problem, double rows)
-    : tol_(problem.tol > 0.0 ? problem.tol : default_tol(rows)), max_passes_(problem.max_passes) {
+    : tol_(problem.tol > 0.0 ? problem.tol : default_tol(rows)),
+      rows_(rows),
+      max_passes_(problem.max_passes) {
   pass_.kind = Pass::Kind::kCompress;
   pass_.shape = CellShape::for_rows(rows, problem.smoothing);
   pass_.domain.candidates = std::move(problem.candidates);
@@ -72,7 +80,7 @@ void Solver::start(const Cells& cells) {
   if (atoms.size() <= kDenseStart || !domain.candidates.scale.empty()) {
     interior_point(domain, points_, kFirstTol, atoms);
   }
-  exchange(domain, points_, nullptr, std::max(kFirstTol, tol_ / 2), atoms);
+  exchange(domain, points_, nullptr, std::max(first_tol(rows_, points_.size()), tol_ / 2), atoms);
   pass_.kind = Pass::Kind::kGradient;
   corrections_ = 0;
 }

@@ -56,7 +56,7 @@ class Solver {
   void correct(const GradientSums& exact);
   void refine_cells();
 
-  double tol_;
+  double tol_, rows_;
   int max_passes_;
   Pass pass_;
   Points points_;
