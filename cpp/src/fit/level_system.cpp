@@ -56,6 +56,13 @@ void LevelSystem::add_crossing(const Products& products, std::size_t a, std::siz
   }
   const double ratio = (within - at_random) / (within * (1 - at_random));
   crossing.nesting = within > 1 - 1e-12 ? 1.0 : std::clamp(ratio, 0.0, 1.0);
+  // In order of the finer level, whose table is the one too large for the cache.
+  std::vector<std::size_t> next(size() + 1);
+  for (const Pair& pair : crossing.pairs) ++next[pair.fine + 1];
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  std::vector<Pair> sorted(crossing.pairs.size());
+  for (const Pair& pair : crossing.pairs) sorted[next[pair.fine]++] = pair;
+  crossing.pairs = std::move(sorted);
   crossings_.push_back(std::move(crossing));
 }
 

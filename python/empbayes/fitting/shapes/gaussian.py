@@ -139,7 +139,7 @@ def _profile_sums(centre: Floats, variances: Floats, batch: Standardised) -> Flo
     def sums(variance: Floats) -> Floats:
         w = 1 / (batch.spread(variance) + noise)
         wr = w * r
-        return batch.total(np.array([w, wr, wr * r, np.log(w)]).T).T
+        return np.array([batch.total(term) for term in (w, wr, wr * r, np.log(w))])
 
     return np.stack([sums(variance) for variance in variances], axis=1)
 
@@ -151,7 +151,7 @@ def _newton_sums(mean: Floats, variance: Floats, batch: Standardised) -> Floats:
     br = b * (batch.z - batch.spread(mean)) / np.sqrt(each)
     bb, bbrr = b * b, br * br
     terms = [b, br, bb, b * br, bbrr, b * bb, bb * br, b * bbrr, bb * noise]
-    return batch.total(np.array(terms).T).T
+    return np.array([batch.total(term) for term in terms])
 
 
 def _derivatives(sums: Floats) -> tuple[Floats, Floats, Floats]:
