@@ -75,7 +75,7 @@ lint: .venv/.package .venv/.cpp .venv/.lint
 docs: .venv/.docs
 	$(BIN)/mkdocs build
 
-# Needs Rscript with mixsqp and ashr, and the public data. make bench TOPICS=solver runs one table.
+# Needs Rscript with mixsqp and ashr, and the public data. TOPICS=solver or TOPICS=all runs others.
 bench: .venv/.package .venv/.test .venv/.bench
 	$(BIN)/python -m bench $(TOPICS)
 

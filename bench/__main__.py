@@ -1,4 +1,7 @@
-"""Print the timings as Markdown: `python -m bench [TOPIC ...]`, by default every topic."""
+"""Print timings as Markdown: `python -m bench [TOPIC ...]`, or `all` for every topic.
+
+By default the topics are those of the manual's benchmarks page.
+"""
 
 import importlib
 import pkgutil
@@ -6,9 +9,14 @@ import sys
 
 from bench import speed
 
+PAGE = ["headline", "calls", "smoothers", "scoring"]
+
 
 def main():
-    for topic in sys.argv[1:] or [module.name for module in pkgutil.iter_modules(speed.__path__)]:
+    topics = sys.argv[1:] or PAGE
+    if topics == ["all"]:
+        topics = [module.name for module in pkgutil.iter_modules(speed.__path__)]
+    for topic in topics:
         module = importlib.import_module(f"bench.speed.{topic}")
         print(f"\n### {module.__doc__.strip()}\n")
         print("| | Ours | Beside | Ours / that | Target | Accuracy |")
