@@ -12,9 +12,24 @@ namespace {
 constexpr double kCollinear = 1e-11;
 constexpr std::size_t kLongSystem = 200;
 
-void subtract(double factor, const double* from, double* to, std::size_t first, std::size_t end) {
+void subtract(double factor, const double* from, double* __restrict to, std::size_t first,
+              std::size_t end) {
   if (factor == 0.0) return;
   for (std::size_t j = first; j < end; ++j) to[j] -= factor * from[j];
+}
+
+// Subtracts factor(k) times each row k from `begin` to `end`: four at a time, since rows are short.
+void subtract_rows(const Square& from, std::size_t begin, std::size_t end, const auto& factor,
+                   double* __restrict to, std::size_t first) {
+  std::size_t k = begin;
+  for (; k + 4 <= end; k += 4) {
+    const double a = factor(k), b = factor(k + 1), c = factor(k + 2), d = factor(k + 3);
+    const double* rows[] = {from[k], from[k + 1], from[k + 2], from[k + 3]};
+    for (std::size_t j = first; j < from.size(); ++j) {
+      to[j] = to[j] - a * rows[0][j] - b * rows[1][j] - c * rows[2][j] - d * rows[3][j];
+    }
+  }
+  for (; k < end; ++k) subtract(factor(k), from[k], to, first, from.size());
 }
 
 }  // namespace
@@ -25,7 +40,7 @@ Cholesky::Cholesky(Square matrix) : root_(std::move(matrix)) {
     if (size > kLongSystem) check_interrupt();
     double* row = root_[i];
     const double least = kCollinear * std::abs(row[i]);
-    for (std::size_t k = 0; k < i; ++k) subtract(root_[k][i], root_[k], row, i, size);
+    subtract_rows(root_, 0, i, [&](std::size_t k) { return root_[k][i]; }, row, i);
     if (row[i] > least && std::isfinite(row[i])) {
       const double factor = 1.0 / std::sqrt(row[i]);
       for (std::size_t j = i; j < size; ++j) row[j] *= factor;
@@ -71,9 +86,8 @@ Square Cholesky::inverse() const {
     if (!kept(i)) continue;
     const double per_pivot = 1.0 / root_[i][i];
     double* row = inverse[i];
-    for (std::size_t k = i + 1; k < size; ++k) {
-      subtract(root_[i][k] * per_pivot, inverse[k], row, i + 1, size);
-    }
+    const auto factor = [&](std::size_t k) { return root_[i][k] * per_pivot; };
+    subtract_rows(inverse, i + 1, size, factor, row, i + 1);
     const std::size_t rest = size - i - 1;
     row[i] = per_pivot * (per_pivot - dot({root_[i] + i + 1, rest}, {row + i + 1, rest}));
     for (std::size_t j = i + 1; j < size; ++j) inverse[j][i] = row[j];

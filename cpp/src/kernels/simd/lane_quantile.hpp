@@ -31,26 +31,34 @@ struct TailSeries {
   [[gnu::always_inline]] TailSeries(const LanePosterior& post, Vec x, Vec side) {
     const Vec reach(15.0);
     for (Vec& each : power) each = Vec(0.0);
+    // Three short loops, so that the terms' steps overlap.
+    Vec u[kSmallFamily], bell[kSmallFamily];
     for (std::size_t k = 0; k < post.count; ++k) {
       const Vec sharpness = post.sharpness[k], precision = sharpness * sharpness;
-      const Vec u = xsimd::max(xsimd::min((post.mean[k] - x) * sharpness, reach), -reach);
-      const Vec distance = xsimd::abs(u), root = exp_clamped(u * u * -0.25);
-      const Vec envelope = select(distance < reach, post.weight[k], Vec(0.0)) * root;
-      const Vec bell = envelope * root, small = bell * scaled_tail(distance);
-      tail += select(u * side < Vec(0.0), post.weight[k] - small, small);
+      u[k] = xsimd::max(xsimd::min((post.mean[k] - x) * sharpness, reach), -reach);
+      const Vec root = exp_clamped(u[k] * u[k] * -0.25), fourth = precision * precision;
+      const Vec envelope = select(xsimd::abs(u[k]) < reach, post.weight[k], Vec(0.0)) * root;
+      bell[k] = envelope * root;
+      roughness = fma(envelope * sharpness * precision, fourth * fourth, roughness);
+    }
+    for (std::size_t k = 0; k < post.count; ++k) {
+      const Vec small = bell[k] * scaled_tail(xsimd::abs(u[k]));
+      tail += select(u[k] * side < Vec(0.0), post.weight[k] - small, small);
+    }
+    for (std::size_t k = 0; k < post.count; ++k) {
+      const Vec sharpness = post.sharpness[k], precision = sharpness * sharpness;
       // Hermite's recurrence.
-      const Vec pull = u * sharpness;
-      Vec before = bell * sharpness, last = pull * before;
+      const Vec pull = u[k] * sharpness;
+      Vec before = bell[k] * sharpness, last = pull * before, spring = -precision;
       power[0] += before;
       power[1] += last;
       for (std::size_t n = 2; n < kOrder; ++n) {
-        const Vec next = fma(pull, last, before * (precision * (1.0 - n)));
+        const Vec next = fma(pull, last, before * spring);
+        spring -= precision;
         power[n] += next;
         before = last;
         last = next;
       }
-      const Vec fourth = precision * precision;
-      roughness = fma(envelope * sharpness * precision, fourth * fourth, roughness);
     }
     double factor = kPeak;
     for (std::size_t n = 0; n < kOrder; ++n) power[n] *= Vec(factor /= n + 1.0);

@@ -9,6 +9,8 @@ namespace {
 
 constexpr double kDepth = 56.0;  // a million atoms this far down in log weight add under 1e-18
 constexpr double kLowest = -1e308;
+// Summing this many atoms in lanes of rows costs about as much as finding those near each row.
+constexpr std::size_t kWholeFamily = 160;
 
 // In every lane.
 Vec largest_lane(Vec value) {
@@ -62,13 +64,13 @@ struct CentredSums {
 // The posterior of the location within a small family: each lane is a row.
 CentredSums sum_by_rows(const Family& family, const Parabola& parabola) {
   CentredSums sums;
-  Vec log_weight[kSmallFamily];
+  Vec log_weight[kWholeFamily];
   for (std::size_t k = 0; k < family.count; ++k) {
     const Vec location(family.location[k]);
     log_weight[k] = parabola.at(location, Vec(family.log_weight[k]));
     sums.consider(log_weight[k], location);
   }
-  Vec weight[kSmallFamily];  // a loop of their own lets more exps overlap
+  Vec weight[kWholeFamily];  // a loop of their own lets more exps overlap
   for (std::size_t k = 0; k < family.count; ++k) weight[k] = exp_clamped(log_weight[k] - sums.top);
   for (std::size_t k = 0; k < family.count; ++k) sums.add(weight[k], Vec(family.location[k]));
   return sums;
@@ -77,7 +79,7 @@ CentredSums sum_by_rows(const Family& family, const Parabola& parabola) {
 // The same bits for a lone row, sooner: its exps fill the lanes, and only the sums go one by one.
 CentredSums sum_lone_row(const Family& family, const Parabola& parabola) {
   CentredSums sums;
-  double terms[kSmallFamily];
+  double terms[kWholeFamily];
   for (std::size_t k = 0; k < family.count; k += kLanes) {
     const Vec log_weight = parabola.at(load(family.location + k), load(family.log_weight + k));
     store(terms + k, log_weight);
@@ -111,7 +113,7 @@ CentredSums sum_by_atoms(const Family& family, double anchor, double slope, doub
 }
 
 CentredSums sum_family(const Family& family, const Parabola& parabola, std::size_t rows) {
-  if (family.count <= kSmallFamily) {
+  if (family.count <= kWholeFamily) {
     return rows == 1 ? sum_lone_row(family, parabola) : sum_by_rows(family, parabola);
   }
   const Lanes anchor(parabola.anchor), slope(parabola.slope), curvature(parabola.curvature);
