@@ -163,6 +163,17 @@ def test_the_funnel_s_limits_are_about_the_pooled_effect(ax):
     assert ax.yaxis_inverted()
 
 
+def test_the_funnel_of_an_empirical_null_holds_its_share_of_the_null_rows(ax):
+    rng = np.random.default_rng(0)
+    se = rng.uniform(0.5, 2, 3000)
+    estimate = se * rng.normal(0.4, 1.5, 3000)
+    eb.plots.funnel(eb.shrink(estimate, se, empirical_null=True), ax)
+    inside = ax.collections[0].get_paths()[0].contains_points(np.c_[estimate, se])
+    assert inside.mean() == pytest.approx(0.95, abs=0.012)
+    x, depth = line(ax, "95%, with the effects' spread")
+    assert np.mean(estimate < np.interp(se, depth, x)) == pytest.approx(0.025, abs=0.01)
+
+
 def test_the_caterpillar_has_a_benchmark_and_labels_that_do_not_overlap(ax):
     post = eb.shrink(*simulate(100)[:2])
     eb.plots.caterpillar(post, ax, labels=[f"{'School ' * 9}{k}" for k in range(100)], benchmark=2)

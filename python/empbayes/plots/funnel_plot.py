@@ -31,7 +31,7 @@ def funnel(
 
     If every effect were the mean, a share `level` of the estimates would lie in the shaded funnel.
     The dashed lines add the effects' own variance. A lopsided cloud shows that precision predicts
-    the effect, or that some results went unreported.
+    the effect, or that some results went unreported. An empirical null shifts and scales the noise.
 
     Parameters
     ----------
@@ -72,14 +72,20 @@ def funnel(
         sd = found.log_sd.estimate
     else:
         sd = np.ptp(likelihood.to_fitted(mean + np.array([-0.5, 0.5]) * found.sd.estimate))
+    shift, scale = 0.0, 1.0
+    if nulls := post.model.handle.parameters.nulls:
+        shift, scale = nulls[0 if table.group is None else table.group[0]].fields()
+    centre = centre + shift * se
     sides = critical_value(found.level) * np.array([[-1], [1]])
 
     ax, percent = canvas.axes(ax), f"{100 * found.level:g}%"
-    noise = likelihood.to_results(centre + sides * se).clip(*likelihood.limits)
+    noise = likelihood.to_results(centre + sides * scale * se).clip(*likelihood.limits)
     ax.fill_betweenx(
         se, *noise, color=canvas.FIT, alpha=0.15, lw=0, label=f"{percent}, noise alone"
     )
-    wider = likelihood.to_results(centre + sides * np.hypot(se, sd)).clip(*likelihood.limits)
+    wider = likelihood.to_results(centre + sides * np.hypot(scale * se, sd)).clip(
+        *likelihood.limits
+    )
     ax.plot(
         wider[0], se, "--", color=canvas.FIT, lw=1, label=f"{percent}, with the effects' spread"
     )
