@@ -4,7 +4,7 @@ import mpmath as mp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import integrate, stats
+from scipy import integrate, special, stats
 
 import empbayes as eb
 from tests.reference.count_mixture import Posterior, model_of
@@ -101,7 +101,7 @@ def test_every_summary_is_of_one_law(likelihood, tmp_path):
 def test_a_lift_has_the_posterior_of_its_conditional_likelihood(tmp_path):
     model = model_of("lifts", [1.0], [0.0], [0.3], 0.0, tmp_path / "model.json")
     post = model.posterior(eb.lifts(30, 9 * 10**9, 1, 10**9))
-    concentration = 1 / 0.3**2 + 2.5
+    concentration = 1 / 0.3**2 + 1
     prior = stats.betaprime(10 * concentration, 10 * concentration / 9, scale=1 / 9)
 
     def density(ratio):
@@ -114,6 +114,26 @@ def test_a_lift_has_the_posterior_of_its_conditional_likelihood(tmp_path):
     assert post.prob_positive[0] == pytest.approx(
         integrate.quad(density, 1, 30)[0] / total, rel=1e-6
     )
+
+
+@pytest.mark.parametrize(
+    "arms", [(297, 300, 271, 300), (1960, 2000, 181, 200), (60, 100, 400, 900), (3, 400, 9, 400)]
+)
+def test_two_arms_have_the_posterior_of_their_two_binomials(arms, tmp_path):
+    model = model_of("lifts", [1.0], [0.5], [0.3], 0.0, tmp_path / "lifts.json")
+    other = model_of("differences", [1.0], [0.5], [0.3], 0.0, tmp_path / "differences.json")
+    log_odds, log_ratio = np.meshgrid(np.linspace(-8, 6, 1400), np.linspace(-1.5, 2.5, 400))
+    p_a, p_b = special.expit(log_odds + log_ratio), special.expit(log_odds)
+    offset = special.logit((arms[1] - arms[0] + arms[2]) / (arms[1] + arms[3]))
+    share, mean = special.expit(offset + log_ratio), special.expit(offset + 0.5)
+    mass = (share ** (1 / (1 - mean)) * (1 - share) ** (1 / mean)) ** (1 / 0.3**2 + 1)
+    mass *= stats.binom.pmf(*arms[:2], p_a) * stats.binom.pmf(*arms[2:], p_b)
+    mass /= mass.sum()
+    lift, difference = model.posterior(eb.lifts(*arms)), other.posterior(eb.differences(*arms))
+    for post, result in (lift, p_a / p_b - 1), (difference, p_a - p_b):
+        lower, upper = post.interval(0.9)
+        assert post.mean[0] == pytest.approx(np.sum(mass * result), abs=0.1 * post.sd[0])
+        assert mass[(lower < result) & (result < upper)].sum() == pytest.approx(0.9, abs=0.03)
 
 
 def test_a_row_does_not_depend_on_its_neighbours(tmp_path):

@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy import special
 
 import empbayes as eb
+from empbayes.model.prior_profile import profile
 
 
 def coverage(post, truth):
@@ -68,15 +70,84 @@ def test_two_arms_are_covered_and_equal_ones_give_no_discovery(rate, trials_a, t
         assert not eb.shrink(make(*equal)).select(outside=0, fdr=0.1).any()
 
 
-@pytest.mark.parametrize("trials", [(300, 300), (2000, 200)])
-def test_differences_of_rates_near_1_are_covered(trials):
-    rng, (trials_a, trials_b) = np.random.default_rng(0), trials
-    lost_b = rng.beta(4, 60, 1500)
-    lost_a = lost_b * rng.lognormal(-0.7, 0.5, 1500)
-    kept_a, kept_b = rng.binomial(trials_a, 1 - lost_a), rng.binomial(trials_b, 1 - lost_b)
-    post = eb.shrink(eb.differences(kept_a, trials_a, kept_b, trials_b))
-    assert coverage(post, lost_b - lost_a).mean() > 0.93
-    assert "failures" in str(post.model.summary())
+def common_rates():
+    rng, same = np.random.default_rng(0), np.ones(1500)
+    lost, log_odds = rng.beta(4, 60, 1500), rng.normal(0, 3, 1500)
+    return {
+        "near 1": (1 - lost * rng.lognormal(-0.7, 0.5, 1500), 1 - lost),
+        "one base rate": (0.99 * same, 0.9 * same),
+        "from 0 to 1": (special.expit(rng.normal(log_odds, 0.5)), special.expit(log_odds)),
+        "opposite": (rng.beta(98, 2, 1500), rng.beta(2, 98, 1500)),
+    }
+
+
+@pytest.mark.parametrize("trials", [(300, 300), (2000, 200), (15, 15)])
+@pytest.mark.parametrize("name", common_rates())
+def test_two_arms_are_covered_at_any_rate(name, trials):
+    rng, (p_a, p_b) = np.random.default_rng(1), common_rates()[name]
+    arms = rng.binomial(trials[0], p_a), trials[0], rng.binomial(trials[1], p_b), trials[1]
+    assert coverage(eb.shrink(eb.differences(*arms)), p_a - p_b).mean() > 0.93
+    if name != "opposite":  # where a control has no success, nothing bounds its lift
+        assert coverage(eb.shrink(eb.lifts(*arms)), p_a / p_b - 1).mean() > 0.93
+
+
+@pytest.mark.parametrize("base", [0.05, 0.64])
+def test_small_tests_are_covered_beside_large_ones_of_the_same_base_rate(base):
+    rng = np.random.default_rng(0)
+    trials, lift = rng.lognormal(7, 2.5, 1500).astype(int) + 10, rng.normal(0, 0.08, 1500)
+    arms = rng.binomial(trials, base * (1 + lift)), trials, rng.binomial(trials, base), trials
+    assert coverage(eb.shrink(eb.lifts(*arms)), lift)[trials < 1000].mean() > 0.93
+
+
+def test_small_tests_keep_their_own_base_rates_beside_large_ones_that_share_one():
+    rng = np.random.default_rng(0)
+    trials = rng.lognormal(7, 2, 1500).astype(int) + 30
+    base = 0.05 * rng.lognormal(0, 0.6 * (trials < 1000))
+    changed = 1.5 * base
+    arms = rng.binomial(trials, changed), trials, rng.binomial(trials, base), trials
+    assert coverage(eb.shrink(eb.differences(*arms)), changed - base)[trials < 1000].mean() > 0.9
+
+
+def test_a_summary_of_two_arms_is_in_their_own_rates():
+    rng = np.random.default_rng(0)
+    lost = rng.uniform(0.02, 0.1, 1000)
+    counts = eb.differences(
+        rng.binomial(9999, 1 - lost / 2), 9999, rng.binomial(9999, 1 - lost), 9999
+    )
+    model = eb.fit(counts)
+    rate, mean, _ = profile(model.handle, model.schema, np.array([0]))[:, 0]
+    np.testing.assert_allclose(rate[[0, -1]], [0.985, 0.925], atol=0.006)
+    np.testing.assert_allclose(mean, (1 - rate) * 2 / 3, rtol=0.1)
+
+
+@pytest.mark.parametrize(("rate", "trials"), [(0.001, (2700, 300)), (0.005, (3000, 300))])
+def test_a_few_large_lifts_among_rare_counts_do_not_make_the_rest_discoveries(rate, trials):
+    rng, found, wrong = np.random.default_rng(0), 0, 0
+    for _ in range(20):
+        base = rate * rng.lognormal(0, 0.4, 2000)
+        log_ratio = rng.normal(0, 1, 2000) * (rng.random(2000) < 0.2)
+        hits = rng.binomial(trials[0], base * np.exp(log_ratio)), rng.binomial(trials[1], base)
+        post = eb.shrink(eb.lifts(hits[0], trials[0], hits[1], trials[1]))
+        chosen = post.select(outside=0, fdr=0.05)
+        found += chosen.sum()
+        wrong += np.sum(chosen & (np.where(post.prob_positive > 0.5, 1, -1) != np.sign(log_ratio)))
+        assert post.mean.max() < 20 * np.exp(log_ratio.max())
+    assert found > 400
+    assert wrong < 0.1 * found
+
+
+@pytest.mark.parametrize("make", [eb.rates, eb.proportions])
+def test_a_table_without_an_event_keeps_the_rule_of_three(make):
+    upper = eb.shrink(make(np.zeros(30), 100)).interval()[1]
+    assert 2.5 < upper[0] * 3000 < 4.5
+
+
+def test_rare_rates_that_are_equal_are_nearly_pooled():
+    rng, spreads = np.random.default_rng(0), []
+    for _ in range(10):
+        exposure = 0.05 * rng.lognormal(-0.5, 1, 3000)
+        spreads.append(eb.shrink(eb.rates(rng.poisson(exposure), exposure)).mean.var())
+    assert np.mean(spreads) < 0.01  # the error of their common rate is 0.007
 
 
 def test_a_model_of_finished_tests_scores_running_ones():
@@ -111,15 +182,21 @@ def test_thinning_estimates_the_true_loss(kind):
     assert found.se["close"] < 0.4 * actual
 
 
-@pytest.mark.parametrize("slope", [0.0, 0.3])
-def test_diagnose_tells_whether_exposure_predicts_rare_rates(slope):
+def test_diagnose_tells_whether_exposure_predicts_rare_rates():
     rng = np.random.default_rng(0)
-    exposure = rng.lognormal(0, 1, 4000)
-    events = rng.poisson(0.3 * exposure ** (1 + slope) * rng.gamma(3, 1 / 3, 4000))
-    found = eb.diagnose(eb.rates(events, exposure))
-    assert found.mean.p_value < 1e-4 if slope else found.p_value > 0.05
+
+    def diagnosed(slope):
+        exposure = rng.lognormal(0, 1, 4000)
+        events = rng.poisson(0.3 * exposure ** (1 + slope) * rng.gamma(3, 1 / 3, 4000))
+        return eb.diagnose(eb.rates(events, exposure))
+
+    found = diagnosed(0.3)
+    assert found.mean.p_value < 1e-4
     assert found.fit.p_value > 0.01
     assert "exposure predicts theta" in str(found)
+    unrelated = [diagnosed(0.0) for _ in range(12)]
+    for p_values in [each.p_value for each in unrelated], [each.fit.p_value for each in unrelated]:
+        assert np.sum(np.less(p_values, 0.05)) <= 2
 
 
 @pytest.mark.parametrize("make", [eb.lifts, eb.differences])

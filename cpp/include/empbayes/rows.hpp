@@ -63,11 +63,18 @@ struct ScoreOptions {
 
 namespace detail {
 
+// A beta law of the rate in two arms together.
+struct PooledRates {
+  double mean = 0.5;
+  double trials = 1.0;  // what it is worth
+};
+
 // Counts as the library scores them: see likelihood/counts.hpp.
 struct CountRow {
   double events, trials;
-  double offset;                // added to the log odds: those of the arms' trials
-  double pooled, pooled_doubt;  // the rate of both arms, and its variance over its square
+  double offset = 0.0;      // added to the log odds
+  double allocation = 0.5;  // of two arms: a's share of the trials
+  PooledRates pooled{};
 };
 
 }  // namespace detail

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "counts/level_sets.hpp"
+#include "counts/two_arms.hpp"
 
 namespace empbayes {
 namespace {
@@ -20,7 +21,6 @@ using kernels::kWidestLanes;
 constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 constexpr double kLargestExtra = 2.0;  // more would pile the prior up at 0
 constexpr double kNegligible = 1e-11;  // a component's weight, over the mass that is asked about
-constexpr double kPooledReach = 3.0;   // in sd of the pooled rate: how far a difference may go
 
 void fill_missing(std::size_t size, std::initializer_list<double*> outputs) {
   for (double* output : outputs) {
@@ -45,8 +45,7 @@ double log_arrangements(Likelihood likelihood, const CountRow& row) {
   if (row.trials == 0) return 0.0;
   const double orders = log_gamma(row.events + 1);
   if (likelihood == Likelihood::kPoisson) return row.events * std::log(row.trials) - orders;
-  return log_gamma(row.trials + 1) - orders - log_gamma(row.trials - row.events + 1) -
-         (has_two_arms(likelihood) ? std::log1p(-row.pooled) : 0.0);
+  return log_gamma(row.trials + 1) - orders - log_gamma(row.trials - row.events + 1);
 }
 
 std::size_t components_of(const Prior& prior) {
@@ -84,22 +83,6 @@ void load_lane(Likelihood likelihood, const Prior& prior, const Block& rows, std
   while (k < lanes.components) add(0.0, 0.0, 1.0);
 }
 
-// A difference is r (p - even) / (even (1 - even)), with r the pooled rate and p arm a's share of
-// the successes. Each beta is replaced by one with the mean and variance of that product.
-void allow_for_pooled_rate(const CountRow& row, Mixture& mixture) {
-  const double even = counts::expit(row.offset), doubt = row.pooled_doubt;
-  const double widening = 1 + kPooledReach * std::sqrt(doubt);
-  mixture.units = {true, widening * row.pooled / (even * (1 - even)), even};
-  for (std::size_t k = 0; k < mixture.size; ++k) {
-    auto& [weight, a, b] = mixture.parts[k];
-    const double share = a / (a + b), gap = share - even, mean = even + gap / widening;
-    const double variance = (1 + doubt) * share * (1 - share) / (a + b + 1) + doubt * gap * gap;
-    const double sum = std::max(mean * (1 - mean) * widening * widening / variance - 1, 1.0);
-    a = mean * sum;
-    b = (1 - mean) * sum;
-  }
-}
-
 void read_lane(Likelihood likelihood, const CountRow& row, const CountLanes& lanes,
                std::size_t lane, Mixture& mixture) {
   mixture.beta = likelihood != Likelihood::kPoisson;
@@ -111,9 +94,7 @@ void read_lane(Likelihood likelihood, const CountRow& row, const CountLanes& lan
                                    lanes.variance_b[k][lane]};
     mixture.size += lanes.weight[k][lane] > 0 ? 1 : 0;
   }
-  if (likelihood == Likelihood::kLifts)
-    mixture.units = {false, std::exp(-row.offset), std::exp(row.offset)};
-  if (likelihood == Likelihood::kDifferences) allow_for_pooled_rate(row, mixture);
+  if (has_two_arms(likelihood)) counts::express_result(likelihood, row, mixture);
 }
 
 }  // namespace
@@ -150,7 +131,7 @@ void CountEngine::for_each(const Block& rows, const double* argument, const Work
   }
 }
 
-// Two rates differ by at most 1, which the beta that stands for their difference does not know.
+// Rounding must not carry a result past its bounds.
 double CountEngine::held(double result) const {
   if (likelihood_ == Likelihood::kLifts) return std::max(result, -1.0);
   return likelihood_ == Likelihood::kDifferences ? std::clamp(result, -1.0, 1.0) : result;

@@ -254,6 +254,7 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
     add_near_zeros(problem, refuted, prior);
     if (problem.counts) add_unseen_lifts(problem, prior);
   }
+  if (has_two_arms(problem.freedom.likelihood)) widen_with_trend(problem, prior);
   add_faint_component(problem, centre, variance, prior);
   restore_units(problem, centre, std::max(variance, refuted), prior);
   hold_trends(findings.shortfall.local,

@@ -58,6 +58,9 @@ struct Beliefs {
   // A trend's error has heavy tails, so its variance counts this many times in each row's prior.
   double mean_doubt = 2.5;
 
+  // For counts.
+  double largest_scale_trend = 100.0;  // over its usual size
+
   // The average.
   double compact_loss = 0.03;  // in log density over all the rows, for each component saved
 

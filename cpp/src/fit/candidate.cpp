@@ -131,8 +131,13 @@ void add_prior(const Problem& problem, const Candidate& candidate, Surface& to) 
     add_location_prior(problem.bulk, variance, j, part, to);
     add_scale_prior(centre, j + 1, part.log_scale, to);
     add_volume(1 + trend_means, problem.bulk.noise, j + 1, part.log_scale, to);
-    add_volume(-trend_means, kSteering * (variance + problem.bulk.noise), j + 1, part.log_scale,
-               to);
+    if (has_two_arms(problem.freedom.likelihood)) {  // a beta widens only so far
+      add_volume(-1 - trend_means, problem.bulk.noise + widest_variance(problem), j + 1,
+                 part.log_scale, to);
+    } else {
+      add_volume(-trend_means, kSteering * (variance + problem.bulk.noise), j + 1, part.log_scale,
+                 to);
+    }
     add_mass_prior(candidate.has_zeros ? problem.beliefs.slab_count : kBeliefs.weight_count, j + 2,
                    part.log_mass, to);
   }

@@ -10,6 +10,12 @@ namespace {
 
 // The variance that is expected of log rates, and of log lifts, until the rows show it.
 constexpr double kUnseenInRates = 0.3, kUnseenInLifts = 0.11;
+// That of rates falls towards this, with a share of the noise over the root of the rows.
+constexpr double kLeastUnseenInRates = 0.02, kUnseenShare = 0.25;
+
+constexpr double kParabolaSize = 0.7;  // beside other bends
+constexpr double kMixedSpread = 0.5;   // the variance that comes with a trend, over its square
+constexpr double kLocalWidth = 0.5;    // in sd of x
 
 constexpr double kFewZeros = 0.045;
 constexpr double kTinyShare = 0.1;    // of the zeros
@@ -43,6 +49,8 @@ Beliefs beliefs_about(Likelihood likelihood) {
   if (has_two_arms(likelihood)) {  // a lift moves the pooled rate, so that predicts the zeros
     beliefs.zero_slope_chance = 0.7;
     beliefs.zero_slope = 1.5;
+    beliefs.slab_noise = 1.0;
+    beliefs.largest_scale_trend = 1.0;  // controls without a success would let it run off
     return beliefs;
   }
   // Rates of exactly 0 are unusual, and then mostly a minority.
@@ -56,7 +64,9 @@ Beliefs beliefs_about(Likelihood likelihood) {
 
 Bulk with_bounded_noise(Likelihood likelihood, Bulk bulk) {
   if (likelihood == Likelihood::kNormal) return bulk;
-  const double unseen = has_two_arms(likelihood) ? kUnseenInLifts : kUnseenInRates;
+  const double hidden = kLeastUnseenInRates + kUnseenShare * bulk.noise / std::sqrt(bulk.rows);
+  const double unseen =
+      has_two_arms(likelihood) ? kUnseenInLifts : std::min(hidden, kUnseenInRates);
   bulk.noise =
       std::min(bulk.noise, unseen * std::max(std::sqrt(bulk.rows) / kBeliefs.unseen_variance, 1.0));
   return bulk;
@@ -101,6 +111,20 @@ kernels::CountPoints CountColumns::view(const Problem& problem) const {
           problem.unit,          least_concentration(likelihood_)};
 }
 
+double widest_variance(const Problem& problem) {
+  return 1 / (least_concentration(problem.freedom.likelihood) * problem.unit * problem.unit);
+}
+
+Curve half_parabola_on(const Axis& axis) {
+  const double towards_half = axis.mean > std::log(0.5) ? -1.0 : 1.0;
+  Curve curve;
+  for (std::size_t node = 0; node < axis.nodes(); ++node) {
+    const double along = towards_half * (axis.at_node(node) - axis.mean) / axis.sd;
+    curve.values[node] = kParabolaSize * (std::pow(std::max(along, 0.0), 2) - 0.5);
+  }
+  return curve;
+}
+
 void take_bulk_from(const Fitted& pilot, Problem& problem) {
   const Component part = pilot.candidate.component(0);
   Bulk& bulk = problem.bulk;
@@ -108,8 +132,7 @@ void take_bulk_from(const Fitted& pilot, Problem& problem) {
   bulk.noise = std::min(bulk.noise, problem.marginal.noise);
   // Less what the pilot's own prior put there.
   const double unseen = bulk.generous_variance() - bulk.variance;
-  const double least =
-      least_concentration(problem.freedom.likelihood) * problem.unit * problem.unit;
+  const double least = 1 / widest_variance(problem);
   bulk.variance = std::max(1 / (std::exp(-2 * part.log_scale) + least) - unseen, 0.0);
   problem.marginal.variance = std::max(problem.marginal.variance, bulk.variance);
 }
@@ -141,6 +164,27 @@ void add_unseen_lifts(const Problem& problem, AveragePrior& prior) {
       std::max(prior.near_share, unseen * unseen / (unseen * unseen + 4 * usual * usual));
   prior.near_scale =
       std::sqrt(std::max(prior.near_scale * prior.near_scale, std::min(unseen, usual)));
+}
+
+void widen_with_trend(const Problem& problem, AveragePrior& prior) {
+  const Axis& axis = problem.axis;
+  if (axis.sd == 0 || !problem.freedom.input_is_log_se) return;
+  Curve information;  // on the variance near each node, times 2
+  for (std::size_t i = 0; i < problem.places.size(); ++i) {
+    const double own = problem.weight[i] / std::pow(problem.noise[i] + problem.bulk.variance, 2);
+    const auto& [first, shares] = problem.places[i];
+    for (std::size_t j = 0; j < 3; ++j) information.values[first + j] += own * shares[j];
+  }
+  for (std::size_t node = 0; node < axis.nodes(); ++node) {
+    double local = 0.0;
+    for (std::size_t other = 0; other < axis.nodes(); ++other) {
+      const double gap = (axis.at_node(other) - axis.at_node(node)) / (kLocalWidth * axis.sd);
+      local += information.values[other] * std::exp(-gap * gap / 2);
+    }
+    const double mixed = kMixedSpread * std::pow(prior.mean.values[node], 2);
+    const double shown = mixed * std::sqrt(std::max(local, 0.0)) / kBeliefs.unseen_variance;
+    prior.extra.values[node] += mixed / std::hypot(1.0, shown);
+  }
 }
 
 }  // namespace empbayes::fitting

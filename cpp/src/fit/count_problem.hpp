@@ -3,6 +3,7 @@
 
 #include "fit/beliefs.hpp"
 #include "fit/cholesky.hpp"
+#include "fit/curve.hpp"
 #include "fit/points.hpp"
 #include "kernels/counts.hpp"
 #include "likelihood/counts.hpp"
@@ -33,6 +34,13 @@ class CountColumns {
   Vector events_, trials_, offset_, log_factor_, null_, faint_;
 };
 
+// The variance that a component nears as its scale grows, in the problem's units.
+double widest_variance(const Problem& problem);
+
+// A large lift moves the pooled rate, so the log odds of a zero fall ever faster towards a rate of
+// a half. This bend in them takes the place of those in the scale, which would mimic it.
+Curve half_parabola_on(const Axis& axis);
+
 // Rough estimates understate the spread of small counts, so the bulk takes the pilot's.
 void take_bulk_from(const Fitted& pilot, Problem& problem);
 
@@ -42,5 +50,10 @@ void add_tiny_rates(const Problem& problem, AveragePrior& prior);
 
 // Rare counts cannot tell lifts of 0 from ordinary ones, so more of the zeros are only near 0.
 void add_unseen_lifts(const Problem& problem, AveragePrior& prior);
+
+// The rows at an unusual pooled rate mix those that a lift took there with ordinary ones. So a
+// trend in the mean brings a spread of its own size, as far as the rows near it cannot rule that
+// out.
+void widen_with_trend(const Problem& problem, AveragePrior& prior);
 
 }  // namespace empbayes::fitting

@@ -8,21 +8,22 @@
 namespace empbayes::fitting {
 namespace {
 
-constexpr double kLeastPooledSpread = 0.1;  // the squared coefficient of variation
-constexpr double kLargestScore = 5.0;       // of a row, in finding the bulk
-constexpr double kRefuted = 100.0;          // as a z-score
-constexpr double kUndecided = 2.8;          // the z-score of a row that may as well be 0 as not
+// Squared coefficients of variation of the pooled rates: the least, and what one row leaves open.
+constexpr double kLeastPooledSpread = 0.002, kUnseenPooledSpread = 0.1;
+constexpr double kLargestScore = 5.0;  // of a row, in finding the bulk
+constexpr double kRefuted = 100.0;     // as a z-score
+constexpr double kUndecided = 2.8;     // the z-score of a row that may as well be 0 as not
 
 Expected expected_of(Likelihood likelihood, const Point::Count& count, double mean) {
   return {likelihood, count.events, count.trials, mean + count.offset};
 }
 
 // The root of a bounded quasi-score with a prior variance of 1, and half an event to keep it
-// finite.
+// finite. With none at all it is a whole one, and intervals then end near the rule of three.
 double shift_to_bulk(Likelihood likelihood, const Points& points, const Vector& means) {
   double shift = 0.0, reach = 4.0, last = 0.0;
   for (int step = 0; step < 40; ++step) {
-    double score = 0.0, information = 0.0, side = 0.0;
+    double score = 0.0, information = 0.0, side = 0.0, seen = 0.0;
     for (std::size_t i = 0; i < points.size(); ++i) {
       const Expected row = expected_of(likelihood, points[i].count, means[i] + shift);
       const double share = points[i].weight / (1 + row.variance);
@@ -30,8 +31,9 @@ double shift_to_bulk(Likelihood likelihood, const Points& points, const Vector& 
                           kLargestScore * points[i].weight);
       information += share * row.variance;
       side += share * row.variance * row.sign;
+      seen += row.seen;
     }
-    const double move = (score + side / information / 2) / information;
+    const double move = (score + side / information * (seen > 0 ? 0.5 : 1.0)) / information;
     if (move * last < 0) reach /= 2;
     shift += last = std::clamp(move, -reach, reach);
     if (std::abs(last) < 0.05) break;
@@ -44,7 +46,8 @@ double shift_to_bulk(Likelihood likelihood, const Points& points, const Vector& 
 void CountTotals::add(Likelihood likelihood, const double* counts, double weight) {
   const bool two = has_two_arms(likelihood);
   const double k = counts[0] + (two ? counts[2] : 0.0), n = counts[1] + (two ? counts[3] : 0.0);
-  merge({weight * k, weight * n, weight * n * n, weight * k * k / n});
+  merge({weight * k, weight * n, weight * n * n, weight * k * k / n, weight * k / n,
+         weight * k * (k - 1) / (n * std::max(n - 1, 1.0))});
 }
 
 void CountTotals::merge(const CountTotals& other) {
@@ -52,6 +55,8 @@ void CountTotals::merge(const CountTotals& other) {
   trials += other.trials;
   squared_trials += other.squared_trials;
   events_by_rate += other.events_by_rate;
+  rates += other.rates;
+  squared_rates += other.squared_rates;
 }
 
 double CountTotals::level(Likelihood likelihood) const {
@@ -63,9 +68,13 @@ double CountTotals::level(Likelihood likelihood) const {
 PooledRates CountTotals::pooled_rates(double rows) const {
   const double mean = (events + 0.5) / (trials + 1), binomial = mean * (1 - mean);
   const double excess = events_by_rate - events * events / trials - (rows - 1) * binomial;
-  const double spread = std::max(excess, 0.0) / std::max(trials - squared_trials / trials, 1.0);
+  const double by_trials = excess / std::max(trials - squared_trials / trials, 1.0);
+  const double by_rows = (squared_rates - 2 * mean * rates) / rows + mean * mean;
+  const double spread = std::max({by_trials, by_rows, 0.0});
   const double fewer = std::min(mean, 1 - mean);
-  const double doubt = fewer * fewer * (kLeastPooledSpread + 1 / (fewer * (trials + 1)));
+  const double unseen = kUnseenPooledSpread * squared_trials / std::max(trials * trials, 1.0);
+  const double error = std::sqrt(2 * rows) / (fewer * (trials + 1));
+  const double doubt = fewer * fewer * (kLeastPooledSpread + unseen + error);
   return {mean, std::max(binomial / (spread + doubt) - 1, 1.0)};
 }
 
@@ -73,6 +82,13 @@ double null_z_of(Likelihood likelihood, const Point::Count& count) {
   if (!has_two_arms(likelihood)) return count.events > 0 ? kRefuted : 0.0;
   const Expected row(likelihood, count.events, count.trials, count.null_offset);
   return row.excess() / std::sqrt(row.variance + 0.25);
+}
+
+void drop_silent(Points& points) {
+  double telling = 0.0;
+  for (const Point& point : points) telling += point.count.trials > 0 ? point.weight : 0.0;
+  if (telling > 1.5)
+    std::erase_if(points, [](const Point& point) { return point.count.trials == 0; });
 }
 
 void add_rough_estimates(Likelihood likelihood, const Grid& grid, Points& points) {

@@ -139,6 +139,7 @@ Points GroupFit::points_of(const Sums& sums) const {
   const Grid& grid = pass_.grid;
   Points points = counted() && !grid.exact ? sums.count_cells.points(pass_.likelihood, grid)
                                            : sums.cells.points(grid);
+  if (counted()) drop_silent(points);
   if (counted()) add_rough_estimates(pass_.likelihood, grid, points);
   return points;
 }

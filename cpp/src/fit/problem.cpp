@@ -123,14 +123,17 @@ void Problem::add_columns(const Points& points) {
       add_waves(kMean, 1);
       add_bends(kMean, 1.0);  // a mean turns most at large se, where it may be in proportion to se
     }
-    const bool bending = count >= kRowsForBends;
-    if (freedom.scale_trend) add_waves(kLogScale, bending ? 2 : waves_for(count));
+    const bool moved = has_two_arms(freedom.likelihood) && freedom.input_is_log_se;
+    const bool bending = count >= kRowsForBends && !moved;
+    if (freedom.scale_trend) add_waves(kLogScale, moved ? 1 : bending ? 2 : waves_for(count));
     for (std::size_t piece = 0; freedom.scale_trend && bending && piece < axis.pieces; piece += 2) {
       Curve both = basis.bends[piece];
       if (piece + 1 < axis.pieces) both.add(1.0, basis.bends[piece + 1]);
       add(kLogScale, Column::kBend, both, 1.0);
     }
-    if (freedom.zero_trend) add_waves(kZeroOdds, waves_for(count) / 2);
+    const std::size_t zero_waves = freedom.zero_trend ? waves_for(count) / 2 : 0;
+    add_waves(kZeroOdds, moved ? std::min<std::size_t>(zero_waves, 1) : zero_waves);
+    if (moved && zero_waves > 0) add(kZeroOdds, Column::kBend, half_parabola_on(axis), 1.0);
     if (biased) add_waves(kBias, 1);
     if (biased && bending && signal_share < kSignalsHidingBias) add_bends(kBias, -1.0);
   }

@@ -26,8 +26,9 @@ struct Block {
   Predictor which;
   std::size_t first;  // in theta
   std::span<const Column> columns;
-  double sd;      // the usual one
-  double chance;  // that it is present
+  double sd;       // the usual one
+  double chance;   // that it is present
+  double largest;  // rung
 };
 
 double usual_sd(const Problem& problem, const Candidate& candidate, Predictor which,
@@ -159,7 +160,6 @@ struct Hypothesis {
 // for the mean in proportion to se.
 std::vector<Hypothesis> hypotheses(const Block& block, const BlockLikelihood& likelihood) {
   const bool bends = (block.which == kMean || block.which == kBias) && block.columns.size() > 1;
-  const bool level = block.columns[0].kind == Column::kLevel;
   const double alike = bends ? kBeliefs.even_bend_chance : 0.0;
   const double proportional = bends && block.which == kMean ? kBeliefs.proportional_chance : 0.0;
   const std::pair<double Column::*, double> patterns[] = {
@@ -167,8 +167,7 @@ std::vector<Hypothesis> hypotheses(const Block& block, const BlockLikelihood& li
   std::vector<Hypothesis> all;
   for (const auto& [size, chance] : patterns) {
     for (const Rung& rung : kRungs) {
-      if (chance == 0 || (block.which == kBias && rung.scale > (level ? 1.0 : kLargestBiasTrend)))
-        break;
+      if (chance == 0 || rung.scale > block.largest) break;
       Vector sd;
       for (const Column& column : block.columns) {
         sd.push_back(block.sd * rung.scale * (size == nullptr ? 1.0 : column.*size));
@@ -213,6 +212,11 @@ Averaged average_block(const Block& block, Candidate& candidate, Laplace& laplac
   return {1 - weight_of(absent) / total, likelihood.impose(block.first, mean, squares, laplace)};
 }
 
+double largest_rung(const Problem& problem, Predictor which, Column::Kind kind) {
+  if (which == kBias) return kind == Column::kLevel ? 1.0 : kLargestBiasTrend;
+  return which == kLogScale ? problem.beliefs.largest_scale_trend : HUGE_VAL;
+}
+
 double slope_chance(const Problem& problem, Predictor which) {
   if (which == kMean) return kBeliefs.mean_slope_chance;
   if (which == kBias) return kBeliefs.bias_drift_chance;
@@ -243,11 +247,9 @@ double average_trends(const Problem& problem, Candidate& candidate, Laplace& lap
       const auto begin = std::find_if(own.begin(), own.end(), is_kind);
       const auto end = std::find_if_not(begin, own.end(), is_kind);
       if (begin == end) continue;
-      const Block block{which,
-                        candidate.first[which] + (begin - own.begin()),
-                        {begin, end},
-                        usual_sd(problem, candidate, which, *begin),
-                        chance};
+      const Block block{which,        candidate.first[which] + (begin - own.begin()),
+                        {begin, end}, usual_sd(problem, candidate, which, *begin),
+                        chance,       largest_rung(problem, which, kind)};
       const Averaged found = average_block(block, candidate, laplace);
       distance += found.distance;
       // Bends are likelier beside a slope.

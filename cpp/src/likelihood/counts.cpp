@@ -77,6 +77,17 @@ Plain plain_estimate(Likelihood likelihood, const double* counts) {
           (a.variance + b.variance) / (pooled * pooled)};
 }
 
+// `between` is the share of the outcomes' variance that lies between the arms. It adds no noise.
+PooledRates updated(const PooledRates& prior, double successes, double trials, double between) {
+  const double worth = trials / (1 - between) + prior.trials;
+  double rate = (successes / (1 - between) + prior.mean * prior.trials) / worth;
+  if (trials > 0) {
+    const double reach = kFarthestPull * std::sqrt(std::min(successes, trials - successes) + 1);
+    rate = std::clamp(rate, (successes - reach) / trials, (successes + reach) / trials);
+  }
+  return {std::clamp(rate, 1e-15, 1 - 1e-15), worth};
+}
+
 }  // namespace
 
 std::string_view name_of(Likelihood likelihood) {
@@ -91,27 +102,27 @@ Likelihood likelihood_named(std::string_view name) {
 }
 
 CountRow count_row(Likelihood likelihood, const double* counts, const PooledRates& pool) {
-  if (!has_two_arms(likelihood)) return {counts[0], counts[1], 0.0, 1.0, 0.0};
-  if (likelihood == Likelihood::kDifferences && pool.mean > 0.5) {
-    // The binomial form is exact for rare events, and b's failures less a's is the same difference.
-    const double failures[] = {counts[3] - counts[2], counts[3], counts[1] - counts[0], counts[1]};
-    return count_row(likelihood, failures, {1 - pool.mean, pool.trials});
-  }
+  if (!has_two_arms(likelihood)) return {counts[0], counts[1]};
   const double successes = counts[0] + counts[2], trials = counts[1] + counts[3];
-  double pooled = (successes + pool.mean * pool.trials) / (trials + pool.trials);
-  if (trials > 0) {
-    const double reach = kFarthestPull * std::sqrt(std::min(successes, trials - successes) + 1);
-    pooled = std::clamp(pooled, (successes - reach) / trials, (successes + reach) / trials);
+  const double failures_a = counts[1] - counts[0], failures_b = counts[3] - counts[2];
+  const double for_a = counts[0] * failures_b, for_b = counts[2] * failures_a;
+  CountRow row{0.0, 0.0};
+  double between = 0.0;
+  if (counts[1] > 0 && counts[3] > 0) {
+    const double edge = (for_a > 0 ? 1.0 : 0.0) - (for_b > 0 ? 1.0 : 0.0);
+    const double side_a = counts[0] + failures_b - edge, side_b = counts[2] + failures_a + edge;
+    row = {for_a / side_a, for_a / side_a + for_b / side_b, std::log(side_b / side_a),
+           counts[1] / trials};
+    between = (for_a - for_b) * (for_a - for_b) /
+              (counts[1] * counts[3] * (successes + 1) * (trials - successes + 1));
   }
-  pooled = std::clamp(pooled, 1e-15, 1 - 1e-15);
-  const double doubt = (1 - pooled) / (pooled * (trials + pool.trials + 1));
-  if (counts[1] == 0 || counts[3] == 0) return {0.0, 0.0, 0.0, pooled, doubt};
-  return {counts[0] / (1 - pooled), successes / (1 - pooled), std::log(counts[1] / counts[3]),
-          pooled, doubt};
+  row.pooled = updated(pool, successes, trials, between);
+  return row;
 }
 
 double moments_se(Likelihood likelihood, const CountRow& row) {
-  return 0.5 / std::sqrt(has_two_arms(likelihood) ? row.pooled : row.trials);
+  const double rate = row.pooled.mean;
+  return 0.5 / std::sqrt(has_two_arms(likelihood) ? rate / (1 - rate) : row.trials);
 }
 
 std::optional<CountFault> first_count_fault(Likelihood likelihood, std::span<const double> counts) {

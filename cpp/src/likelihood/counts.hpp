@@ -12,6 +12,7 @@
 namespace empbayes {
 
 using detail::CountRow;
+using detail::PooledRates;
 
 std::string_view name_of(Likelihood likelihood);
 // Throws std::invalid_argument for an unknown name.
@@ -26,23 +27,20 @@ constexpr std::size_t counts_in_a_row(Likelihood likelihood) {
   return has_two_arms(likelihood) ? 4 : 2;
 }
 
-// A component of variance v has the concentration 1 / v plus this. Above 2, a lift has a variance.
+// A component of variance v has the concentration 1 / v plus this.
 constexpr double least_concentration(Likelihood likelihood) {
-  return has_two_arms(likelihood) ? 2.5 : 1e-4;
+  return has_two_arms(likelihood) ? 1.0 : 1e-4;
 }
 
-// A beta prior for the rate in both arms together.
-struct PooledRates {
-  double mean = 0.5;
-  double trials = 1.0;  // what it is worth
-};
-
-// Given the successes of both arms, those of arm a are binomial, with the log odds
-// log(1 + lift) + log(trials_a / trials_b) and the variance times 1 - the pooled rate.
+// Two arms are conditioned on their total successes, which leaves a likelihood in the odds ratio
+// alone. With a, b their successes and c, d their failures, it is nearly that of ad / (a + d)
+// events against bc / (b + c), at the odds ratio times (b + c) / (a + d). That has the table's
+// score at the null, and Woolf's estimate and variance. It is exact where either outcome is rare,
+// and, with one moved between the two sums if a cell is empty, for a single success or failure.
 CountRow count_row(Likelihood likelihood, const double* counts, const PooledRates& pool);
 
 // What stands for se in the moments: 1 / (2 sqrt(x)), with x the trials or the exposure. For two
-// arms x is the pooled rate, which stays as it is while a test runs.
+// arms x is the pooled odds, which stay as they are while a test runs.
 double moments_se(Likelihood likelihood, const CountRow& row);
 
 struct CountFault {

@@ -183,6 +183,26 @@ void RowPreparer::read_counts(const Rows& rows, std::size_t first, const MomentI
   }
 }
 
+// A small test hardly knows its pooled rate, so the change in m over one sd of it widens the prior.
+void RowPreparer::evaluate_at_pooled_rates(const MomentInputs& inputs, Workspace& room) const {
+  double se[kBlockRows], beside[2][kBlockRows];
+  MomentInputs moved = inputs;
+  moved.se = se;
+  for (const int side : {0, 1}) {
+    for (std::size_t i = 0; i < inputs.size; ++i) {
+      const auto [rate, trials] = room.counts[i].pooled;
+      const double sd = 1 / std::sqrt(trials * rate * (1 - rate) + 1);
+      se[i] = inputs.se[i] * (std::isnan(sd) ? 1.0 : std::exp((side - 0.5) * sd));
+    }
+    moments_.evaluate(moved, room);
+    std::copy_n(room.m, inputs.size, beside[side]);
+  }
+  moments_.evaluate(inputs, room);
+  for (std::size_t i = 0; i < inputs.size; ++i) {
+    for (const auto& m : beside) room.extra[i] += (m[i] - room.m[i]) * (m[i] - room.m[i]) / 2;
+  }
+}
+
 void RowPreparer::apply_links(std::size_t size, Workspace& room) const {
   for (std::size_t i = 0; i < size; ++i) {
     if (room.status[i] != Status::kOk || room.prior[i] == flat_prior_) continue;
@@ -260,7 +280,11 @@ Block RowPreparer::prepare(const Rows& rows, std::size_t first, std::size_t size
     inputs.se = room.moderated_se;
     block.counts = room.counts;
   }
-  moments_.evaluate(inputs, room);
+  if (has_two_arms(parameters_.likelihood)) {
+    evaluate_at_pooled_rates(inputs, room);
+  } else {
+    moments_.evaluate(inputs, room);
+  }
   if (!parameters_.bin_breaks.empty()) {
     pick_bins(inputs, room.prior);
     block.prior = room.prior;

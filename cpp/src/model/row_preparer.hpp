@@ -62,6 +62,7 @@ class RowPreparer {
   bool moderate_errors(const Rows& rows, std::size_t first, std::size_t size,
                        Workspace& room) const;
   void apply_nulls(const Block& block, Workspace& room) const;
+  void evaluate_at_pooled_rates(const MomentInputs& inputs, Workspace& room) const;
   void apply_links(std::size_t size, Workspace& room) const;
   void remove_bias(Block& block, Workspace& room) const;
   void leave_out(Block& block, Workspace& room) const;

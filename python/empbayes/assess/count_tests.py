@@ -14,6 +14,8 @@ from empbayes.data.count_likelihoods import BINOMIAL, LIFTS, POISSON, CountLikel
 from empbayes.model.scores import Scores, subset
 from empbayes.model.strata import Strata
 
+_TINY = 1e-300
+
 
 class CountTests:
     """Of the usable rows of a table of counts, in order of size within each group."""
@@ -76,9 +78,16 @@ class CountTests:
             share = even * (1 + theta) / (1 + even * theta)
         else:
             share = even + theta * even * (1 - even) / rate
-        # More draws, scaled back, have the variance of sampling without replacement.
-        draws = np.rint(np.minimum(total / (1 - rate), 1e15))
-        scaled = (
-            random.binomial(draws.astype(np.int64), share.clip(0, 1)) * total / np.maximum(draws, 1)
-        )
-        return np.asarray(scaled + random.random(scaled.shape), dtype=np.int64)
+        # A binomial with the variance of the table's cells, which is exact if one of them is small.
+        other = tallies[:, 3:]
+        a = (total * share).clip(np.maximum(total - other, 0), np.minimum(total, size))
+        up, down = _in_series(a, other - total + a), _in_series(total - a, size - a)
+        draws = np.maximum(np.rint(up + down), 1)
+        chance = up / np.maximum(up + down, _TINY)
+        noise = random.binomial(draws.astype(np.int64), chance) - draws * chance
+        copies = a + noise * np.sqrt((up + down) / draws)
+        return np.asarray(np.floor(copies + random.random(copies.shape)), dtype=np.int64)
+
+
+def _in_series(first: Floats, second: Floats) -> Floats:
+    return np.asarray(first * second / np.maximum(first + second, _TINY)).clip(0)

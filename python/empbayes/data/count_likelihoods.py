@@ -53,10 +53,13 @@ class CountLikelihood(Likelihood):
         """Tallies of these sizes."""
         return np.stack([0 * sizes, sizes], axis=1)
 
-    def of_se(self, se: Floats) -> Floats:
-        """Tallies for which the moments read this se."""
+    def size_at(self, se: Floats) -> Floats:
+        """The size for which the moments read this se."""
         with np.errstate(divide="ignore", over="ignore"):
-            return self.of_sizes(0.25 / np.square(se))
+            return 0.25 / np.square(se)
+
+    def of_se(self, se: Floats) -> Floats:
+        return self.of_sizes(self.size_at(se))
 
     def se_at(self, theta: float, tallies: Floats) -> Floats:
         """Of the plain estimates, if every effect were this. Two arms take their pooled rate."""
@@ -115,7 +118,7 @@ class _Poisson(CountLikelihood):
 
 class _TwoArms(CountLikelihood):
     arguments = ("successes_a", "trials_a", "successes_b", "trials_b")
-    size_name, link_name = "pooled rate", "log(p_a / p_b)"
+    size_name, link_name = "pooled rate", "the log odds ratio"
 
     def sizes(self, tallies: Floats) -> Floats:
         return np.asarray((tallies[:, ::2].sum(axis=1) + 0.5) / (tallies[:, 1::2].sum(axis=1) + 1))
@@ -123,6 +126,9 @@ class _TwoArms(CountLikelihood):
     def of_sizes(self, sizes: Floats) -> Floats:
         hits = np.rint(1e12 * sizes.clip(0, 1))
         return np.stack([hits, 1e12 + 0 * hits] * 2, axis=1)
+
+    def size_at(self, se: Floats) -> Floats:
+        return np.asarray(1 / (1 + 4 * np.square(se)))
 
     def of_se(self, se: Floats) -> Floats:
         """The moments do not depend on se, so these have the usual pooled rate."""
@@ -139,12 +145,6 @@ class _Lifts(_TwoArms):
     limits = (-1.0, np.inf)
     result_name = estimate_name = "Lift"
     approximation, approximate = LOG_LIFTS, staticmethod(approximations.log_ratios)
-
-    def to_link(self, values: Floats) -> Floats:
-        return LOG_LIFTS.to_fitted(values)
-
-    def from_link(self, m: Floats) -> Floats:
-        return LOG_LIFTS.to_results(m)
 
 
 class _Differences(_TwoArms):

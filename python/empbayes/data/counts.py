@@ -178,7 +178,7 @@ def differences(
 
     Notes
     -----
-    The default method fits the model of `lifts`, and scales each lift by its row's rate. The other
+    The default method fits the model of `lifts`, whose prior is on the odds ratio. The other
     methods take `estimate` and `se` as normal. That se is the binomial one at the arms' pooled
     rate, or nearer their own rates where these plainly differ. It is never 0.
 

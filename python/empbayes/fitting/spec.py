@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from empbayes._support.checks import check_choice
 from empbayes.data import Batch, Dataset, Source
-from empbayes.data.count_likelihoods import COUNT_LIKELIHOODS, DIFFERENCES
+from empbayes.data.count_likelihoods import COUNT_LIKELIHOODS
 from empbayes.data.likelihoods import NORMAL, RATIOS, Likelihood
 from empbayes.data.reporting import ALL_ROWS
 from empbayes.fitting.methods import DEFAULT, METHODS, moments_of, name_of
@@ -64,8 +64,8 @@ class Spec(NamedTuple):
             isinstance(self.moments, Spline | Constant) and isinstance(self.shape, SmoothNpmle)
         ):
             return ()
-        unbounded = self.options.bounds is None  # the prior is of lifts, not of differences
-        return tuple(each for each in COUNT_LIKELIHOODS if unbounded or each is not DIFFERENCES)
+        unbounded = self.options.bounds is None  # two arms' prior is of their odds ratio
+        return tuple(each for each in COUNT_LIKELIHOODS if unbounded or not each.two_arms)
 
     def columns(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments with which `open_dataset` or `read_table` reads the rows for this fit."""

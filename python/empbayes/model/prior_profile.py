@@ -37,7 +37,7 @@ def profile(handle: Handle, schema: Schema, groups: Ints) -> Floats | None:
     of_theta = known(_without_faint(priors.take(owners)).moved(m, s), schema.likelihood)
     along, tallies = se.ravel(), None
     if isinstance(schema.likelihood, CountLikelihood):
-        along = 0.25 / along**2
+        along = schema.likelihood.size_at(along)
         tallies = schema.likelihood.of_sizes(np.nan_to_num(along))
     found = unobserved(of_theta, se.size, tallies).mean_and_sd()
     return np.reshape([along, *found], (3, *se.shape))

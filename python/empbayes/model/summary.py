@@ -11,7 +11,7 @@ import numpy as np
 from empbayes._core.definition import FitRecord
 from empbayes._support.report import Report, TextTable, preview
 from empbayes.data import Label, Schema
-from empbayes.data.count_likelihoods import DIFFERENCES, POISSON, CountLikelihood
+from empbayes.data.count_likelihoods import POISSON, CountLikelihood
 from empbayes.data.frames import PLAIN
 from empbayes.model.coefficients import Coefficients
 from empbayes.model.effects.result import MOST_GROUPS, Effects
@@ -140,10 +140,6 @@ class _Parts:
         if isinstance(likelihood := schema.likelihood, CountLikelihood):
             kind = "Poisson" if likelihood is POISSON else "binomial"
             yield "Counts", f"{kind}; m, s and any slopes are for {likelihood.link_name}"
-            if likelihood is DIFFERENCES and any(
-                pool.mean > 0.5 for pool in self.parameters.pooled_rates
-            ):
-                yield "Rates over half", "p_a, p_b and the pooled rate are of b's and a's failures"
         if np.isfinite(bounds := np.array([moments.lower, moments.upper])).any():
             lower, upper = schema.likelihood.from_link(bounds)
             yield "Bounds", f"m is held from {lower:g} to {upper:g}"
