@@ -117,7 +117,9 @@ void register_parameters(py::module_& module) {
            }))
       .def("effective_se",
            py::vectorize([](const Parameters* all, std::int64_t group, double estimate, double se) {
-             return link_of(*all, group).apply(estimate, se).effective;
+             const SeLink& link = link_of(*all, group);
+             const double at_centre = link.at_centre(estimate, se);
+             return at_centre * link.normal(estimate, at_centre).factor;
            }))
       .def_property_readonly("near_null", &near_null)
       .def_property_readonly("groups", &Parameters::groups)

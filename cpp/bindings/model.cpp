@@ -111,7 +111,7 @@ Doubles se_at_centre(const Model& model, const Doubles& estimate, const Doubles&
   const SeLink& link = model.preparer().parameters().se_links.at(group);
   Doubles centred(se.size());
   for (py::ssize_t row = 0; row < se.size(); ++row) {
-    centred.mutable_data()[row] = link.apply(estimate.data()[row], se.data()[row]).at_centre;
+    centred.mutable_data()[row] = link.at_centre(estimate.data()[row], se.data()[row]);
   }
   return centred;
 }

@@ -60,7 +60,6 @@ std::vector<EdgeSurvey> edges_of(const SortedRows& batch) {
 // Options that say how the rows arose rule out a threshold that was not given.
 Settings checked(Settings settings) {
   const bool linked = settings.se_from_estimate.value_or(false);
-  require(!linked || !settings.has_df, "se_from_estimate cannot be combined with df");
   const bool counted = settings.likelihood != Likelihood::kNormal;
   require(!counted || !(settings.has_df || settings.empirical_null ||
                         leaves_out_rows(settings.reported.value_or(Beyond{}))),

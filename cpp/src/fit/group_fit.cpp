@@ -60,8 +60,7 @@ bool is_finite(const AveragePrior& prior) {
 
 GroupFit::GroupFit(const Settings& settings) : settings_(&settings) {
   pass_.likelihood = settings.likelihood;
-  source_known_ = settings.se_from_estimate == false || settings.symmetric || !settings.trends ||
-                  counted() || settings.has_df;
+  source_known_ = settings.se_from_estimate == false || !settings.trends || counted();
   pass_.input = source_known_ ? settings.input : kLogSe;
   pass_.design = Design(settings.levels);
   if (settings.has_df) pass_.kind = Pass::Kind::kVariances;
@@ -71,16 +70,24 @@ GroupFit::GroupFit(const Settings& settings) : settings_(&settings) {
 // neither a link nor a prior for the variances could be told from it.
 void GroupFit::restrict_to(const Beyond& reported) {
   if (!leaves_out_rows(reported)) return;
-  reported_ = reported;
+  reported_ = {reported.z, settings_->symmetric ? 2 : reported.sides};
   source_known_ = true;
   pass_.input = settings_->input;
   pass_.kind = Pass::Kind::kSurvey;
 }
 
 void GroupFit::absorb_variances(const VarianceSums& sums) {
-  pass_.variances.absorb(sums, settings_->symmetric ? 2 : 1);
+  pass_.variances.absorb(sums);
   if (!pass_.variances.done()) return;
   pass_.kind = settings_->variances_only ? Pass::Kind::kNone : Pass::Kind::kSurvey;
+  if (source_known_ || done()) return;
+  suspicion_ = pass_.variances.suspicion();
+  if (suspicion_->chance > 0 || settings_->se_from_estimate) {
+    pass_.variances = {};  // the link is that of se as given, and the prior of what it leaves
+  } else {
+    source_known_ = true;
+    pass_.input = settings_->input;
+  }
 }
 
 void GroupFit::absorb(const Sums& sums) {
@@ -114,7 +121,7 @@ void GroupFit::start(const Survey& survey) {
   grid.zeros = settings_->zeros && pass_.design.empty();  // or once their effects have settled
   grid.t_errors = settings_->has_df;
   grid.edge = std::abs(reported_.z);
-  grid.plain = survey.zero_at_zero && !pass_.link.active();
+  grid.plain = survey.zero_at_zero;
   grid.axis = {survey.low_x, survey.high_x};
   grid.mean = Curve::constant(survey.best_y);
   grid.x_origin = survey.low_x;
@@ -140,17 +147,18 @@ Points GroupFit::points_of(const Sums& sums) const {
   Points points = counted() && !grid.exact ? sums.count_cells.points(pass_.likelihood, grid)
                                            : sums.cells.points(grid);
   if (counted()) drop_silent(points);
+  if (mirrored()) add_mirror_images(points);
   if (counted()) add_rough_estimates(pass_.likelihood, grid, points);
   return points;
 }
 
 Freedom GroupFit::freedom() const {
   // What is left of log se is then unrelated to the estimate, unless as a misfit of the link.
-  const bool linked = source_.chance == 1.0 && pass_.input == kLogSe;
+  const bool linked = source_.whole && pass_.input == kLogSe;
   const bool misfit = linked && !source_.leaves_precision;
   const bool trends = settings_->trends && !misfit;
   const bool complete = !leaves_out_rows(reported_);
-  const bool whole = settings_->trends && !settings_->symmetric && complete;
+  const bool whole = settings_->trends && !mirrored() && complete;
   const bool indexed =
       counted() || !complete || pass_.grid.exact || pass_.grid.mean_index_width > 0;
   const bool indexes = !counted() || has_two_arms(pass_.likelihood);
@@ -169,7 +177,7 @@ Freedom GroupFit::freedom() const {
           .reported = reported_};
 }
 
-void GroupFit::absorb_points(const Points& points) {
+void GroupFit::absorb_points(Points points) {
   if (rows_ < 1.5) {
     prior_ = counted() ? AveragePrior{} : flat_prior(points, settings_->symmetric);
     pass_.kind = Pass::Kind::kNone;
@@ -183,13 +191,17 @@ void GroupFit::absorb_points(const Points& points) {
   if (!was_aimed) return;
   if (!source_known_) {
     source_known_ = true;
-    source_ = find_se_source(points, problem, pilot, settings_->se_from_estimate);
-    if (source_.link.active() || pass_.input != settings_->input) {
+    source_ = find_se_source(points, problem, pilot, settings_->se_from_estimate, suspicion_);
+    if (source_.link.active() || settings_->has_df || pass_.input != settings_->input) {
       pass_.link = source_.link;
       pass_.input = settings_->input;
       pass_.weight_factor = 1.0;
-      pass_.kind = Pass::Kind::kSurvey;
+      pass_.kind = settings_->has_df ? Pass::Kind::kVariances : Pass::Kind::kSurvey;
       return;
+    }
+    if (mirrored()) {
+      add_mirror_images(points);
+      return absorb_points(std::move(points));
     }
   }
   if (!pass_.design.empty() && !slopes_.settled) {

@@ -19,7 +19,7 @@ struct Settings {
   bool trends = true;
   bool scale_trend = true;
   bool zeros = true;
-  bool symmetric = false;  // the rows come with their mirror images, at half the weight
+  bool symmetric = false;
   std::optional<bool> se_from_estimate;
   bool has_df = false;
   bool variances_only = false;  // the fit ends once it has the prior of the true variances
@@ -56,7 +56,8 @@ class GroupFit {
   void start_counts(const Survey& survey);
   Points points_of(const Sums& sums) const;
   bool counted() const { return pass_.likelihood != Likelihood::kNormal; }
-  void absorb_points(const Points& points);
+  bool mirrored() const { return settings_->symmetric && source_known_; }  // a link is one-sided
+  void absorb_points(Points points);
   void absorb_products(const Products& products);
   bool zoom(const Axis& axis);
   void aim(const Problem& problem, const Fitted& pilot);
@@ -72,6 +73,7 @@ class GroupFit {
   double control_variance_ = 1.0;
   Beyond reported_;
   EmpiricalNull null_;
+  std::optional<Suspicion> suspicion_;  // what df show
   SeSource source_;
   Slopes slopes_;
   AveragePrior prior_;

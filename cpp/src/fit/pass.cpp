@@ -34,6 +34,13 @@ double excess_spread(double square, double sd) {
   return (std::min(square, kLargest) - 1) * sd;
 }
 
+void copy_unlinked(const SeLink& link, const Sample& rows, double* se) {
+  std::ranges::copy(rows.se, se);
+  for (std::size_t i = 0; link.active() && i < rows.size(); ++i) {
+    se[i] = link.at_centre(rows.estimate[i], se[i]);
+  }
+}
+
 // Rows as points, a block at a time.
 class Reader {
  public:
@@ -103,31 +110,28 @@ class Reader {
   void read_estimates(const Sample& rows) {
     const std::size_t size = rows.size();
     std::ranges::copy(rows.estimate, points.y);
-    std::ranges::copy(rows.se, points.se);
+    copy_unlinked(pass_.link, rows, points.se);
     std::fill_n(points.offset, size, 0.0);
     for (std::size_t i = 0; i < rows.df.size(); ++i) {
       const ScaledT own = moderator_(points.se[i], rows.df[i]);
       points.se[i] = std::clamp(own.sd(), kSmallestSe, kLargestValue);
       points.per_df[i] = 1 / own.df;
     }
-    if (pass_.link.active()) return apply_link(rows);
     kernels::row_kernels().log_se(points.se, size, points.log_se);
     std::copy_n(points.log_se, size, points.x);
+    if (pass_.link.active()) take_normals();
     for (std::size_t i = 0; i < size; ++i) {
       points.null_z[i] = (points.y[i] - (rows.zero.empty() ? 0.0 : rows.zero[i])) / points.se[i];
     }
   }
 
-  void apply_link(const Sample& rows) {
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      const double y = rows.estimate[i];
-      const SeLink::Errors errors = pass_.link.apply(y, rows.se[i]);
-      points.x[i] = errors.at_centre;
-      points.se[i] = errors.effective;
-      points.null_z[i] = y / rows.se[i] * pass_.link.ratio_to_zero(y);
+  void take_normals() {
+    for (std::size_t i = 0; i < points.size; ++i) {
+      const SeLink::Normal normal = pass_.link.normal(points.y[i], points.se[i]);
+      points.y[i] = normal.estimate;
+      points.se[i] *= normal.factor;
     }
-    kernels::row_kernels().log_se(points.x, rows.size(), points.x);
-    kernels::row_kernels().log_se(points.se, rows.size(), points.log_se);
+    kernels::row_kernels().log_se(points.se, points.size, points.log_se);
   }
 
   void read_counts(const Sample& rows) {
@@ -218,8 +222,9 @@ void add_to_survey(const Pass& pass, const Sample& rows, const PointBlock& point
     to.weight += weight;
     to.squared_weight += weight * weight;
     // Few rows pass these tests.
-    if (y >= to.highest.value) to.highest.merge({y, weight});
-    if (-y >= to.negated_lowest.value) to.negated_lowest.merge({-y, weight});
+    const double given = rows.estimate[i];
+    if (given >= to.highest.value) to.highest.merge({given, weight});
+    if (-given >= to.negated_lowest.value) to.negated_lowest.merge({-given, weight});
     if (x != points.log_se[i]) to.same_noise = false;
     if (x < to.low_x) to.low_x = x;
     if (x > to.high_x) to.high_x = x;
@@ -274,7 +279,10 @@ void add_to_products(const Pass& pass, Reader& reader, Products& to) {
 Sums run_task(const Pass& pass, const Sample& rows) {
   Sums sums;
   if (pass.kind == Pass::Kind::kVariances) {
-    pass.variances.add(rows.se, rows.df, sums.variances);
+    Vector unlinked(pass.link.active() ? rows.size() : 0);
+    if (pass.link.active()) copy_unlinked(pass.link, rows, unlinked.data());
+    pass.variances.add(rows.estimate, pass.link.active() ? unlinked : rows.se, rows.df,
+                       sums.variances);
     return sums;
   }
   Reader reader(pass, rows.size());

@@ -39,6 +39,19 @@ double quantile(Weighted& values, double share) {
 
 }  // namespace
 
+void add_mirror_images(Points& points) {
+  for (std::size_t i = 0, size = points.size(); i < size; ++i) {
+    points[i].weight /= 2;
+    points[i].moved_y = 0.0;  // a symmetric prior's mean has no trend to move along
+    Point image = points[i];
+    const auto [events, trials, offset, null_offset] = image.count;
+    image.y = -image.y;
+    image.null_z = -image.null_z;
+    image.count = {trials - events, trials, -offset, -null_offset};
+    points.push_back(image);
+  }
+}
+
 double Bulk::generous_variance() const {
   const double restored = (variance + noise) * fitted / std::max(rows - fitted, kLeastFreedom);
   return variance + restored + noise * std::min(1.0, kBeliefs.unseen_variance / std::sqrt(rows));

@@ -28,6 +28,9 @@ struct Point {
 
 using Points = std::vector<Point>;
 
+// Each point shares its weight with its negative. Two arms change places.
+void add_mirror_images(Points& points);
+
 // The centre and variance of the effects with bounded influence, so that large ones do not count.
 struct Bulk {
   double centre = 0.0;

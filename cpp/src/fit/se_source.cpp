@@ -14,16 +14,18 @@ constexpr double kLongReach = 50.0;
 constexpr double kLeastSd = 1e-4;  // of r; less is rounding
 constexpr double kLargestH = 12.0;
 constexpr int kSteps = 3;
-// The link must gain kMargin + kRootMargin sqrt(n) + kRowMargin n in log-likelihood, since neither
-// model is exact; unless theta would have to move over kSteep sd of the estimates per unit of log
-// se.
-constexpr double kMargin = 5.0, kRootMargin = 0.15, kRowMargin = 0.002;
+// The link must gain kMargin + kRootMargin sqrt(n) in log-likelihood, since neither model is exact.
+// It may lose sqrt(n) + kRowMargin n if theta would have to move over kSteep sd of the estimates
+// per unit of log se. The margin of what look like counts is kCountsMargin of the way to that.
+constexpr double kMargin = 5.0, kRootMargin = 0.15, kRowMargin = 0.01, kCountsMargin = 0.3;
 constexpr double kLinkParameters = 3;
 constexpr double kSteep = 2.0;
 constexpr double kDecisive = 2.0;                     // the gain that multiplies the odds by e
 constexpr double kMisfit = 0.15, kMisfitShare = 0.4;  // the most that a link may leave by error
 constexpr double kSteepH = 0.38;  // the change in h over one se; it is 0.5 for a single event
 constexpr double kSure = 0.02;
+constexpr double kStrays = 0.002;   // the share of rows within their se of a bound that refutes it
+constexpr double kFarBound = 0.04;  // sd of the estimates over its distance; less is no bound
 
 struct Columns {
   Vector y, log_se, weight;
@@ -219,41 +221,52 @@ double smooth_step(double x) {
   return x * x * (3 - 2 * x);
 }
 
-// From 0 to 1. Estimates of one sign and very different sizes, with se as their root or as
-// themselves, are nearly always counts, rates or levels.
-double familiarity(const Columns& rows, const SeLink& link) {
-  if (link.lower_pole != 0 && link.upper_pole != 0) return 0.0;
-  Vector logs;
-  for (const double y : rows.y) logs.push_back(std::log(std::abs(y)));
-  const double power = link.lower_power + link.upper_power;
-  return smooth_step((spread_of(logs, rows.weight).sd - 0.25) / 0.1) *
-         smooth_step((power - 0.3) / 0.1) * smooth_step((1.3 - power) / 0.1);
+// From 0 to 1: whether the estimates keep an se away from the bound, as those of counts must.
+double keeps_clear(const Columns& rows, double bound, double side) {
+  double total = 0.0, near = 0.0;
+  for (std::size_t i = 0; i < rows.y.size(); ++i) {
+    const double distance = side * (rows.y[i] - bound) * std::exp(-rows.log_se[i]);
+    total += rows.weight[i];
+    near += rows.weight[i] * smooth_step((0.9 - distance) / 0.4);
+  }
+  return smooth_step(1 - near / total / kStrays);
+}
+
+// Estimates whose se shrinks towards 0, or from below towards 1 or 100, are nearly always counts,
+// rates or shares. Their variance is in proportion to the distance.
+Suspicion suspicion_of_counts(const Columns& rows, const SeLink& link, double sd) {
+  const double slope = link.slope(link.centre), side = slope > 0 ? 1.0 : -1.0;
+  for (const double bound : {0.0, 1.0, 100.0}) {
+    const double distance = side * (link.centre - bound);
+    if (!(distance > 0) || (bound > 0 && (side > 0 || link.low < 0))) continue;
+    const double chance =
+        keeps_clear(rows, bound, side) * smooth_step(sd / distance / kFarBound - 1);
+    if (chance > 0) return {chance, std::min(0.5 / distance / std::abs(slope), 1.0)};
+  }
+  return {};
 }
 
 // Rows of one event: se is then as large as the estimate, and far from that at theta.
 double weight_on_bound(const Columns& rows, const SeLink& link) {
   double total = 0.0;
   for (std::size_t i = 0; i < rows.y.size(); ++i) {
-    const double y = std::clamp(rows.y[i], link.low, link.high);
-    const double slope =
-        link.lower_power / (y - link.lower_pole) - link.upper_power / (link.upper_pole - y);
+    const double slope = link.slope(rows.y[i]);
     total +=
         rows.weight[i] * smooth_step((std::abs(slope) * std::exp(rows.log_se[i]) - kSteepH) / 0.1);
   }
   return total;
 }
 
-double chance_of_link(double gain_per_row, double familiar, const Problem& problem,
+double chance_of_link(double gain_per_row, double suspected, const Problem& problem,
                       const Fitted& pilot) {
   const bool sloped = pilot.candidate.first[kLogScale] > 0;
   const double slope = sloped ? std::abs(pilot.laplace.mean[0]) -
                                     2 * std::sqrt(std::abs(pilot.laplace.covariance[0][0]))
                               : 0.0;
-  const double steep = std::max(smooth_step(slope / problem.axis.sd - kSteep + 0.5),
-                                familiar * smooth_step(slope / 0.2));
+  const double steep =
+      std::lerp(smooth_step(slope / problem.axis.sd - kSteep + 0.5), kCountsMargin, suspected);
   const double rows = problem.rows, root = std::sqrt(rows);
-  const double margin = std::lerp(kMargin + kRootMargin * root + kRowMargin * rows,
-                                  -root - 5 * kRowMargin * rows, steep);
+  const double margin = std::lerp(kMargin + kRootMargin * root, -root - kRowMargin * rows, steep);
   const double chance =
       1 / (1 + std::exp((margin - (rows - kLinkParameters) * gain_per_row) / kDecisive));
   return std::isnan(chance) ? 0.0 : std::clamp((chance - kSure) / (1 - 2 * kSure), 0.0, 1.0);
@@ -262,7 +275,7 @@ double chance_of_link(double gain_per_row, double familiar, const Problem& probl
 }  // namespace
 
 SeSource find_se_source(const Points& points, const Problem& problem, const Fitted& pilot,
-                        std::optional<bool> known) {
+                        std::optional<bool> known, std::optional<Suspicion> suspicion) {
   if (known == false || problem.axis.sd < kLeastSd) return {};
   if (!known && problem.rows < kLinkParameters + 1.5) return {};  // some link fits any so few
   Columns rows;
@@ -279,27 +292,31 @@ SeSource find_se_source(const Points& points, const Problem& problem, const Fitt
   }
   const double sd_of_log_se = spread_of(rows.log_se, rows.weight).sd;
   std::optional<Link> best;
-  double least = HUGE_VAL, familiar = 0.0;
+  double least = HUGE_VAL;
   for (const SeLink& form : forms_of_h(rows, problem, association > 0)) {
     Link link(rows, form);
     // Noisy rows lie far out on both sides anyway, so a convex h must explain nearly all of se.
     if (form.lower_power < 0 && link.sd_of_r() > kMisfitShare * sd_of_log_se) continue;
-    familiar = std::max(familiar, familiarity(rows, link.link()));
     if (const double cost = link.cost(); cost < least) {
       least = cost;
       best = std::move(link);
     }
   }
   if (!best || !best->link().active()) return {};
-  const double chance = known ? 1.0
-                              : chance_of_link(cost_of_dependence(rows, problem, pilot) - least,
-                                               familiar, problem, pilot);
-  if (chance == 0.0) return {};
+  double chance = known ? 1.0 : 0.0;
+  if (!suspicion) {
+    suspicion = suspicion_of_counts(rows, best->link(), problem.unit);
+    const double gain = cost_of_dependence(rows, problem, pilot) - least;
+    if (!known) chance = chance_of_link(gain, suspicion->chance, problem, pilot);
+  }
+  const double share = std::lerp(suspicion->chance * suspicion->share, 1.0, chance);
+  if (share == 0.0) return {};
   const double misfit = std::max(kMisfitShare * sd_of_log_se, kMisfit);
-  SeSource source{best->link(), chance, best->sd_of_r() > misfit};
-  source.on_bound = chance * weight_on_bound(rows, source.link);
-  source.link.lower_power *= chance;
-  source.link.upper_power *= chance;
+  SeSource source{best->link(), std::max(chance, suspicion->chance / 2), share == 1.0,
+                  best->sd_of_r() > misfit};
+  source.link.lower_power *= share;
+  source.link.upper_power *= share;
+  source.on_bound = weight_on_bound(rows, source.link);
   return source;
 }
 

@@ -11,6 +11,10 @@ constexpr std::size_t kBlock = 256;
 constexpr double kNegligible = 20.0;  // a y this far below the mean is rounding from a perfect fit
 constexpr double kTrendPrior = 4.0;   // the precision of a prior at -1, where se^2 falls as 1 / n
 
+constexpr double kReach = 3.0;                        // in sd, within which the estimates are held
+constexpr double kLeastSpread = 1e-3;                 // a smaller variance of x explains little
+constexpr double kByChance = 1.5, kHarmless = 0.004;  // squared correlations; the first times rows
+
 // Of the log of a gamma variable with mean 1: digamma - log, and trigamma. Good to 1e-9.
 struct LogGamma {
   double mean = 0.0, variance = 0.0;
@@ -50,10 +54,14 @@ void VarianceSums::merge(const VarianceSums& other) {
   xy += other.xy;
   yy += other.yy;
   sampling += other.sampling;
+  u += other.u;
+  uu += other.uu;
+  xu += other.xu;
+  yu += other.yu;
 }
 
-void VarianceFit::add(std::span<const double> se, std::span<const double> df,
-                      VarianceSums& to) const {
+void VarianceFit::add(std::span<const double> estimate, std::span<const double> se,
+                      std::span<const double> df, VarianceSums& to) const {
   struct Terms {
     double x, bias, sampling, weight;
   };
@@ -72,25 +80,38 @@ void VarianceFit::add(std::span<const double> se, std::span<const double> df,
       const auto [x, bias, sampling, w] = known.at(df[first + i], terms_at);
       const double y = 2 * log_se[i] - bias;
       if (y <= level_ - kNegligible) continue;
-      sums.merge({1.0, w, w * x, w * y, w * x * x, w * x * y, w * y * y, w * sampling});
+      const double u = std::clamp(estimate[first + i] - centre_, -reach_, reach_);
+      sums.merge({1.0, w, w * x, w * y, w * x * x, w * x * y, w * y * y, w * sampling, w * u,
+                  w * u * u, w * x * u, w * y * u});
     }
   }
   to.merge(sums);
 }
 
-void VarianceFit::absorb(VarianceSums sums, double copies) {
+void VarianceFit::absorb(const VarianceSums& sums) {
   ++passes_;
-  const double rows = sums.rows / copies, others = rows - 1;
+  const double rows = sums.rows, others = rows - 1;
   if (rows < 1.5) return;
   const double x = sums.x / sums.weight, sampling = sums.sampling / sums.weight;
   level_ = sums.y / sums.weight;
   const double xx = sums.xx / sums.weight - x * x, xy = sums.xy / sums.weight - x * level_;
   const double yy = sums.yy / sums.weight - level_ * level_;
-  const double trend =
-      std::clamp((xy + xx) / (xx + kTrendPrior * copies / sums.weight) - 1, -2.0, 0.0);
+  const double trend = std::clamp((xy + xx) / (xx + kTrendPrior / sums.weight) - 1, -2.0, 0.0);
   const double unexplained = (yy - 2 * trend * xy + trend * trend * xx) * rows / others;
   excess_ = std::max(unexplained - sampling, 0.0);
+  const double u = sums.u / sums.weight, uu = sums.uu / sums.weight - u * u;
+  centre_ += u;
+  reach_ = kReach * std::sqrt(std::max(uu, 0.0));
   if (!done()) return;
+
+  // The regression of y on u, given x.
+  const double xu = sums.xu / sums.weight - x * u, yu = sums.yu / sums.weight - level_ * u;
+  const double per_xx = 1 / (xx + kLeastSpread);
+  const double own_yu = yu - xy * xu * per_xx, own_uu = uu - xu * xu * per_xx;
+  const double squared_correlation = own_yu * own_yu / own_uu / (yy - xy * xy * per_xx);
+  const double chance = 1 - (kByChance / others + kHarmless) / squared_correlation;
+  const double share = own_yu / own_uu / (yu / uu);
+  if (chance > 0 && share > 0) suspicion_ = {std::min(chance, 1.0), std::min(share, 1.0)};
 
   // One standard error more, and the error in the level, so that few rows moderate little.
   const double generous = excess_ + (excess_ + sampling) * (std::sqrt(3 / others) + 1 / others);

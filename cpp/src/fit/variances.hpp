@@ -9,25 +9,37 @@
 
 namespace empbayes::fitting {
 
-// Weighted sums of x = log(1 + df), of y = log se^2 less its bias, and of y's sampling variance.
+// Weighted sums of x = log(1 + df), of y = log se^2 less its bias, of y's sampling variance, and of
+// u, the estimate.
 struct VarianceSums {
   double rows = 0, weight = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0, sampling = 0;
+  double u = 0, uu = 0, xu = 0, yu = 0;
 
   void merge(const VarianceSums& other);
+};
+
+// The grounds for a link that its likelihood cannot show, as where theta predicts se as well.
+struct Suspicion {
+  double chance = 0.0;
+  double share = 0.0;  // of the slope of log se on the estimate
 };
 
 // Two passes: the first finds rough values, by which the second weights its rows.
 class VarianceFit {
  public:
-  void add(std::span<const double> se, std::span<const double> df, VarianceSums& to) const;
-  // Each row has been summed `copies` times.
-  void absorb(VarianceSums sums, double copies);
+  void add(std::span<const double> estimate, std::span<const double> se, std::span<const double> df,
+           VarianceSums& to) const;
+  void absorb(const VarianceSums& sums);
   bool done() const { return passes_ == 2; }
+  // Skewed values give a sample's sd the noise of its mean, among samples of one size too.
+  const Suspicion& suspicion() const { return suspicion_; }
   const NoisePrior& prior() const { return prior_; }
 
  private:
   int passes_ = 0;
   double level_ = -HUGE_VAL, excess_ = 1.0;  // y's mean, and the variance of the true log variances
+  double centre_ = 0.0, reach_ = HUGE_VAL;   // of u
+  Suspicion suspicion_;
   NoisePrior prior_;
 };
 

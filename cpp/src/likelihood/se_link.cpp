@@ -21,21 +21,31 @@ double SeLink::h(double y) const {
   return std::min(std::max(-kLargestH, value), kLargestH);
 }
 
-double SeLink::ratio_to_zero(double estimate) const {
-  return std::exp(h(estimate) - h(estimate / 2));
+double SeLink::slope(double y) const {
+  y = std::clamp(y, low, high);
+  return lower_power / (y - lower_pole) - upper_power / (upper_pole - y);
+}
+
+double SeLink::at_centre(double estimate, double se) const {
+  if (!active() || se == 0 || std::isinf(se)) return se;
+  return std::clamp(se * std::exp(-h(estimate)), kSmallestSe, kLargestValue);
 }
 
 // The variance-stabilised z-score of a theta is (estimate - theta) over the se midway between them.
-// Its slope in theta is one over the se at theta, so a normal with the same score has their
-// geometric mean.
-SeLink::Errors SeLink::apply(double estimate, double se) const {
-  if (!active() || se == 0 || std::isinf(se)) return {se, se};
-  const double at_centre = std::clamp(se * std::exp(-h(estimate)), kSmallestSe, kLargestValue);
+// It is made linear at the likely theta. Over the doubt left in theta the likelihood leans to where
+// se is large, by 2 h' se^2 if the prior says nothing: one more event, for a count.
+SeLink::Normal SeLink::normal(double estimate, double at_centre) const {
+  if (!active() || at_centre == 0 || std::isinf(at_centre)) return {estimate, 1.0};
   const double distance = estimate - centre, total = variance + at_centre * at_centre;
   const double far = distance * distance / total / (kFarScore * kFarScore);
   const double shrinkage = (1 - variance / total) / (1 + far * far * far);
-  const double effective = at_centre * std::exp(h(estimate - 0.75 * shrinkage * distance));
-  return {at_centre, std::clamp(effective, kSmallestSe, kLargestValue)};
+  const double error = shrinkage * distance, likely = estimate - error, at_likely = h(likely);
+  const double factor =
+      std::clamp(std::exp(at_likely), kSmallestSe / at_centre, kLargestValue / at_centre);
+  const double se = factor * at_centre, lean = 2 * (1 - shrinkage) * slope(likely) * se;
+  const double linear = likely + error * std::exp(at_likely - h(likely + error / 2));
+  return {std::clamp(linear + se * lean / std::hypot(1.0, lean), -kLargestValue, kLargestValue),
+          factor};
 }
 
 }  // namespace empbayes

@@ -12,16 +12,18 @@ struct SeLink {
   double centre = 0;
   double variance = 0;  // of the bulk of the effects
 
-  struct Errors {
-    double at_centre;  // e^r, which does not move with the estimate: what the moments depend on
-    double effective;  // the se on the way from the estimate to where theta probably is
-  };
-
   bool active() const { return lower_power != 0 || upper_power != 0; }
   double h(double y) const;
-  // The estimate's se over that midway between it and 0.
-  double ratio_to_zero(double estimate) const;
-  Errors apply(double estimate, double se) const;
+  double slope(double y) const;  // of h
+  // e^r, which does not move with the estimate: what the moments depend on.
+  double at_centre(double estimate, double se) const;
+
+  // The normal that stands for the row's likelihood, near where theta probably is.
+  struct Normal {
+    double estimate;
+    double factor;  // its sd over e^r
+  };
+  Normal normal(double estimate, double at_centre) const;
 };
 
 }  // namespace empbayes

@@ -203,12 +203,21 @@ void RowPreparer::evaluate_at_pooled_rates(const MomentInputs& inputs, Workspace
   }
 }
 
-void RowPreparer::apply_links(std::size_t size, Workspace& room) const {
+void RowPreparer::remove_links(std::size_t size, Workspace& room) const {
   for (std::size_t i = 0; i < size; ++i) {
     if (room.status[i] != Status::kOk || room.prior[i] == flat_prior_) continue;
-    const auto errors = parameters_.se_links[room.group[i]].apply(room.estimate[i], room.se[i]);
-    room.moderated_se[i] = errors.at_centre;
-    room.se[i] = errors.effective;
+    const SeLink& link = parameters_.se_links[room.group[i]];
+    room.se[i] = room.moderated_se[i] = link.at_centre(room.estimate[i], room.se[i]);
+  }
+}
+
+void RowPreparer::take_normals(std::size_t size, Workspace& room) const {
+  for (std::size_t i = 0; i < size; ++i) {
+    if (room.status[i] != Status::kOk || room.prior[i] == flat_prior_) continue;
+    const SeLink& link = parameters_.se_links[room.group[i]];
+    const SeLink::Normal normal = link.normal(room.estimate[i], room.moderated_se[i]);
+    room.estimate[i] = normal.estimate;
+    room.se[i] *= normal.factor;
   }
 }
 
@@ -266,9 +275,10 @@ Block RowPreparer::prepare(const Rows& rows, std::size_t first, std::size_t size
   const bool ordinary = all_ordinary(rows, first, size);
   if (!ordinary) {
     clean(rows, first, size, room);
+    if (!parameters_.se_links.empty()) remove_links(size, room);
     const bool with_t =
         !rows.df.empty() && !parameters_.version_1_df && moderate_errors(rows, first, size, room);
-    if (!parameters_.se_links.empty()) apply_links(size, room);
+    if (!parameters_.se_links.empty()) take_normals(size, room);
     inputs.se = room.moderated_se;
     inputs.group = room.group;
     block = {size, room.estimate, room.se, room.m, room.s, room.extra, room.prior};

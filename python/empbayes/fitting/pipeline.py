@@ -90,12 +90,10 @@ def _fit_together(
     threads: int,
 ) -> Model:
     """The default's moments and shape."""
-    if dataset.is_whole_table and not options.symmetric:
+    if dataset.is_whole_table:
         parameters, record = fit_table(settings, dataset.table, threads)
     else:
         job = Job(source.reduce(Extent.of), threads)
-        if options.symmetric:
-            source = source.map_to_copies(partial(_mirrored, ("estimate",)))
         parameters, record = fit_source(settings, source, job)
         record = record.replace(**vars(dataset.counts), rows=job.extent.rows)
     if options.bounds is not None:
@@ -136,8 +134,6 @@ def _mirrored(signed: tuple[str, ...], rows: Rows) -> Rows:
     both = rows.apply(lambda column: np.repeat(column, 2, axis=0), 2 * rows.offsets)
     for name in signed:
         getattr(both, name)[1::2] *= -1
-    if isinstance(both, Batch) and both.tallies is not None:
-        both.tallies[1::2] = np.roll(both.tallies[1::2], 2, axis=1)  # the arms change places
     halves = np.full(both.offsets[-1], 0.5) if both.weights is None else both.weights / 2
     return replace(both, weights=halves)
 

@@ -83,8 +83,6 @@ class Spec(NamedTuple):
             warn_of_small_counts(counted, source)
         conflicts = {
             "a method other than the default": not self.is_averaged,
-            "df": dataset.has_df,
-            "symmetric=True": options.symmetric,
             "counts": counted is not None and schema.likelihood is not NORMAL,
         }
         if found := [name for name in conflicts if conflicts[name]]:
