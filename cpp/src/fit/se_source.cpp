@@ -23,7 +23,7 @@ constexpr double kSteep = 2.0;
 constexpr double kDecisive = 2.0;                     // the gain that multiplies the odds by e
 constexpr double kMisfit = 0.15, kMisfitShare = 0.4;  // the most that a link may leave by error
 constexpr double kSteepH = 0.38;  // the change in h over one se; it is 0.5 for a single event
-constexpr double kSure = 0.02;
+constexpr double kSure = 0.06;  // a chance this near 0 or 1 is taken for it
 constexpr double kStrays = 0.002;   // the share of rows within their se of a bound that refutes it
 constexpr double kFarBound = 0.04;  // sd of the estimates over its distance; less is no bound
 

@@ -252,7 +252,8 @@ def diagnose(
         return _of_counts(refitter, threads, progress, random)
     post = refitter.shrink(table.estimate, table.se, threads, progress)
     errors = ErrorModel(arguments, threads)
-    residuals = Residuals.of(errors.corrected(errors.central(table)), random)
+    central = errors.central(table) if errors.is_linked else table
+    residuals = Residuals.of(errors.corrected(central), random)
     if errors.threshold is not None:  # which itself ties the estimates to se, and packs them close
         dependence = mean = scale = overstated = Test(0.0, 0, 1.0)
         fit, coverage = fit_test_beyond(post.model, table, errors.threshold, random)
@@ -261,7 +262,7 @@ def diagnose(
         dependence, mean, scale = (
             dependence_tests(residuals)
             if table.df is None
-            else dependence_tests_with_df(errors.corrected(table), table.df, random)
+            else dependence_tests_with_df(errors.corrected(central), table.df, random)
         )
         fit, coverage = fit_test(post, residuals, errors, random)
         overstated, ratio, band = overstated_test(residuals)
@@ -279,7 +280,7 @@ def diagnose(
         spread_band=band,
         findings=errors.findings,
         reported=errors.threshold,
-        se_from_estimate=bool(errors.link),
+        se_from_estimate=errors.is_linked,
     )
 
 

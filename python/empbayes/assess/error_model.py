@@ -25,10 +25,12 @@ class ErrorModel:
     def __init__(self, arguments: Mapping[str, Any], threads: int) -> None:
         default = Refitter.read({**arguments, **_PLAIN})
         table = default.table
-        handle = default.shrink(table.estimate, table.se, threads).model.handle
+        model = default.shrink(table.estimate, table.se, threads).model
+        handle = model.handle
         self._parameters = handle.parameters
         self._group = np.zeros(len(table), np.int64) if table.group is None else table.group
-        self.link = on_link(handle.description.fit)
+        self.link = on_link(handle.description.fit)  # also where one is only suspected
+        self.is_linked = model.se_from_estimate
         self.shortfall = on_shortfall(handle.description.fit)
         self.threshold = threshold_of(handle.description.fit)
         self.findings = tuple(
