@@ -81,3 +81,71 @@ def test_lifts_of_few_events_are_still_zeros():
     rng = np.random.default_rng(0)
     a, b = np.maximum(rng.poisson(8 * rng.lognormal(0, 0.3, 300), (2, 300)), 1)
     assert not np.any(eb.shrink(a / b - 1, a / b * np.sqrt(1 / a + 1 / b)).svalue < 0.05)
+
+
+def county_death_rates(rng, rows):
+    people = 4e3 * rng.lognormal(0, 1.1, rows) + 500
+    theta = 900 * (people / 4e3) ** -0.12 * rng.lognormal(0, 0.08, rows)
+    deaths = np.maximum(rng.poisson(people * theta / 1e5), 1)
+    return 1e5 * deaths / people, 1e5 * np.sqrt(deaths) / people, theta
+
+
+def graduation_percentages(rng, rows):
+    pupils = (120 * rng.lognormal(0, 0.8, rows)).astype(int) + 20
+    theta = 1 / (1 + np.exp(-1.8 - 0.3 * np.log(pupils / 120) - rng.normal(0, 0.15, rows)))
+    share = np.minimum(rng.binomial(pupils, theta), pupils - 1) / pupils
+    return 100 * share, 100 * np.sqrt(share * (1 - share) / pupils), 100 * theta
+
+
+@pytest.mark.parametrize("draw", [county_death_rates, graduation_percentages])
+def test_rates_that_also_change_with_volume_are_covered(draw):
+    estimate, se, theta = draw(np.random.default_rng(0), 3000)
+    post = eb.shrink(estimate, se)
+    as_given = eb.shrink(estimate, se, se_from_estimate=False)
+    assert coverage(post, theta) >= 0.93 > coverage(as_given, theta)
+    assert np.mean((post.mean - theta) ** 2) < np.mean((as_given.mean - theta) ** 2)
+    assert "may hold some of its estimate's noise" in " ".join(str(post.model.summary()).split())
+
+
+def group_means(rng, noise, size_effect=0.0):
+    sizes = rng.integers(6, 70, 1500)
+    theta = 20 * rng.lognormal(0, 0.15, len(sizes)) * (sizes / 30) ** size_effect
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    return eb.means_by_group(noise(theta[group]), group), theta
+
+
+@pytest.mark.parametrize("kind", ["lognormal", "mostly nothing", "skewed down"])
+def test_means_of_skewed_values_are_covered(kind, tmp_path):
+    rng = np.random.default_rng(0)
+    noise = {
+        "lognormal": lambda t: t * rng.lognormal(-0.405, 0.9, len(t)),
+        "mostly nothing": lambda t: (rng.random(len(t)) < 0.4) * rng.exponential(t / 0.4),
+        "skewed down": lambda t: t + 15 - rng.gamma(1.5, 10, len(t)),
+    }
+    found, theta = group_means(rng, noise[kind])
+    post = eb.shrink(found)
+    assert coverage(post, theta) >= 0.92
+    assert np.mean((post.mean - theta) ** 2) < 0.5 * np.mean((found.estimate - theta) ** 2)
+    post.model.save(tmp_path / "model.json")
+    assert np.array_equal(eb.load(tmp_path / "model.json").posterior(found).mean, post.mean)
+
+
+def test_means_that_change_with_the_sample_size_keep_their_trend():
+    rng = np.random.default_rng(0)
+    found, _ = group_means(rng, lambda t: rng.normal(t, 12), size_effect=-0.2)
+    assert np.array_equal(eb.shrink(found).mean, eb.shrink(found, se_from_estimate=False).mean)
+
+
+def test_a_symmetric_prior_finds_the_link_too():
+    a, b = np.random.default_rng(0).poisson(250, (2, 4000))
+    post = eb.shrink(a / b - 1, a / b * np.sqrt(1 / a + 1 / b), symmetric=True)
+    assert post.model.se_from_estimate
+    assert not np.any(post.svalue < 0.05)
+
+
+@pytest.mark.parametrize("large", [0, 0.08])
+@pytest.mark.parametrize(("rows", "sd"), [(4000, 0.15), (40_000, 0.08)])
+def test_effects_too_small_to_see_are_not_taken_for_exact_zeros(rows, sd, large):
+    rng = np.random.default_rng(0)
+    theta = rng.normal(0, np.where(rng.random(rows) < large, 5, sd))
+    assert coverage(eb.shrink(rng.normal(theta), 1.0), theta) >= 0.9

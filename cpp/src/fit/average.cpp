@@ -40,8 +40,7 @@ Vector weights_of(const std::vector<Fitted>& candidates, double rows) {
         std::isinf(own) ? weights.empty() : std::exp(each.laplace.log_evidence - own);
     weights.push_back(std::max(relative - kNegligibleWeight, 0.0));
     total[each.candidate.has_zeros] += weights.back();
-    const double zeros = each.candidate.zero_mass();
-    if (weights.back() > 0) share += weights.back() * zeros / (zeros + each.candidate.slab_mass());
+    if (weights.back() > 0) share += weights.back() * each.candidate.zero_share();
   }
   const double zeros =
       total[1] > 0
@@ -62,7 +61,7 @@ class Totals {
   void add(const Fitted& fitted, double weight) {
     Candidate candidate = fitted.candidate;
     candidate.theta = fitted.laplace.mean;
-    const double share = candidate.slab_mass() / (candidate.slab_mass() + candidate.zero_mass());
+    const double share = 1 - candidate.zero_share();
     if (candidate.has_zeros) add_zeros(candidate, weight, share);
     if (candidate.components() == 0) return;
     const double level = add_components(candidate, fitted.laplace, weight * share);
@@ -148,18 +147,22 @@ class Totals {
   const Problem& problem_;
 };
 
-// No data tell zeros from effects that are merely small, so more mass is put around them.
+// No data tell zeros from effects that are merely small, so more mass is put around them. Its share
+// stays over twice the 5% that an interval may leave out, however many rows there are.
 void add_near_zeros(const Problem& problem, double refuted_variance, AveragePrior& prior) {
-  const double zeros = std::max(prior.zero_share * problem.bulk.rows, 1.0);
-  const double unseen = kBeliefs.near_zero_variance * problem.bulk.noise / std::sqrt(zeros);
-  const double added =
-      kBeliefs.near_zero_odds / std::pow(std::max(problem.bulk.rows / 100, 1.0), 0.4);
-  const double shown =
-      1 - kBeliefs.inexact_rows / std::sqrt(problem.bulk.rows + kBeliefs.inexact_offset);
+  const double rows = problem.bulk.rows, few = kBeliefs.near_zero_rows;
+  const double unseen =
+      kBeliefs.near_zero_variance * problem.bulk.noise / std::sqrt(prior.zero_share * rows + few);
+  const double added = kBeliefs.near_zero_odds + kBeliefs.few_rows_odds / std::sqrt(rows + few);
+  const double shown = 1 - kBeliefs.inexact_rows / std::sqrt(rows + kBeliefs.inexact_offset);
   const double exact = std::min(prior.zero_share / (1 + added * prior.zero_share), shown);
-  prior.zero_share *= (1 + added) / (1 + added * prior.zero_share);
+  const auto multiply_odds = [&share = prior.zero_share](double factor) {
+    share *= factor / (1 + (factor - 1) * share);
+  };
+  multiply_odds(1 + added);
   prior.near_share = 1 - exact * (1 - prior.shortfall * prior.shortfall) / prior.zero_share;
   prior.near_scale = std::sqrt(std::max(unseen, refuted_variance));
+  multiply_odds(1 + kBeliefs.near_zero_signs * prior.near_share);
 }
 
 // Where the estimates are too alike, that is no sign of a narrower prior or of more zeros.

@@ -27,13 +27,17 @@ struct Beliefs {
   double slab_count = 0.7;    // and beside them
 
   // Zeros.
-  double zero_count = 2.4;
-  double slab_noise = 6.4;          // beside zeros, v gains this times the noise
-  double near_zero_odds = 0.28;     // up to 100 rows; they fall with more
-  double inexact_rows = 2.35;       // exact zeros leave this share, over the root of
-  double inexact_offset = 7.0;      // the rows plus this
-  double near_zero_variance = 3.5;  // times the noise, over the root of the zeros' number
-  double bias_sd = 0.17;            // in se
+  double zero_count = 3.5;
+  double slab_noise = 9.0;           // beside zeros, v gains this times the noise
+  double near_zero_odds = 0.13;      // over exact zeros,
+  double few_rows_odds = 0.85;       // plus this over the root of
+  double near_zero_rows = 40.0;      // the rows plus this
+  double near_zero_variance = 10.0;  // times the noise, over that root for the zeros
+  double near_zero_signs =
+      0.5;                    // the odds of zeros gain this for each unit of it, as it lends signs
+  double inexact_rows = 2.2;  // exact zeros leave this share, over the root of
+  double inexact_offset = 7.0;  // the rows plus this
+  double bias_sd = 0.17;        // in se
   double bias_drift_chance = 0.8;
   double bias_drift = 0.05;
   double bias_bend = 0.1;
@@ -46,7 +50,8 @@ struct Beliefs {
   double mean_slope = 0.45;  // in sd of theta
   double mean_bend = 0.4;
   double scale_slope_chance = 0.55;
-  double scale_slope = 0.17;  // in log s
+  double scale_slope = 0.17;                // in log s
+  double proportional_scale_chance = 0.03;  // that s is in proportion to se
   double scale_bend = 0.1;
   double scale_index_sd = 0.25;  // per unit of the covariates' part of a log rate or logit
   double bend_alone = 0.1;       // the chance of bends without a slope

@@ -27,6 +27,7 @@ struct Candidate {
   // The components' masses, and that of zeros on a typical row.
   double slab_mass() const;
   double zero_mass() const;
+  double zero_share() const { return zero_mass() / (zero_mass() + slab_mass()); }
   // The mean and variance of the components, without those far beyond the bulk.
   Bulk slab(const Problem& problem) const;
 

@@ -58,6 +58,10 @@ class Problem {
 
   kernels::FitPoints view() const;
   std::size_t size() const { return y.size(); }
+  // The first coefficient of log s where s is in proportion to se, or 0 if it cannot be.
+  double proportional_slope() const {
+    return freedom.input_is_log_se && !counts && !columns[kLogScale].empty() ? axis.sd : 0.0;
+  }
 
   Freedom freedom;
   Beliefs beliefs;  // kBeliefs, but for counts

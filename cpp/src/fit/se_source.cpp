@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "fit/entropy.hpp"
 
@@ -14,18 +15,20 @@ constexpr double kLongReach = 50.0;
 constexpr double kLeastSd = 1e-4;  // of r; less is rounding
 constexpr double kLargestH = 12.0;
 constexpr int kSteps = 3;
-// The link must gain kMargin + kRootMargin sqrt(n) in log-likelihood, since neither model is exact.
-// It may lose sqrt(n) + kRowMargin n if theta would have to move over kSteep sd of the estimates
-// per unit of log se. The margin of what look like counts is kCountsMargin of the way to that.
-constexpr double kMargin = 5.0, kRootMargin = 0.15, kRowMargin = 0.01, kCountsMargin = 0.3;
+// The link must gain kMargin + kRootMargin sqrt(n) + kRowMargin n in log-likelihood, since neither
+// model is exact. It may lose sqrt(n) + kSteepMargin n if theta would have to move over kSteep sd
+// of the estimates per unit of log se. For what look like counts, the margin goes kCountsMargin of
+// that way.
+constexpr double kMargin = 5.0, kRootMargin = 0.15, kRowMargin = 0.0008;
+constexpr double kSteepMargin = 0.01, kCountsMargin = 0.3;
 constexpr double kLinkParameters = 3;
 constexpr double kSteep = 2.0;
 constexpr double kDecisive = 2.0;                     // the gain that multiplies the odds by e
 constexpr double kMisfit = 0.15, kMisfitShare = 0.4;  // the most that a link may leave by error
-constexpr double kSteepH = 0.38;  // the change in h over one se; it is 0.5 for a single event
-constexpr double kSure = 0.06;  // a chance this near 0 or 1 is taken for it
+constexpr double kSteepH = 0.38;    // the change in h over one se; it is 0.5 for a single event
+constexpr double kSure = 0.06;      // a chance this near 0 or 1 is taken for it
 constexpr double kStrays = 0.002;   // the share of rows within their se of a bound that refutes it
-constexpr double kFarBound = 0.04;  // sd of the estimates over its distance; less is no bound
+constexpr double kHarmless = 0.17;  // the share of the variance of theta that a link may hide
 
 struct Columns {
   Vector y, log_se, weight;
@@ -232,16 +235,28 @@ double keeps_clear(const Columns& rows, double bound, double side) {
   return smooth_step(1 - near / total / kStrays);
 }
 
+// The slope of m in log se, and its error.
+std::pair<double, double> slope_of_mean(const Problem& problem, const Fitted& pilot) {
+  if (pilot.candidate.first[kLogScale] == 0) return {0.0, 0.0};
+  return {std::abs(pilot.laplace.mean[0]) / problem.axis.sd,
+          std::sqrt(std::abs(pilot.laplace.covariance[0][0])) / problem.axis.sd};
+}
+
 // Estimates whose se shrinks towards 0, or from below towards 1 or 100, are nearly always counts,
-// rates or shares. Their variance is in proportion to the distance.
-Suspicion suspicion_of_counts(const Columns& rows, const SeLink& link, double sd) {
+// rates or shares, whose variance is in proportion to the distance. Through that link, m would take
+// from the variance of theta 2 m' h' times the noise, which matters unless theta has far more.
+Suspicion suspicion_of_counts(const Columns& rows, const SeLink& link, const Problem& problem,
+                              const Fitted& pilot) {
   const double slope = link.slope(link.centre), side = slope > 0 ? 1.0 : -1.0;
+  const double taken = slope_of_mean(problem, pilot).first * problem.unit * problem.bulk.noise /
+                       problem.bulk.generous_variance();
   for (const double bound : {0.0, 1.0, 100.0}) {
     const double distance = side * (link.centre - bound);
     if (!(distance > 0) || (bound > 0 && (side > 0 || link.low < 0))) continue;
-    const double chance =
-        keeps_clear(rows, bound, side) * smooth_step(sd / distance / kFarBound - 1);
-    if (chance > 0) return {chance, std::min(0.5 / distance / std::abs(slope), 1.0)};
+    const double chance = smooth_step(taken / distance / kHarmless - 1);
+    if (const double clear = chance > 0 ? keeps_clear(rows, bound, side) : 0.0; clear > 0) {
+      return {chance * clear, std::min(0.5 / distance / std::abs(slope), 1.0)};
+    }
   }
   return {};
 }
@@ -259,14 +274,12 @@ double weight_on_bound(const Columns& rows, const SeLink& link) {
 
 double chance_of_link(double gain_per_row, double suspected, const Problem& problem,
                       const Fitted& pilot) {
-  const bool sloped = pilot.candidate.first[kLogScale] > 0;
-  const double slope = sloped ? std::abs(pilot.laplace.mean[0]) -
-                                    2 * std::sqrt(std::abs(pilot.laplace.covariance[0][0]))
-                              : 0.0;
+  const auto [slope, error] = slope_of_mean(problem, pilot);
   const double steep =
-      std::lerp(smooth_step(slope / problem.axis.sd - kSteep + 0.5), kCountsMargin, suspected);
+      std::lerp(smooth_step(slope - 2 * error - kSteep + 0.5), kCountsMargin, suspected);
   const double rows = problem.rows, root = std::sqrt(rows);
-  const double margin = std::lerp(kMargin + kRootMargin * root, -root - kRowMargin * rows, steep);
+  const double margin = std::lerp(kMargin + kRootMargin * root + kRowMargin * rows,
+                                  -root - kSteepMargin * rows, steep);
   const double chance =
       1 / (1 + std::exp((margin - (rows - kLinkParameters) * gain_per_row) / kDecisive));
   return std::isnan(chance) ? 0.0 : std::clamp((chance - kSure) / (1 - 2 * kSure), 0.0, 1.0);
@@ -305,7 +318,7 @@ SeSource find_se_source(const Points& points, const Problem& problem, const Fitt
   if (!best || !best->link().active()) return {};
   double chance = known ? 1.0 : 0.0;
   if (!suspicion) {
-    suspicion = suspicion_of_counts(rows, best->link(), problem.unit);
+    suspicion = suspicion_of_counts(rows, best->link(), problem, pilot);
     const double gain = cost_of_dependence(rows, problem, pilot) - least;
     if (!known) chance = chance_of_link(gain, suspicion->chance, problem, pilot);
   }

@@ -17,12 +17,9 @@ constexpr double kSettled = 2.0;  // squared sd that the true priors may move th
 constexpr double kBehind = 2.5;
 constexpr double kFarBehind = 7.0, kRareZeros = 0.25;
 constexpr double kHopeless = 12.0;
+constexpr double kFarSlope = 0.6;     // of log s, per sd of log se
 constexpr double kLargestBias = 0.6;  // in se; more is no longer slight
 constexpr double kLeastGain = 0.3;    // in log-likelihood; a component that gains less is a twin
-
-double zero_share(const Candidate& candidate) {
-  return candidate.zero_mass() / (candidate.zero_mass() + candidate.slab_mass());
-}
 
 Fitted fit(const Problem& problem, Candidate candidate) {
   Laplace laplace = climb(problem, candidate);
@@ -91,7 +88,7 @@ class Search {
       const double next = add(with_another_component(problem_, found_.back().candidate));
       if (found_.back().laplace.log_likelihood < before + kLeastGain) return;
       const Candidate& grown = found_.back().candidate;
-      if (grown.has_zeros && zero_share(grown) < kRareZeros && next < top() - kFarBehind) return;
+      if (grown.has_zeros && grown.zero_share() < kRareZeros && next < top() - kFarBehind) return;
       const bool catching_up = next > last && next + 4 * (next - last) > top() - kBehind;
       if (next < top() - kBehind && !catching_up) return;
       last = next;
@@ -112,7 +109,7 @@ class Search {
       Fitted other = fit(problem_, trending);
       if (other.laplace.log_evidence > flat.laplace.log_evidence) flat = std::move(other);
     }
-    const bool rare = zero_share(flat.candidate) < kRareZeros;
+    const bool rare = flat.candidate.zero_share() < kRareZeros;
     // Rare zeros that are far behind would only retrace the mixtures without any.
     if (keep(std::move(flat)) > top() - kFarBehind || !rare) grow();
     if (!found_[best_].candidate.has_zeros &&
@@ -158,17 +155,16 @@ Fitted fit_pilot(Problem& problem) {
   start.faint_weight = kPilotOutliers;
   start.add({0.0, std::log(problem.bulk.generous_variance()) / 2, 0.0});
   open_trends(problem, start);
-  if (problem.freedom.input_is_log_se && !problem.counts && !problem.columns[kLogScale].empty()) {
-    // Where se spans orders of magnitude, a scale in proportion to it is far from a flat one.
-    Candidate proportional = start;
-    const std::size_t slope = start.first[kLogScale];
-    proportional.theta[slope] = problem.axis.sd;
-    proportional.trend_variance[slope] += problem.axis.sd * problem.axis.sd;
-    if (log_likelihood(problem, proportional) > log_likelihood(problem, start) + kHopeless) {
-      start = std::move(proportional);
+  Fitted pilot = fit(problem, start);
+  if (const double slope = problem.proportional_slope(); slope > kFarSlope) {
+    // Where se spans orders of magnitude, a scale in proportion to it is another mode.
+    start.theta[start.first[kLogScale]] = slope;
+    start.trend_variance[start.first[kLogScale]] += slope * slope;
+    if (log_likelihood(problem, start) > pilot.laplace.log_likelihood - kBehind) {
+      Fitted other = fit(problem, std::move(start));
+      if (other.laplace.log_evidence > pilot.laplace.log_evidence) pilot = std::move(other);
     }
   }
-  Fitted pilot = fit(problem, std::move(start));
   if (problem.zero.empty()) problem.bulk = bulk_about(problem, pilot);
   if (problem.counts) take_bulk_from(pilot, problem);
   return pilot;

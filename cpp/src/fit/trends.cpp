@@ -26,9 +26,10 @@ struct Block {
   Predictor which;
   std::size_t first;  // in theta
   std::span<const Column> columns;
-  double sd;       // the usual one
-  double chance;   // that it is present
-  double largest;  // rung
+  double sd;            // the usual one
+  double chance;        // that it is present
+  double largest;       // rung
+  double proportional;  // the slope at which s is in proportion to se, or 0
 };
 
 double usual_sd(const Problem& problem, const Candidate& candidate, Predictor which,
@@ -37,10 +38,9 @@ double usual_sd(const Problem& problem, const Candidate& candidate, Predictor wh
   if (column.kind == Column::kIndex && which == kLogScale) return kBeliefs.scale_index_sd;
   if (column.kind == Column::kIndex) return which == kMean ? 1.0 : kBeliefs.zero_index_sd;
   if (which == kBias) {  // it can be told from the effects only where most of them are 0
-    const double zeros = candidate.zero_mass() / (candidate.zero_mass() + candidate.slab_mass());
     const double usual = slope ? kBeliefs.bias_drift : kBeliefs.bias_bend;
     return (column.kind == Column::kLevel ? kBeliefs.bias_sd : usual) *
-           std::max(std::pow(zeros, 6), 1e-3);
+           std::max(std::pow(candidate.zero_share(), 6), 1e-3);
   }
   if (column.kind == Column::kLevel) return 1.0;
   if (which == kZeroOdds) return problem.beliefs.zero_slope * (slope ? 1.0 : 0.5);
@@ -82,20 +82,24 @@ class BlockLikelihood {
 
   bool sound() const { return sound_; }
 
-  // Under independent normal priors with these sd, the evidence over the stand-in's.
-  double log_evidence(const Vector& sd) const {
+  // Under independent normal priors with these sd, the evidence over the stand-in's. Only the first
+  // may have a mean.
+  double log_evidence(const Vector& sd, double centre) const {
     const Cholesky system = scaled(sd);
     if (!system.definite()) return -HUGE_VAL;
-    Vector half = times(pull_, sd);
+    Vector half = times(pull_from(centre), sd);
     system.forward(half);
-    return (dot(half, half) - system.log_determinant()) / 2 - stand_in_;
+    const double at_centre = centre * (pull_[0] - centre * information_[0][0] / 2);
+    return at_centre + (dot(half, half) - system.log_determinant()) / 2 - stand_in_;
   }
 
   double log_evidence_of_none() const { return -stand_in_; }
 
-  void add_posterior(const Vector& sd, double weight, Vector& mean, Square& squares) const {
+  void add_posterior(const Vector& sd, double centre, double weight, Vector& mean,
+                     Square& squares) const {
     const Cholesky system = scaled(sd);
-    const Vector own = times(system.solve(times(pull_, sd)), sd);
+    Vector own = times(system.solve(times(pull_from(centre), sd)), sd);
+    own[0] += centre;
     const Square inverse = system.inverse();
     for (std::size_t i = 0; i < size_; ++i) {
       mean[i] += weight * own[i];
@@ -135,6 +139,12 @@ class BlockLikelihood {
     return values;
   }
 
+  Vector pull_from(double centre) const {
+    Vector pull = pull_;
+    for (std::size_t i = 0; i < size_; ++i) pull[i] -= information_[0][i] * centre;
+    return pull;
+  }
+
   Cholesky scaled(const Vector& sd) const {
     Square matrix(size_);
     for (std::size_t i = 0; i < size_; ++i) {
@@ -154,6 +164,7 @@ class BlockLikelihood {
 struct Hypothesis {
   Vector sd;
   double log_weight;
+  double centre = 0.0;
 };
 
 // The coefficients' sd follow their columns' sizes; those of many bends may instead be alike, or
@@ -173,9 +184,15 @@ std::vector<Hypothesis> hypotheses(const Block& block, const BlockLikelihood& li
         sd.push_back(block.sd * rung.scale * (size == nullptr ? 1.0 : column.*size));
       }
       const double log_weight =
-          likelihood.log_evidence(sd) + std::log(block.chance * rung.chance * chance);
+          likelihood.log_evidence(sd, 0.0) + std::log(block.chance * rung.chance * chance);
       all.push_back({std::move(sd), log_weight});
     }
+  }
+  if (block.proportional > 0) {
+    const Vector sd{block.sd};
+    const double log_weight = likelihood.log_evidence(sd, block.proportional) +
+                              std::log(kBeliefs.proportional_scale_chance);
+    all.push_back({sd, log_weight, block.proportional});
   }
   return all;
 }
@@ -202,7 +219,7 @@ Averaged average_block(const Block& block, Candidate& candidate, Laplace& laplac
   Square squares(size);
   for (const Hypothesis& each : present) {
     const double weight = weight_of(each.log_weight) / total;
-    if (weight > 0.0) likelihood.add_posterior(each.sd, weight, mean, squares);
+    if (weight > 0.0) likelihood.add_posterior(each.sd, each.centre, weight, mean, squares);
   }
   laplace.log_evidence += top + std::log(total);
   for (std::size_t i = 0; i < size; ++i) {
@@ -247,9 +264,14 @@ double average_trends(const Problem& problem, Candidate& candidate, Laplace& lap
       const auto begin = std::find_if(own.begin(), own.end(), is_kind);
       const auto end = std::find_if_not(begin, own.end(), is_kind);
       if (begin == end) continue;
-      const Block block{which,        candidate.first[which] + (begin - own.begin()),
-                        {begin, end}, usual_sd(problem, candidate, which, *begin),
-                        chance,       largest_rung(problem, which, kind)};
+      const bool of_scale = which == kLogScale && kind == Column::kSlope;
+      const Block block{which,
+                        candidate.first[which] + (begin - own.begin()),
+                        {begin, end},
+                        usual_sd(problem, candidate, which, *begin),
+                        chance,
+                        largest_rung(problem, which, kind),
+                        of_scale ? problem.proportional_slope() : 0.0};
       const Averaged found = average_block(block, candidate, laplace);
       distance += found.distance;
       // Bends are likelier beside a slope.

@@ -39,7 +39,7 @@ def with_normal_errors(
     source: Source[Batch], job: Job, schema: Schema
 ) -> tuple[list[NoisePrior], Source[Batch], Source[Batch]]:
     """The variances' priors, the rows with the sd of their t as se, and the rows' copies."""
-    settings = settings_for(schema, has_df=True, zeros=False)
+    settings = settings_for(schema, has_df=True, zeros=False, se_from_estimate=False)
     parameters = fit_source(settings, source, job)[0]
     pilot = assemble("", schema, None, None, parameters)
     moderated = source.map(partial(_moderated, pilot), keep=True)
