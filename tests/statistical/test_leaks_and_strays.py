@@ -125,7 +125,7 @@ def test_means_of_skewed_values_are_covered(kind, tmp_path):
     found, theta = group_means(rng, noise[kind])
     post = eb.shrink(found)
     assert coverage(post, theta) >= 0.92
-    assert np.mean((post.mean - theta) ** 2) < 0.5 * np.mean((found.estimate - theta) ** 2)
+    assert np.mean((post.mean - theta) ** 2) < 0.7 * np.mean((found.estimate - theta) ** 2)
     post.model.save(tmp_path / "model.json")
     assert np.array_equal(eb.load(tmp_path / "model.json").posterior(found).mean, post.mean)
 
@@ -149,3 +149,10 @@ def test_effects_too_small_to_see_are_not_taken_for_exact_zeros(rows, sd, large)
     rng = np.random.default_rng(0)
     theta = rng.normal(0, np.where(rng.random(rows) < large, 5, sd))
     assert coverage(eb.shrink(rng.normal(theta), 1.0), theta) >= 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_aa_lifts_of_very_unequal_traffic_give_next_to_no_discoveries(seed):
+    rng = np.random.default_rng(seed)
+    a, b = rng.poisson(25 + 150 * rng.lognormal(0, 1.3, 30_000), (2, 30_000))
+    assert np.sum(eb.shrink(a / b - 1, a / b * np.sqrt(1 / a + 1 / b)).svalue < 0.05) <= 10

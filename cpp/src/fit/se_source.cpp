@@ -16,19 +16,20 @@ constexpr double kLeastSd = 1e-4;  // of r; less is rounding
 constexpr double kLargestH = 12.0;
 constexpr int kSteps = 3;
 // The link must gain kMargin + kRootMargin sqrt(n) + kRowMargin n in log-likelihood, since neither
-// model is exact. It may lose sqrt(n) + kSteepMargin n if theta would have to move over kSteep sd
-// of the estimates per unit of log se. For what look like counts, the margin goes kCountsMargin of
-// that way.
-constexpr double kMargin = 5.0, kRootMargin = 0.15, kRowMargin = 0.0008;
-constexpr double kSteepMargin = 0.01, kCountsMargin = 0.3;
+// model is exact. Where missing it would do harm, it has the benefit of the entropies' error.
+constexpr double kMargin = 5.0, kRootMargin = 0.15, kRowMargin = 0.0008, kRowError = 0.007;
+// It may lose sqrt(n) + kSteepMargin n if theta would have to move over kSteep sd of the estimates
+// per unit of log se, or for what look like counts of very different sizes.
+constexpr double kSteepMargin = 0.01;
 constexpr double kLinkParameters = 3;
 constexpr double kSteep = 2.0;
 constexpr double kDecisive = 2.0;                     // the gain that multiplies the odds by e
 constexpr double kMisfit = 0.15, kMisfitShare = 0.4;  // the most that a link may leave by error
-constexpr double kSteepH = 0.38;    // the change in h over one se; it is 0.5 for a single event
-constexpr double kSure = 0.06;      // a chance this near 0 or 1 is taken for it
+constexpr double kSteepH = 0.38;  // the change in h over one se; it is 0.5 for a single event
+constexpr double kSure = 0.06;    // a chance this near 0 or 1 is taken for it
+constexpr double kNarrow = 0.1, kWide = 0.45;  // the estimates' sd, over their way to a bound
 constexpr double kStrays = 0.002;   // the share of rows within their se of a bound that refutes it
-constexpr double kHarmless = 0.17;  // the share of the variance of theta that a link may hide
+constexpr double kHarmless = 0.25;  // the share of the variance of theta that a link may hide
 
 struct Columns {
   Vector y, log_se, weight;
@@ -188,13 +189,19 @@ SeLink with_both_powers(const Columns& rows, SeLink form) {
 // standardised differences.
 std::vector<SeLink> forms_of_h(const Columns& rows, const Problem& problem, bool rising) {
   const auto [lowest, highest] = std::ranges::minmax(rows.y);
-  const double centre = std::clamp(problem.origin, lowest, highest), sd = problem.unit;
+  const double centre = std::clamp(problem.origin, lowest, highest);
+  const double sd = std::max(problem.unit, spread_of(rows.y, rows.weight).sd);  // noisy rows too
   const auto form = [&](double reach_below, double reach_above, double gap) {
     const double low = std::max(lowest, centre - reach_below * sd);
     const double high = std::min(highest, centre + reach_above * sd);
-    return SeLink{
-        low, high,   low - gap * (centre - low + sd),    high + gap * (high - centre + sd), 0.0,
-        0.0, centre, problem.marginal.variance * sd * sd};
+    return SeLink{low,
+                  high,
+                  low - gap * (centre - low + sd),
+                  high + gap * (high - centre + sd),
+                  0.0,
+                  0.0,
+                  centre,
+                  problem.marginal.variance * problem.unit * problem.unit};
   };
   std::vector<SeLink> forms;
   for (const double gap : {0.08, 0.5, 100.0}) {
@@ -242,20 +249,26 @@ std::pair<double, double> slope_of_mean(const Problem& problem, const Fitted& pi
           std::sqrt(std::abs(pilot.laplace.covariance[0][0])) / problem.axis.sd};
 }
 
+// From 0 to 1. If a link of this slope were left in, m would take from the variance of theta 2 m'
+// h' times the noise. That matters unless theta has far more.
+double harm_of(double link_slope, const Problem& problem, const Fitted& pilot) {
+  const double taken = 2 * slope_of_mean(problem, pilot).first * std::abs(link_slope) *
+                       problem.unit * problem.bulk.noise;
+  return smooth_step(taken / problem.bulk.generous_variance() / kHarmless - 1);
+}
+
 // Estimates whose se shrinks towards 0, or from below towards 1 or 100, are nearly always counts,
-// rates or shares, whose variance is in proportion to the distance. Through that link, m would take
-// from the variance of theta 2 m' h' times the noise, which matters unless theta has far more.
+// shares or levels, with se as the root of the distance or up to the distance itself.
 Suspicion suspicion_of_counts(const Columns& rows, const SeLink& link, const Problem& problem,
                               const Fitted& pilot) {
   const double slope = link.slope(link.centre), side = slope > 0 ? 1.0 : -1.0;
-  const double taken = slope_of_mean(problem, pilot).first * problem.unit * problem.bulk.noise /
-                       problem.bulk.generous_variance();
   for (const double bound : {0.0, 1.0, 100.0}) {
-    const double distance = side * (link.centre - bound);
+    const double distance = side * (link.centre - bound), power = std::abs(slope) * distance;
     if (!(distance > 0) || (bound > 0 && (side > 0 || link.low < 0))) continue;
-    const double chance = smooth_step(taken / distance / kHarmless - 1);
-    if (const double clear = chance > 0 ? keeps_clear(rows, bound, side) : 0.0; clear > 0) {
-      return {chance * clear, std::min(0.5 / distance / std::abs(slope), 1.0)};
+    const double harm = harm_of(std::min(power, 1.0) / distance, problem, pilot);
+    const double wide = smooth_step((problem.unit / distance - kNarrow) / (kWide - kNarrow));
+    if (const double clear = harm + wide > 0 ? keeps_clear(rows, bound, side) : 0.0; clear > 0) {
+      return {clear * harm, std::min(0.5 / power, 1.0), clear * wide};
     }
   }
   return {};
@@ -272,14 +285,17 @@ double weight_on_bound(const Columns& rows, const SeLink& link) {
   return total;
 }
 
-double chance_of_link(double gain_per_row, double suspected, const Problem& problem,
-                      const Fitted& pilot) {
+double chance_of_link(double gain_per_row, const SeLink& link, const Suspicion& suspicion,
+                      const Problem& problem, const Fitted& pilot) {
   const auto [slope, error] = slope_of_mean(problem, pilot);
-  const double steep =
-      std::lerp(smooth_step(slope - 2 * error - kSteep + 0.5), kCountsMargin, suspected);
+  const double steep = std::max(
+      smooth_step(slope - 2 * error - kSteep + 0.5) * (1 - suspicion.chance), suspicion.leniency);
   const double rows = problem.rows, root = std::sqrt(rows);
-  const double margin = std::lerp(kMargin + kRootMargin * root + kRowMargin * rows,
-                                  -root - kSteepMargin * rows, steep);
+  // Among the noisiest rows m is steeper than its slope says.
+  const double harm = harm_of(3 * link.slope(link.centre), problem, pilot);
+  const double usual =
+      kMargin + kRootMargin * root + std::lerp(kRowMargin, -kRowError, harm) * rows;
+  const double margin = std::lerp(usual, -root - kSteepMargin * rows, steep);
   const double chance =
       1 / (1 + std::exp((margin - (rows - kLinkParameters) * gain_per_row) / kDecisive));
   return std::isnan(chance) ? 0.0 : std::clamp((chance - kSure) / (1 - 2 * kSure), 0.0, 1.0);
@@ -320,7 +336,7 @@ SeSource find_se_source(const Points& points, const Problem& problem, const Fitt
   if (!suspicion) {
     suspicion = suspicion_of_counts(rows, best->link(), problem, pilot);
     const double gain = cost_of_dependence(rows, problem, pilot) - least;
-    if (!known) chance = chance_of_link(gain, suspicion->chance, problem, pilot);
+    if (!known) chance = chance_of_link(gain, best->link(), *suspicion, problem, pilot);
   }
   const double share = std::lerp(suspicion->chance * suspicion->share, 1.0, chance);
   if (share == 0.0) return {};

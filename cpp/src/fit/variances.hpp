@@ -21,7 +21,8 @@ struct VarianceSums {
 // The grounds for a link that its likelihood cannot show, as where theta predicts se as well.
 struct Suspicion {
   double chance = 0.0;
-  double share = 0.0;  // of the slope of log se on the estimate
+  double share = 0.0;     // of the slope of log se on the estimate
+  double leniency = 0.0;  // from 0 to 1: how little the likelihood must show for all of it
 };
 
 // Two passes: the first finds rough values, by which the second weights its rows.
