@@ -28,6 +28,7 @@ constexpr double kMisfit = 0.15, kMisfitShare = 0.4;  // the most that a link ma
 constexpr double kSteepH = 0.38;  // the change in h over one se; it is 0.5 for a single event
 constexpr double kSure = 0.06;    // a chance this near 0 or 1 is taken for it
 constexpr double kNarrow = 0.1, kWide = 0.45;  // the estimates' sd, over their way to a bound
+constexpr double kOddForm = 0.015;
 constexpr double kStrays = 0.002;   // the share of rows within their se of a bound that refutes it
 constexpr double kHarmless = 0.25;  // the share of the variance of theta that a link may hide
 
@@ -204,7 +205,7 @@ std::vector<SeLink> forms_of_h(const Columns& rows, const Problem& problem, bool
                   problem.marginal.variance * problem.unit * problem.unit};
   };
   std::vector<SeLink> forms;
-  for (const double gap : {0.08, 0.5, 100.0}) {
+  for (const double gap : {0.08, 0.2, 0.5, 100.0}) {
     const double reach = gap < 100 ? kLongReach : kShortReach;
     forms.push_back(rising ? form(kShortReach, reach, gap) : form(reach, kShortReach, gap));
     (rising ? forms.back().lower_power : forms.back().upper_power) = 1.0;
@@ -240,6 +241,13 @@ double keeps_clear(const Columns& rows, double bound, double side) {
     near += rows.weight[i] * smooth_step((0.9 - distance) / 0.4);
   }
   return smooth_step(1 - near / total / kStrays);
+}
+
+// Per row. A straighter h with some spread in theta fits about as well as the true one with none.
+// Errors seldom grow faster than the distance from their bound, so such a form must show more.
+double handicap_of(const SeLink& link, double rows) {
+  return smooth_step((link.lower_power + link.upper_power - 1.2) / 0.3) *
+         (kMargin / rows + kOddForm);
 }
 
 // The slope of m in log se, and its error.
@@ -321,13 +329,15 @@ SeSource find_se_source(const Points& points, const Problem& problem, const Fitt
   }
   const double sd_of_log_se = spread_of(rows.log_se, rows.weight).sd;
   std::optional<Link> best;
-  double least = HUGE_VAL;
+  double least = HUGE_VAL, best_cost = 0.0;
   for (const SeLink& form : forms_of_h(rows, problem, association > 0)) {
     Link link(rows, form);
     // Noisy rows lie far out on both sides anyway, so a convex h must explain nearly all of se.
     if (form.lower_power < 0 && link.sd_of_r() > kMisfitShare * sd_of_log_se) continue;
-    if (const double cost = link.cost(); cost < least) {
-      least = cost;
+    const double cost = link.cost(), handicap = handicap_of(link.link(), problem.rows);
+    if (cost + handicap < least) {
+      least = cost + handicap;
+      best_cost = cost;
       best = std::move(link);
     }
   }
@@ -335,7 +345,7 @@ SeSource find_se_source(const Points& points, const Problem& problem, const Fitt
   double chance = known ? 1.0 : 0.0;
   if (!suspicion) {
     suspicion = suspicion_of_counts(rows, best->link(), problem, pilot);
-    const double gain = cost_of_dependence(rows, problem, pilot) - least;
+    const double gain = cost_of_dependence(rows, problem, pilot) - best_cost;
     if (!known) chance = chance_of_link(gain, best->link(), *suspicion, problem, pilot);
   }
   const double share = std::lerp(suspicion->chance * suspicion->share, 1.0, chance);
