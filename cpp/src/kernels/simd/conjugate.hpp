@@ -8,6 +8,9 @@
 namespace empbayes::kernels::EMPBAYES_ISA {
 
 using Mask = Vec::batch_bool_type;
+
+// Not a ^ b, which older xsimd computes as a | b on AVX-512.
+inline Mask differ(Mask a, Mask b) { return (a | b) & ~(a & b); }
 using xsimd::fma;
 using xsimd::select;
 

@@ -141,7 +141,7 @@ class LaneLevelSet {
     const Cell &cell = profile_.cell[n], &next = profile_.cell[n + 1];
     const Vec left = cell.power[1], right = next.power[1];
     const Mask turns =
-        usable_ & ((left > Vec(0.0)) ^ (right > Vec(0.0))) & (cell.power[0] > floor * 0.5);
+        usable_ & differ(left > Vec(0.0), right > Vec(0.0)) & (cell.power[0] > floor * 0.5);
     Vec turn(0.0);
     split_[n] = ~turns;
     if (xsimd::any(turns)) {
@@ -176,7 +176,7 @@ class LaneLevelSet {
   }
 
   Mask ends_above(std::size_t k) const { return top_[k] > threshold_; }
-  Mask is_crossed(std::size_t k) const { return ends_above(k - 1) ^ ends_above(k); }
+  Mask is_crossed(std::size_t k) const { return differ(ends_above(k - 1), ends_above(k)); }
 
   // Moves each crossing of the `open` lanes to that of the parabola there.
   Cut step(Mask open) {

@@ -58,7 +58,7 @@ struct Cell {
                      q[0]};
     Mask once(false), twice(false);
     for (int i = 1; i < 7; ++i) {
-      const Mask turn = (b[i] > b[i - 1]) ^ (b[i + 1] > b[i]);
+      const Mask turn = differ(b[i] > b[i - 1], b[i + 1] > b[i]);
       twice = twice | (once & turn);
       once = once | turn;
     }
