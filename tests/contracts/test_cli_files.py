@@ -8,7 +8,6 @@ import os
 import signal
 import subprocess
 import sys
-import zlib
 
 import numpy as np
 import openpyxl
@@ -57,7 +56,7 @@ def assert_means(found, estimate=ESTIMATE, se=SE, **options):
 def flagged_gzip(text):
     """With the text flag and a comment."""
     header = b"\x1f\x8b\x08\x11" + bytes(6) + b"a comment\0"
-    return header + zlib.compress(text.encode(), wbits=31)[10:]
+    return header + gzip.compress(text.encode())[10:]
 
 
 @pytest.mark.parametrize(
@@ -197,6 +196,7 @@ def test_no_se_column_lists_the_other_forms(suffix, capsys):
     assert "--skip" not in error
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="Excel needs Python 3.11")
 def test_a_workbook(capsys):
     book = openpyxl.Workbook()
     book.active.append(["Results"])

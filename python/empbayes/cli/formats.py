@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import datetime
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
@@ -60,6 +61,8 @@ def copy_as_csv(
 
 
 def _sheet(path: str, shown: str, wanted: str | None, anchor: str) -> Iterable[Sequence[Any]]:
+    if sys.version_info < (3, 11):  # older readers take a cell such as #DIV/0! for an empty one
+        raise ValueError(f"{shown} is {WORKBOOK}, which needs Python 3.11: or save it as CSV")
     calamine = require("python_calamine", "cli")
     try:
         with open(path, "rb") as file:
