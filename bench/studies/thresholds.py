@@ -67,8 +67,8 @@ def on_public_tables():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=10)
-    parser.add_argument("--rows", type=int, nargs="+", default=[100, 1000])
+    parser.add_argument("--replicates", type=int, default=40)
+    parser.add_argument("--rows", type=int, nargs="+", default=[30, 100, 1000])
     parser.add_argument("--spread", type=float, default=0.3)
     parser.add_argument("--seed", type=int, default=2)
     options = parser.parse_args()

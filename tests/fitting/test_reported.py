@@ -73,7 +73,11 @@ def complete_tables():
     level, counts = rng.lognormal(3, 1, 2000), rng.poisson(rng.gamma(30, 1, 2000))
     signs = rng.choice([-1, 1], 2000)
     sizes = np.random.default_rng(1).geometric(0.1, 2000) + 4
+    waits = np.random.default_rng(1).exponential(1, (5000, 25))
     return {
+        "means of skewed values": (waits.mean(axis=1), waits.std(axis=1, ddof=1) / 5),
+        "no noise, skewed": (4 * np.random.default_rng(1).lognormal(0, 0.2, 20_000), 1.0),
+        "no noise, even": (np.linspace(2, 4, 40), 1.0),
         "mean durations": (level, (level / np.sqrt(sizes)).round(4)),
         "standard deviations": (level, level / np.sqrt(2 * sizes)),
         "equal large effects": (rng.normal(6, 1, 2000), 1.0),
@@ -90,6 +94,16 @@ def complete_tables():
 @pytest.mark.parametrize("name", complete_tables())
 def test_large_z_scores_alone_are_no_threshold(name):
     assert eb.fit(*complete_tables()[name]).reported is None
+
+
+def test_thirty_hits_of_one_sign_are_recognised_and_thirty_large_effects_are_not():
+    rng = np.random.default_rng(0)
+    y, se, theta = simulate("gamma, one side", 4.0, 3000, rng).reshape(3, 100, 30)
+    posts = [eb.shrink(*table) for table in zip(y, se, strict=True)]
+    assert np.mean([post.model.reported is not None for post in posts]) > 0.75
+    assert np.mean(list(map(judge, posts, theta)), axis=0)[0] > 0.9
+    complete = rng.normal(rng.normal(6, 0.5, (200, 30)))
+    assert sum(eb.fit(z, 1.0).reported is not None for z in complete) <= 3
 
 
 def test_small_groups_share_the_tables_threshold_and_large_ones_may_have_their_own():

@@ -1,8 +1,10 @@
 #include "fit/edges.hpp"
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <numbers>
+#include <numeric>
 #include <optional>
 #include <stdexcept>
 
@@ -19,7 +21,11 @@ constexpr double kWindows[] = {0.15, 0.3, 0.6};        // from the edge, in sd o
 constexpr std::size_t kLeastBins = 4;  // with fewer values the z-scores lie on a lattice
 // In log likelihood. Effects of both signs with none near 0 are rare in a complete table.
 constexpr double kSureWithBothSigns = 6.0, kSureWithOneSign = 10.0, kSureAlone = 18.0;
-constexpr double kRounding = 0.9;  // a reported z-score is at least this share of the threshold
+// A full likelihood ratio passes a value by chance about as often as a bound passes twice that.
+constexpr double kRatioWeight = 2.0;
+constexpr double kReach = 3.0;        // in sd of the noise; rows beyond it are only counted
+constexpr double kLeastHeight = 0.3;  // of the density at an edge, over its peak
+constexpr double kRounding = 0.9;     // a reported z-score is at least this share of the threshold
 
 double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
 
@@ -36,20 +42,94 @@ double surprise(double near, double rows, double width) {
   return rows * least;
 }
 
-// Of the end at which the bins start.
+// The sizes of the z-scores as distances from one end, in sd of the noise.
 template <class Iterator>
-double sharpness(const Iterator& first, const Iterator& end, double rows, double sd) {
+Bins from_end(Iterator first, const Iterator& end, double sd) {
+  Bins distances;
+  for (const double edge = first->z; first != end; ++first)
+    distances.push_back({std::abs(first->z - edge) / sd, first->rows});
+  return distances;
+}
+
+double rows_within(const Bins& distances, double from, double width) {
+  double rows = 0.0;
+  auto bin = std::ranges::lower_bound(distances, from, {}, &EdgeSurvey::Bin::z);
+  for (; bin != distances.end() && bin->z < from + width; ++bin) rows += bin->rows;
+  return rows;
+}
+
+bool is_fine(const Bins& distances, double window) {
+  return distances.size() >= kLeastBins && distances[kLeastBins - 1].z < window;
+}
+
+// The evidence for an edge in how many rows lie near it, whatever their density does further on.
+double crowding(const Bins& distances, double rows) {
   double most = 0.0;
   for (const double window : kWindows) {
-    double near = 0.0;
-    std::size_t bins = 0;
-    for (auto bin = first; bin != end && std::abs(bin->z - first->z) < window * sd; ++bin) {
-      near += bin->rows;
-      ++bins;
-    }
-    if (bins >= kLeastBins) most = std::max(most, surprise(near, rows, window));
+    if (is_fine(distances, window))
+      most = std::max(most, surprise(rows_within(distances, 0.0, window), rows, window));
   }
   return most;
+}
+
+// The greatest log likelihood of a complete table: unit normals on a grid, weighted by EM.
+double fit_as_complete(const Bins& distances, double rows) {
+  constexpr std::size_t kNormals = 24;
+  constexpr int kSteps = 60;
+  using Row = std::array<double, kNormals>;
+  std::vector<Row> densities;
+  for (const auto& [z, count] : distances) {
+    Row& row = densities.emplace_back();
+    for (std::size_t k = 0; k < kNormals; ++k) {
+      const double gap = 2 * kReach * k / kNormals - z;
+      row[k] =
+          z < kReach ? std::exp(-gap * gap / 2) / std::sqrt(2 * std::numbers::pi) : normal_cdf(gap);
+    }
+  }
+  Row weights;
+  weights.fill(1.0 / kNormals);
+  double value = 0.0;
+  for (int step = 0; step <= kSteps; ++step) {
+    Row gains{};
+    for (std::size_t i = 0; i < distances.size(); ++i) {
+      const double density =
+          std::inner_product(weights.begin(), weights.end(), densities[i].begin(), 0.0);
+      const double factor = distances[i].rows / rows / density;
+      for (std::size_t k = 0; k < kNormals; ++k) gains[k] += factor * densities[i][k];
+      if (step == kSteps) value += distances[i].rows * std::log(density);
+    }
+    for (std::size_t k = 0; k < kNormals; ++k) weights[k] *= gains[k];
+  }
+  return value;
+}
+
+// The log likelihood ratio of a density that falls exponentially from the edge, as most hits' does.
+double falling(Bins distances, double rows) {
+  if (!is_fine(distances, kWindows[2])) return -HUGE_VAL;
+  const double near = rows_within(distances, 0.0, kReach);
+  std::erase_if(distances, [](const EdgeSurvey::Bin& bin) { return bin.z >= kReach; });
+  distances.push_back({kReach, rows - near});
+  double total = 0.0;
+  for (const auto& [z, count] : distances) total += count * z;
+  return near * (std::log(near / total) - 1) - fit_as_complete(distances, rows);
+}
+
+// An se that moves with its estimate shortens a tail of z, but the density is still low there.
+bool starts_high(const Bins& distances) {
+  double peak = 0.0;
+  for (const auto& bin : distances)
+    peak = std::max(peak, rows_within(distances, bin.z, kWindows[2]));
+  return rows_within(distances, 0.0, kWindows[2]) >= kLeastHeight * peak;
+}
+
+double sharpness(const Bins& distances, double rows) {
+  return std::max(crowding(distances, rows), kRatioWeight * falling(distances, rows));
+}
+
+// The largest z-scores do so if they have no noise, as where se is a bounded share of the estimate.
+bool ends_sharply(const Bins& from_top, double rows) {
+  return crowding(from_top, rows) > kSureWithBothSigns ||
+         (starts_high(from_top) && falling(from_top, rows) > 0);
 }
 
 // Rows that were moved to a bound, not left out, lie in a pile there.
@@ -101,12 +181,11 @@ std::optional<Beyond> threshold_of(const EdgeSurvey& survey, double sure) {
   const bool both = survey.positive > 0 && survey.positive < survey.rows;
   const double sd = sd_of_noise(survey);
   sure = std::max(sure, both ? kSureWithBothSigns : kSureWithOneSign);
-  if (sharpness(bins.begin(), bins.end(), survey.rows, sd) < sure) return std::nullopt;
-  // Where se is a bounded share of the estimate, the largest z-scores end sharply too.
-  if (bins.back().z < kLastBin &&
-      sharpness(bins.rbegin(), bins.rend(), survey.rows, sd) > kSureWithBothSigns) {
-    return std::nullopt;
-  }
+  if (bins.size() < kLeastBins) return std::nullopt;
+  const Bins low = from_end(bins.begin(), bins.end(), sd),
+             high = from_end(bins.rbegin(), bins.rend(), sd);
+  if (!starts_high(low) || sharpness(low, survey.rows) < sure) return std::nullopt;
+  if (bins.back().z < kLastBin && ends_sharply(high, survey.rows)) return std::nullopt;
   const double edge = edge_of(survey);
   return Beyond{survey.positive > 0 ? edge : -edge, both ? 2 : 1};
 }
