@@ -77,6 +77,7 @@ def complete_tables():
     return {
         "means of skewed values": (waits.mean(axis=1), waits.std(axis=1, ddof=1) / 5),
         "no noise, skewed": (4 * np.random.default_rng(1).lognormal(0, 0.2, 20_000), 1.0),
+        "no noise, bounded se": (np.full(100, 50.0), np.random.default_rng(1).uniform(2, 10, 100)),
         "no noise, even": (np.linspace(2, 4, 40), 1.0),
         "mean durations": (level, (level / np.sqrt(sizes)).round(4)),
         "standard deviations": (level, level / np.sqrt(2 * sizes)),

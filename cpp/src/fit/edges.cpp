@@ -25,7 +25,9 @@ constexpr double kSureWithBothSigns = 6.0, kSureWithOneSign = 10.0, kSureAlone =
 constexpr double kRatioWeight = 2.0;
 constexpr double kReach = 3.0;        // in sd of the noise; rows beyond it are only counted
 constexpr double kLeastHeight = 0.3;  // of the density at an edge, over its peak
-constexpr double kRounding = 0.9;     // a reported z-score is at least this share of the threshold
+// The estimates' sd, in se, is too small below both this and this share of the z-scores' sd.
+constexpr double kLeastSpread = 0.85, kLeastShare = 0.5;
+constexpr double kRounding = 0.9;  // a reported z-score is at least this share of the threshold
 
 double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
 
@@ -148,12 +150,11 @@ bool starts_on_roots(const Bins& bins) {
   });
 }
 
-// Z-scores that vary less than noise does have an overstated se, which makes both their ends steep.
-double sd_of_noise(const EdgeSurvey& survey) {
+double sd_of_z(const EdgeSurvey& survey) {
   double mean = 0.0, squares = 0.0;
   for (const auto& [z, rows] : survey.bins) mean += rows * z / survey.rows;
   for (const auto& [z, rows] : survey.bins) squares += rows * (z - mean) * (z - mean);
-  return std::min(std::sqrt(squares / survey.rows), 1.0);
+  return std::sqrt(squares / survey.rows);
 }
 
 // Rounded estimates blur the edge. It lies where the rows would start at the density that they
@@ -179,9 +180,14 @@ std::optional<Beyond> threshold_of(const EdgeSurvey& survey, double sure) {
   const Bins& bins = survey.bins;
   if (starts_on_roots(bins)) return std::nullopt;
   const bool both = survey.positive > 0 && survey.positive < survey.rows;
-  const double sd = sd_of_noise(survey);
+  // Z-scores that vary less than noise does have an overstated se, which makes both ends steep.
+  const double whole_sd = sd_of_z(survey), sd = std::min(whole_sd, 1.0);
   sure = std::max(sure, both ? kSureWithBothSigns : kSureWithOneSign);
   if (bins.size() < kLeastBins) return std::nullopt;
+  // Where the estimates hardly vary, an edge in z is merely the greatest se.
+  if (std::sqrt(survey.spread.squares / survey.rows) <
+      std::min(kLeastSpread, kLeastShare * whole_sd))
+    return std::nullopt;
   const Bins low = from_end(bins.begin(), bins.end(), sd),
              high = from_end(bins.rbegin(), bins.rend(), sd);
   if (!starts_high(low) || sharpness(low, survey.rows) < sure) return std::nullopt;
@@ -203,6 +209,7 @@ EdgeSurvey EdgeSurvey::of(std::span<const double> estimate, std::span<const doub
     const double z = std::abs(estimate[i]) / se[i];
     counts[static_cast<std::size_t>(std::min(z, kLastBin) * kBinsPerUnit)] += 1;
     survey.least = std::min(survey.least, z);
+    survey.spread.merge({1 / (se[i] * se[i]), estimate[i], 0.0});
     survey.positive += estimate[i] > 0 ? 1 : 0;
   }
   survey.rows = se.size();
@@ -212,11 +219,20 @@ EdgeSurvey EdgeSurvey::of(std::span<const double> estimate, std::span<const doub
   return survey;
 }
 
+void EdgeSurvey::Spread::merge(const Spread& other) {
+  if (other.precision == 0) return;
+  const double share = other.precision / (precision + other.precision), gap = other.mean - mean;
+  squares += other.squares + precision * share * gap * gap;
+  mean += share * gap;
+  precision += other.precision;
+}
+
 void EdgeSurvey::merge(const EdgeSurvey& other) {
   complete |= other.complete;
   rows += other.rows;
   positive += other.positive;
   least = std::min(least, other.least);
+  spread.merge(other.spread);
   Bins both;
   if (!complete)
     std::ranges::merge(bins, other.bins, std::back_inserter(both), {}, &Bin::z, &Bin::z);

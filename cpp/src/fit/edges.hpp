@@ -18,14 +18,21 @@ struct EdgeSurvey {
     double z, rows;  // its lower end
   };
 
+  // The estimates' mean by precision, and their squared z-scores about it.
+  struct Spread {
+    double precision = 0, mean = 0, squares = 0;
+    void merge(const Spread& other);
+  };
+
   bool complete = false;
   double rows = 0, positive = 0;
   double least = HUGE_VAL;
+  Spread spread;
   std::vector<Bin> bins;  // those with rows, in order
 
   static EdgeSurvey of(std::span<const double> estimate, std::span<const double> se);
   void merge(const EdgeSurvey& other);
-  void fields(const auto& visit) { visit(complete, rows, positive, least, bins); }
+  void fields(const auto& visit) { visit(complete, rows, positive, least, spread, bins); }
 };
 
 // Each group's threshold: its own where that is beyond doubt, or else that of all the rows.
