@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import empbayes as eb
 from bench.studies.thresholds import THRESHOLDS, judge, simulate
@@ -60,6 +61,13 @@ def test_hits_from_pure_noise_are_no_discoveries():
     post = eb.shrink(z[np.abs(z) > 1.96], 1.0)
     assert not (post.svalue < 0.05).any()
     assert np.abs(post.mean).mean() < 0.3
+
+
+@pytest.mark.parametrize("rows", [30, 100])
+def test_a_few_hits_from_pure_noise_past_a_strict_threshold_are_seldom_discoveries(rows):
+    rng = np.random.default_rng(0)
+    z = stats.norm.isf(rng.random((30, rows)) * stats.norm.sf(4)) * rng.choice([-1, 1], (30, rows))
+    assert np.mean([eb.shrink(each, 1.0, reported=eb.Beyond(4)).svalue < 0.05 for each in z]) < 0.05
 
 
 def test_rounding_does_not_move_the_threshold_far():

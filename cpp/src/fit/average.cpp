@@ -247,7 +247,6 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
   }
   compact(prior.shape, 0.1 * problem.bulk.noise,
           problem.beliefs.compact_loss / problem.rows / totals.slab_share, kMostNormals);
-  restore_population(problem, prior);
   // A mean cannot be told from a slight bias, which matters where theta varies even less.
   const double bias = std::pow(problem.beliefs.bias_sd, 2) * problem.bulk.noise;
   prior.extra.add(symmetric ? 0.0 : std::max(bias - variance, 0.0), Curve::constant(1.0));
@@ -257,6 +256,7 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
     add_near_zeros(problem, refuted, prior);
     if (problem.counts) add_unseen_lifts(problem, prior);
   }
+  restore_population(problem, prior);
   if (has_two_arms(problem.freedom.likelihood)) widen_with_trend(problem, prior);
   add_faint_component(problem, centre, variance, prior);
   restore_units(problem, centre, std::max(variance, refuted), prior);

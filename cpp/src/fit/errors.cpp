@@ -143,7 +143,11 @@ void restore_population(const Problem& problem, AveragePrior& prior) {
     slab += part.weight;
   }
   for (Normal& part : prior.shape) part.weight /= slab;
-  const double zeros = prior.zero_share * std::exp(-log_chance(problem, 0.0, 0.0));
+  const double exact = (1 - prior.near_share) * std::exp(-log_chance(problem, 0.0, 0.0));
+  const double near =
+      prior.near_share * std::exp(-log_chance(problem, 0.0, prior.near_scale * prior.near_scale));
+  const double zeros = prior.zero_share * (exact + near);
+  prior.near_share = near / (exact + near);
   prior.zero_share = std::min(zeros / (zeros + (1 - prior.zero_share) * slab), 1 - 1e-9);
 }
 

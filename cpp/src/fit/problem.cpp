@@ -22,6 +22,13 @@ constexpr double kRowsForBias = 200, kRowsForBends = 1500;  // fewer could not s
 // More rows support more waves.
 std::size_t waves_for(double rows) { return rows < 40 ? 1 : rows < 400 ? 2 : 4; }
 
+// Of zeros among the reported rows. A strict threshold is chosen to keep them out, so their odds
+// fall as about the root of their chance of passing it.
+double chance_past(const Beyond& reported, double chance) {
+  const double factor = std::exp(-std::max(reported.z * reported.z - 4, 0.0) / 4);
+  return chance * factor / (1 - chance * (1 - factor));
+}
+
 }  // namespace
 
 Problem::Problem(const Points& points, const Freedom& allowed)
@@ -33,6 +40,7 @@ Problem::Problem(const Points& points, const Freedom& allowed)
   }
   Bulk found = with_bounded_noise(freedom.likelihood, bulk_of(observations));
   if (leaves_out_rows(freedom.reported)) found = reported_bulk(points, found, freedom.reported);
+  beliefs.zeros_chance = chance_past(freedom.reported, beliefs.zeros_chance);
   origin = found.centre;
   unit = std::sqrt(found.variance + found.noise);
   marginal = bulk = {0.0, found.variance / unit / unit, found.noise / unit / unit, found.rows};
