@@ -156,3 +156,47 @@ def test_aa_lifts_of_very_unequal_traffic_give_next_to_no_discoveries(seed):
     rng = np.random.default_rng(seed)
     a, b = rng.poisson(25 + 150 * rng.lognormal(0, 1.3, 30_000), (2, 30_000))
     assert np.sum(eb.shrink(a / b - 1, a / b * np.sqrt(1 / a + 1 / b)).svalue < 0.05) <= 10
+
+
+@pytest.mark.parametrize("with_df", [False, True])
+def test_aa_lifts_with_a_least_traffic_give_no_discoveries(with_df):
+    found = 0
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        expected = 30 + 150 * rng.lognormal(0, 1.2, 1000)
+        a, b = rng.poisson(expected, (2, 1000))
+        df = expected * rng.uniform(10, 100, 1000) if with_df else None
+        found += np.sum(eb.shrink(a / b - 1, a / b * np.sqrt(1 / a + 1 / b), df=df).svalue < 0.05)
+    assert found <= 2
+
+
+def test_welch_tests_of_skewed_values_in_unequal_arms_give_no_discoveries():
+    rng = np.random.default_rng(0)
+    a, b = rng.gamma(2, 1, (2000, 12)), rng.gamma(2, 1, (2000, 50))
+    first, second = a.var(axis=1, ddof=1) / 12, b.var(axis=1, ddof=1) / 50
+    df = (first + second) ** 2 / (first**2 / 11 + second**2 / 49)
+    post = eb.shrink(a.mean(axis=1) - b.mean(axis=1), np.sqrt(first + second), df=df)
+    assert not np.any(post.svalue < 0.05)
+
+
+@pytest.mark.parametrize("replicates", [3, None])
+def test_levels_over_orders_of_magnitude_keep_their_values(replicates):
+    rng = np.random.default_rng(0)
+    theta = rng.lognormal(4, 1.5, 3000)
+    values = theta[:, None] * rng.lognormal(0, 0.12, (3000, 3))
+    estimate = values.mean(axis=1)
+    if replicates:
+        post = eb.shrink(estimate, values.std(axis=1, ddof=1) / np.sqrt(3), df=2)
+    else:
+        post = eb.shrink(estimate, 0.07 * estimate * rng.choice([0.95, 1.0, 1.05], 3000))
+    assert coverage(post, theta) >= 0.92
+    assert np.all(post.mean > 0.6 * estimate)
+
+
+def test_returns_that_follow_their_volatility_keep_that_trend():
+    rng = np.random.default_rng(0)
+    sd = rng.lognormal(0, 0.5, 2000)
+    returns = rng.normal(0.15 * sd, sd, (100, 2000))
+    estimate = returns.mean(axis=0)
+    post = eb.shrink(estimate, returns.std(axis=0, ddof=1) / 10, df=99)
+    assert np.mean((post.mean - 0.15 * sd) ** 2) < 0.15 * np.mean((estimate - 0.15 * sd) ** 2)

@@ -82,12 +82,7 @@ void GroupFit::absorb_variances(const VarianceSums& sums) {
   pass_.kind = settings_->variances_only ? Pass::Kind::kNone : Pass::Kind::kSurvey;
   if (source_known_ || done()) return;
   suspicion_ = pass_.variances.suspicion();
-  if (suspicion_->chance > 0 || settings_->se_from_estimate) {
-    pass_.variances = {};  // the link is that of se as given, and the prior of what it leaves
-  } else {
-    source_known_ = true;
-    pass_.input = settings_->input;
-  }
+  pass_.variances = {};  // the link is that of se as given, and the prior of what it leaves
 }
 
 void GroupFit::absorb(const Sums& sums) {

@@ -11,9 +11,10 @@ constexpr std::size_t kBlock = 256;
 constexpr double kNegligible = 20.0;  // a y this far below the mean is rounding from a perfect fit
 constexpr double kTrendPrior = 4.0;   // the precision of a prior at -1, where se^2 falls as 1 / n
 
-constexpr double kReach = 3.0;                        // in sd, within which the estimates are held
+constexpr double kReach = 3.0, kCentral = 1.5;  // in sd; the estimates are held within the first
+constexpr double kNearlyAll = 0.85;
 constexpr double kLeastSpread = 1e-3;                 // a smaller variance of x explains little
-constexpr double kByChance = 1.5, kHarmless = 0.004;  // squared correlations; the first times rows
+constexpr double kByChance = 1.0, kHarmless = 0.002;  // squared correlations; the first times rows
 
 // Of the log of a gamma variable with mean 1: digamma - log, and trigamma. Good to 1e-9.
 struct LogGamma {
@@ -43,21 +44,44 @@ double inverse_trigamma(double value) {
   return low;
 }
 
+// The regression of y on u given x, among the central rows: far ones may be noisier for real.
+Suspicion suspicion_of(const Comoments& all, const Comoments& central, double rows) {
+  const double per_xx = 1 / (central.xx + kLeastSpread);
+  const double yu = central.yu - central.xy * central.xu * per_xx;
+  const double uu = central.uu - central.xu * central.xu * per_xx;
+  const double squared_correlation = yu * yu / uu / (central.yy - central.xy * central.xy * per_xx);
+  const double chance = squared_correlation / (kByChance / rows + kHarmless) - 1;
+  const double share = yu / uu / (all.yu / all.uu) / kNearlyAll;
+  if (!(chance > 0 && share > 0)) return {};
+  return {std::min(chance / 2, 1.0), std::min(share, 1.0)};
+}
+
 }  // namespace
+
+void Comoments::merge(const Comoments& other) {
+  *this = {weight + other.weight, x + other.x,   y + other.y,   u + other.u,   xx + other.xx,
+           xy + other.xy,         yy + other.yy, uu + other.uu, xu + other.xu, yu + other.yu};
+}
+
+Comoments Comoments::centred() const {
+  const double a = x / weight, b = y / weight, c = u / weight;
+  return {1.0,
+          a,
+          b,
+          c,
+          xx / weight - a * a,
+          xy / weight - a * b,
+          yy / weight - b * b,
+          uu / weight - c * c,
+          xu / weight - a * c,
+          yu / weight - b * c};
+}
 
 void VarianceSums::merge(const VarianceSums& other) {
   rows += other.rows;
-  weight += other.weight;
-  x += other.x;
-  y += other.y;
-  xx += other.xx;
-  xy += other.xy;
-  yy += other.yy;
   sampling += other.sampling;
-  u += other.u;
-  uu += other.uu;
-  xu += other.xu;
-  yu += other.yu;
+  all.merge(other.all);
+  central.merge(other.central);
 }
 
 void VarianceFit::add(std::span<const double> estimate, std::span<const double> se,
@@ -80,9 +104,10 @@ void VarianceFit::add(std::span<const double> estimate, std::span<const double> 
       const auto [x, bias, sampling, w] = known.at(df[first + i], terms_at);
       const double y = 2 * log_se[i] - bias;
       if (y <= level_ - kNegligible) continue;
-      const double u = std::clamp(estimate[first + i] - centre_, -reach_, reach_);
-      sums.merge({1.0, w, w * x, w * y, w * x * x, w * x * y, w * y * y, w * sampling, w * u,
-                  w * u * u, w * x * u, w * y * u});
+      const double u = std::clamp(estimate[first + i] - centre_, -kReach * sd_, kReach * sd_);
+      const Comoments own{w,         w * x,     w * y,     w * u,     w * x * x,
+                          w * x * y, w * y * y, w * u * u, w * x * u, w * y * u};
+      sums.merge({1.0, w * sampling, own, std::abs(u) < kCentral * sd_ ? own : Comoments{}});
     }
   }
   to.merge(sums);
@@ -92,31 +117,22 @@ void VarianceFit::absorb(const VarianceSums& sums) {
   ++passes_;
   const double rows = sums.rows, others = rows - 1;
   if (rows < 1.5) return;
-  const double x = sums.x / sums.weight, sampling = sums.sampling / sums.weight;
-  level_ = sums.y / sums.weight;
-  const double xx = sums.xx / sums.weight - x * x, xy = sums.xy / sums.weight - x * level_;
-  const double yy = sums.yy / sums.weight - level_ * level_;
-  const double trend = std::clamp((xy + xx) / (xx + kTrendPrior / sums.weight) - 1, -2.0, 0.0);
-  const double unexplained = (yy - 2 * trend * xy + trend * trend * xx) * rows / others;
+  const Comoments all = sums.all.centred();
+  const double sampling = sums.sampling / sums.all.weight;
+  const double trend =
+      std::clamp((all.xy + all.xx) / (all.xx + kTrendPrior / sums.all.weight) - 1, -2.0, 0.0);
+  const double unexplained = (all.yy - 2 * trend * all.xy + trend * trend * all.xx) * rows / others;
+  level_ = all.y;
   excess_ = std::max(unexplained - sampling, 0.0);
-  const double u = sums.u / sums.weight, uu = sums.uu / sums.weight - u * u;
-  centre_ += u;
-  reach_ = kReach * std::sqrt(std::max(uu, 0.0));
+  centre_ += all.u;
+  sd_ = all.uu > 0 ? std::sqrt(all.uu) : HUGE_VAL;
   if (!done()) return;
-
-  // The regression of y on u, given x.
-  const double xu = sums.xu / sums.weight - x * u, yu = sums.yu / sums.weight - level_ * u;
-  const double per_xx = 1 / (xx + kLeastSpread);
-  const double own_yu = yu - xy * xu * per_xx, own_uu = uu - xu * xu * per_xx;
-  const double squared_correlation = own_yu * own_yu / own_uu / (yy - xy * xy * per_xx);
-  const double chance = 1 - (kByChance / others + kHarmless) / squared_correlation;
-  const double share = own_yu / own_uu / (yu / uu);
-  if (chance > 0 && share > 0) suspicion_ = {std::min(chance, 1.0), std::min(share, 1.0)};
+  suspicion_ = suspicion_of(all, sums.central.centred(), others);
 
   // One standard error more, and the error in the level, so that few rows moderate little.
   const double generous = excess_ + (excess_ + sampling) * (std::sqrt(3 / others) + 1 / others);
   const double half_df = inverse_trigamma(std::max(generous, 1e-12));
-  prior_ = {2 * half_df, std::exp(level_ - trend * x + log_gamma(half_df).mean), trend};
+  prior_ = {2 * half_df, std::exp(level_ - trend * all.x + log_gamma(half_df).mean), trend};
 }
 
 }  // namespace empbayes::fitting

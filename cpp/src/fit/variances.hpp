@@ -9,11 +9,17 @@
 
 namespace empbayes::fitting {
 
-// Weighted sums of x = log(1 + df), of y = log se^2 less its bias, of y's sampling variance, and of
-// u, the estimate.
+// Weighted sums of x = log(1 + df), of y = log se^2 less its bias, and of u, the estimate.
+struct Comoments {
+  double weight = 0, x = 0, y = 0, u = 0, xx = 0, xy = 0, yy = 0, uu = 0, xu = 0, yu = 0;
+
+  void merge(const Comoments& other);
+  Comoments centred() const;  // the means and covariances
+};
+
 struct VarianceSums {
-  double rows = 0, weight = 0, x = 0, y = 0, xx = 0, xy = 0, yy = 0, sampling = 0;
-  double u = 0, uu = 0, xu = 0, yu = 0;
+  double rows = 0, sampling = 0;  // the second is the weighted sum of y's sampling variance
+  Comoments all, central;         // the latter of the rows whose estimates are
 
   void merge(const VarianceSums& other);
 };
@@ -39,7 +45,7 @@ class VarianceFit {
  private:
   int passes_ = 0;
   double level_ = -HUGE_VAL, excess_ = 1.0;  // y's mean, and the variance of the true log variances
-  double centre_ = 0.0, reach_ = HUGE_VAL;   // of u
+  double centre_ = 0.0, sd_ = HUGE_VAL;      // of u
   Suspicion suspicion_;
   NoisePrior prior_;
 };
