@@ -108,6 +108,14 @@ def test_small_tests_keep_their_own_base_rates_beside_large_ones_that_share_one(
     assert coverage(eb.shrink(eb.differences(*arms)), changed - base)[trials < 1000].mean() > 0.9
 
 
+def test_the_prior_does_not_read_which_arm_won():
+    model = eb.fit(eb.lifts(*two_arms(np.random.default_rng(0), 0.01, 900, 100, spread=0.7)[0]))
+    m, s, extra = model.posterior(eb.lifts([9, 5, 0, 30], 900, [0, 4, 9, 0], 100)).moments()
+    assert m[0] == m[1] == m[2] < m[3]
+    assert s[0] == s[2]
+    assert extra[0] == extra[2]
+
+
 def test_a_summary_of_two_arms_is_in_their_own_rates():
     rng = np.random.default_rng(0)
     lost = rng.uniform(0.02, 0.1, 1000)

@@ -75,6 +75,7 @@ struct CountRow {
   double offset = 0.0;      // added to the log odds
   double allocation = 0.5;  // of two arms: a's share of the trials
   PooledRates pooled{};
+  PooledRates blind{};  // from the totals alone, lest a trend in it read which arm won
 };
 
 }  // namespace detail

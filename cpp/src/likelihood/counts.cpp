@@ -117,11 +117,12 @@ CountRow count_row(Likelihood likelihood, const double* counts, const PooledRate
               (counts[1] * counts[3] * (successes + 1) * (trials - successes + 1));
   }
   row.pooled = updated(pool, successes, trials, between);
+  row.blind = updated(pool, successes, trials, 0.0);
   return row;
 }
 
 double moments_se(Likelihood likelihood, const CountRow& row) {
-  const double rate = row.pooled.mean;
+  const double rate = row.blind.mean;
   return 0.5 / std::sqrt(has_two_arms(likelihood) ? rate / (1 - rate) : row.trials);
 }
 

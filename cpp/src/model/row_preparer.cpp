@@ -190,7 +190,7 @@ void RowPreparer::evaluate_at_pooled_rates(const MomentInputs& inputs, Workspace
   moved.se = se;
   for (const int side : {0, 1}) {
     for (std::size_t i = 0; i < inputs.size; ++i) {
-      const auto [rate, trials] = room.counts[i].pooled;
+      const auto [rate, trials] = room.counts[i].blind;
       const double sd = 1 / std::sqrt(trials * rate * (1 - rate) + 1);
       se[i] = inputs.se[i] * (std::isnan(sd) ? 1.0 : std::exp((side - 0.5) * sd));
     }
