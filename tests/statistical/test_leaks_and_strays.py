@@ -200,3 +200,10 @@ def test_returns_that_follow_their_volatility_keep_that_trend():
     estimate = returns.mean(axis=0)
     post = eb.shrink(estimate, returns.std(axis=0, ddof=1) / 10, df=99)
     assert np.mean((post.mean - 0.15 * sd) ** 2) < 0.15 * np.mean((estimate - 0.15 * sd) ** 2)
+
+
+def test_a_common_effect_of_a_third_of_se_is_not_taken_for_bias():
+    rng = np.random.default_rng(0)
+    se = rng.lognormal(0, 0.3, 3000)
+    theta = rng.normal(0.35 * se, 0.08)
+    assert coverage(eb.shrink(rng.normal(theta, se), se), theta) >= 0.9

@@ -26,6 +26,12 @@ double chance_of_zeros(double log_odds, double share, double rows) {
   return std::max(1 / (1 + std::exp(-log_odds)) - negligible, 0.0) / (1 - negligible);
 }
 
+// No data tell a large bias of zeros from an effect that they all share, so both keep some weight.
+double most_chance_of_zeros(double bias) {
+  const double large = std::abs(bias) / kBeliefs.slight_bias - 1;
+  return 1 - kBeliefs.shared_effect_chance * std::clamp(2 * large, 0.0, 1.0);
+}
+
 Vector weights_of(const std::vector<Fitted>& candidates, double rows) {
   double top[2] = {-HUGE_VAL, -HUGE_VAL}, total[2] = {};  // without zeros, and with
   for (const Fitted& each : candidates) {
@@ -33,19 +39,24 @@ Vector weights_of(const std::vector<Fitted>& candidates, double rows) {
     own = std::max(own, each.laplace.log_evidence);
   }
   Vector weights;
-  double share = 0.0;
+  double share = 0.0, bias = 0.0;
   for (const Fitted& each : candidates) {
     const double own = top[each.candidate.has_zeros];
     const double relative =
         std::isinf(own) ? weights.empty() : std::exp(each.laplace.log_evidence - own);
     weights.push_back(std::max(relative - kNegligibleWeight, 0.0));
     total[each.candidate.has_zeros] += weights.back();
-    if (weights.back() > 0) share += weights.back() * each.candidate.zero_share();
+    if (weights.back() == 0) continue;
+    const auto& first = each.candidate.first;
+    share += weights.back() * each.candidate.zero_share();
+    if (first[kPredictors] > first[kBias]) bias += weights.back() * each.laplace.mean[first[kBias]];
   }
-  const double zeros =
-      total[1] > 0
-          ? chance_of_zeros(top[1] - top[0] + std::log(total[1] / total[0]), share / total[1], rows)
-          : 0.0;
+  double zeros = 0.0;
+  if (total[1] > 0) {
+    zeros =
+        chance_of_zeros(top[1] - top[0] + std::log(total[1] / total[0]), share / total[1], rows);
+    zeros = std::min(zeros, most_chance_of_zeros(bias / total[1]));
+  }
   for (std::size_t j = 0; j < weights.size(); ++j) {
     if (weights[j] > 0)
       weights[j] *= candidates[j].candidate.has_zeros ? zeros / total[1] : (1 - zeros) / total[0];

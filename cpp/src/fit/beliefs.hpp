@@ -28,15 +28,17 @@ struct Beliefs {
 
   // Zeros.
   double zero_count = 2.4;
-  double slab_noise = 6.4;          // beside zeros, v gains this times the noise
-  double near_zero_odds = 0.14;     // over exact zeros,
-  double few_rows_odds = 0.7;       // plus this over the root of
-  double near_zero_rows = 20.0;     // the rows plus this
-  double near_zero_variance = 9.0;  // times the noise, over that root for the zeros
-  double near_zero_signs = 0.5;     // they lend signs, so zeros gain odds: this times their share
-  double inexact_rows = 2.45;       // exact zeros leave this share, over the root of
-  double inexact_offset = 7.0;      // the rows plus this
-  double bias_sd = 0.17;            // in se
+  double slab_noise = 6.4;            // beside zeros, v gains this times the noise
+  double near_zero_odds = 0.14;       // over exact zeros,
+  double few_rows_odds = 0.7;         // plus this over the root of
+  double near_zero_rows = 20.0;       // the rows plus this
+  double near_zero_variance = 9.0;    // times the noise, over that root for the zeros
+  double near_zero_signs = 0.5;       // they lend signs, so zeros gain odds: this times their share
+  double inexact_rows = 2.45;         // exact zeros leave this share, over the root of
+  double inexact_offset = 7.0;        // the rows plus this
+  double bias_sd = 0.17;              // in se
+  double slight_bias = 0.2;           // one half as large again
+  double shared_effect_chance = 0.3;  // is a real effect with at least this chance
   double bias_drift_chance = 0.8;
   double bias_drift = 0.05;
   double bias_bend = 0.1;
