@@ -31,7 +31,8 @@ double difference(double score, double expected) {
 
 void check_scores(const fs::path& table) {
   const auto model = Model::load(fs::path(table).replace_extension(".json"));
-  const std::size_t inputs = kLeadingColumns + model.covariate_names().size();
+  const std::size_t inputs =
+      kLeadingColumns + model.covariate_names().size() + count_columns(model);
   std::ifstream file(table);
   std::string line;
   std::getline(file, line);

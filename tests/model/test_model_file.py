@@ -198,3 +198,9 @@ def test_saving_keeps_a_link_and_the_permissions(path):
     assert link.is_symlink()
     assert path.stat().st_mode & 0o777 == 0o600
     assert eb.load(path).method == "example"
+
+
+@pytest.mark.parametrize("kept", sorted(KEPT.parent.glob("models_v2/*.json")), ids=lambda p: p.stem)
+def test_kept_files_of_version_2_are_written_back_whole(kept, path):
+    eb.load(kept).save(path)
+    assert holds(json.loads(path.read_bytes()), json.loads(kept.read_bytes()))

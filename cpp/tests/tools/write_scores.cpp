@@ -26,6 +26,10 @@ std::vector<double> inputs(const empbayes::Model& model, int row) {
     line.push_back(levels == 0 ? rounded(2 * spread(row, 9 + static_cast<int>(line.size())))
                                : static_cast<double>(row / 2 % levels));
   }
+  for (int arm = 0; 2U * arm < count_columns(model); ++arm) {
+    const double trials = std::round(std::exp(5 + 3 * spread(row, 23) + arm));
+    line.insert(line.end(), {std::floor(trials * (0.2 + 0.2 * spread(row, 7 + 4 * arm))), trials});
+  }
   return line;
 }
 
@@ -40,6 +44,7 @@ int main(int argc, char** argv) {
   std::ofstream file(std::filesystem::path(argv[1]).replace_extension(".scores"));
   file << std::setprecision(17) << "estimate se df group";
   for (const std::string& name : model.covariate_names()) file << ' ' << std::quoted(name);
+  for (std::size_t k = 0; k < count_columns(model); ++k) file << " count";
   for (const char* name : kScoreNames) file << ' ' << name;
   for (int row = 0; row < kRows; ++row) {
     std::vector<double> line = inputs(model, row);
