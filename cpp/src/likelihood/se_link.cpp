@@ -9,6 +9,7 @@ namespace empbayes {
 namespace {
 
 constexpr double kLargestH = 50.0;
+constexpr double kTailPower = 6.0;
 constexpr double kFarScore = 5.0;  // an estimate this many sd from the centre is hardly shrunk
 
 }  // namespace
@@ -38,7 +39,11 @@ SeLink::Normal SeLink::normal(double estimate, double at_centre) const {
   if (!active() || at_centre == 0 || std::isinf(at_centre)) return {estimate, 1.0};
   const double distance = estimate - centre, total = variance + at_centre * at_centre;
   const double far = distance * distance / total / (kFarScore * kFarScore);
-  const double shrinkage = (1 - variance / total) / (1 + far * far * far);
+  // Far out on the noisy side, the prior's tail falls as a power, and draws theta in by that much.
+  const double own = at_centre * std::exp(h(estimate));
+  const double pull = kTailPower * slope(estimate) * own * own / distance;
+  const double shrinkage =
+      std::max((1 - variance / total) / (1 + far * far * far), pull > 0 ? 1 / (2 + 1 / pull) : 0.0);
   const double error = shrinkage * distance, likely = estimate - error, at_likely = h(likely);
   const double factor =
       std::clamp(std::exp(at_likely), kSmallestSe / at_centre, kLargestValue / at_centre);
