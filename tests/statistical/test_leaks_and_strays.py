@@ -207,3 +207,8 @@ def test_a_common_effect_of_a_third_of_se_is_not_taken_for_bias():
     se = rng.lognormal(0, 0.3, 3000)
     theta = rng.normal(0.35 * se, 0.08)
     assert coverage(eb.shrink(rng.normal(theta, se), se), theta) >= 0.9
+
+
+def test_batting_averages_that_rise_with_at_bats_keep_the_whole_trend(public_data):
+    halves = public_data("baseball_halfseasons.csv")
+    assert eb.fit(data=halves[halves.half == 1]).handle.parameters.se_links == []

@@ -90,8 +90,12 @@ Suspicion suspicion_of_counts(const SePairs& rows, const SeLink& link, const Pro
   const double slope = link.slope(link.centre), side = slope > 0 ? 1.0 : -1.0;
   const double slope_of_m = slope_of_mean(problem, pilot).first * problem.unit;
   for (const double bound : {0.0, 1.0, 100.0}) {
-    const double distance = side * (link.centre - bound), power = std::abs(slope) * distance;
-    if (!(distance > 0) || (bound > 0 && (side > 0 || link.low < 0))) continue;
+    if (bound > 0 && (side > 0 || link.low < 0)) continue;
+    // A share's other bound bends its se the other way, and halfway between them it is level.
+    const double near = side * (link.centre - bound);
+    const double whole = bound > 0 ? bound : link.low > 0 && link.high < 1 ? 1.0 : HUGE_VAL;
+    const double distance = 1 / (1 / near - 1 / (whole - near)), power = std::abs(slope) * distance;
+    if (!(near > 0 && near < whole / 2)) continue;
     const double harm = harm_of(slope_of_m * std::min(power, 1.0) / distance, problem);
     const double wide = smooth_step((problem.unit / distance - kNarrow) / (kWide - kNarrow));
     if (const double clear = harm + wide > 0 ? keeps_clear(rows, bound, side) : 0.0; clear > 0) {
