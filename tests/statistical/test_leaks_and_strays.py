@@ -212,3 +212,10 @@ def test_a_common_effect_of_a_third_of_se_is_not_taken_for_bias():
 def test_batting_averages_that_rise_with_at_bats_keep_the_whole_trend(public_data):
     halves = public_data("baseball_halfseasons.csv")
     assert eb.fit(data=halves[halves.half == 1]).handle.parameters.se_links == []
+
+
+def test_skewed_noise_on_many_scales_gives_no_flood_of_discoveries():
+    rng = np.random.default_rng(0)
+    values = (rng.exponential(1, (6000, 50)) - 1) * rng.lognormal(0, 0.7, (6000, 1))
+    estimate, se = values.mean(axis=1), values.std(axis=1, ddof=1) / np.sqrt(50)
+    assert np.mean(eb.shrink(estimate, se, df=49).svalue < 0.05) < 0.01

@@ -14,7 +14,7 @@ constexpr double kTrendPrior = 4.0;   // the precision of a prior at -1, where s
 constexpr double kReach = 3.0, kCentral = 1.5;  // in sd; the estimates are held within the first
 constexpr double kNearlyAll = 0.85;
 constexpr double kLeastSpread = 1e-3;                 // a smaller variance of x explains little
-constexpr double kByChance = 1.0, kHarmless = 0.002;  // squared correlations; the first times rows
+constexpr double kByChance = 1.0, kHarmless = 0.025;  // squared correlations; the first times rows
 
 // Of the log of a gamma variable with mean 1: digamma - log, and trigamma. Good to 1e-9.
 struct LogGamma {
