@@ -66,7 +66,8 @@ BOOST_AUTO_TEST_CASE(a_fit_with_df_finds_no_effect_in_noise) {
   }
   const Rows rows{.estimate = y, .se = se, .df = df};
   BOOST_TEST(std::ranges::min(fit(rows).posterior(rows).svalue()) > 0.05);
-  BOOST_CHECK_THROW(fit(rows, {.se_from_estimate = true}), std::invalid_argument);
+  BOOST_TEST(std::ranges::min(fit(rows, {.se_from_estimate = true}).posterior(rows).svalue()) >
+             0.05);
 }
 
 BOOST_AUTO_TEST_CASE(a_fit_allows_for_a_threshold_or_a_wide_null) {

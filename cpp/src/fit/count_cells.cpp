@@ -141,7 +141,7 @@ std::uint64_t CountCellCounter::key_of(const Point& row, const CountCell& own) c
 }
 
 void CountCellCounter::add(std::span<const Point> rows) {
-  double events[kBlockRows], rest[kBlockRows];
+  double events[kBlockRows] = {}, rest[kBlockRows] = {};
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const Point::Count& count = rows[i].count;
     events[i] = count.events + 0.5;
