@@ -223,3 +223,13 @@ def test_a_narrow_range_of_trials_shows_no_false_trend(fewest, most):
     hits = rng.binomial(trials, truth)
     post = eb.shrink(eb.proportions(hits, trials))
     assert error(post.mean, truth) < 1.01 * error((10 + hits) / (40 + trials), truth)
+
+
+def test_lifts_on_one_base_rate_are_not_given_too_wide_a_spread():
+    rng = np.random.default_rng(0)
+    trials, lift = rng.integers(2_000, 20_000, 20_000), rng.normal(0.03, 0.1, 20_000)
+    arms = rng.binomial(trials, 0.05 * (1 + lift)), trials, rng.binomial(trials, 0.05), trials
+    post = eb.shrink(eb.lifts(*arms))
+    assert post.effects().sd.estimate == pytest.approx(lift.std(), rel=0.04)
+    assert np.polyfit(post.mean, lift, 1)[0] == pytest.approx(1, abs=0.04)
+    assert coverage(post, lift).mean() > 0.94

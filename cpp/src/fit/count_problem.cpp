@@ -13,9 +13,10 @@ constexpr double kUnseenInRates = 0.3, kUnseenInLifts = 0.11;
 // That of rates falls towards this, with a share of the noise over the root of the rows.
 constexpr double kLeastUnseenInRates = 0.02, kUnseenShare = 0.25;
 
-constexpr double kParabolaSize = 0.7;  // beside other bends
-constexpr double kMixedSpread = 0.5;   // the variance that comes with a trend, over its square
-constexpr double kLocalWidth = 0.5;    // in sd of x
+constexpr double kParabolaSize = 0.7;    // beside other bends
+constexpr double kMixedSpread = 0.5;     // the variance that comes with a trend, over its square
+constexpr double kLocalWidth = 0.5;      // in sd of x
+constexpr double kLeastOwnSpread = 0.2;  // the share of the variance that outlasts a rate's doubt
 
 constexpr double kFewZeros = 0.045;
 constexpr double kTinyShare = 0.1;    // of the zeros
@@ -184,6 +185,19 @@ void widen_with_trend(const Problem& problem, AveragePrior& prior) {
     const double mixed = kMixedSpread * std::pow(prior.mean.values[node], 2);
     const double shown = mixed * std::sqrt(std::max(local, 0.0)) / kBeliefs.unseen_variance;
     prior.extra.values[node] += mixed / std::hypot(1.0, shown);
+  }
+}
+
+void remove_doubt_in_rates(const Problem& problem, double trials, AveragePrior& prior) {
+  const Axis& axis = prior.axis;
+  if (axis.sd == 0 || !problem.freedom.input_is_log_se) return;
+  for (std::size_t node = 0; node < axis.nodes(); ++node) {
+    const double x = axis.at_node(node), odds = std::exp(-2 * x) / 4;  // of the rate
+    const double step = 0.5 / std::sqrt(trials * odds / ((1 + odds) * (1 + odds)) + 1);
+    const auto mean_at = [&](double where) { return prior.mean.at(axis.place(where)); };
+    const double doubt = std::pow((mean_at(x + step) - mean_at(x - step)) / 2, 2);
+    double& log_scale = prior.log_scale.values[node];
+    log_scale += std::log(std::max(1 - doubt * std::exp(-2 * log_scale), kLeastOwnSpread)) / 2;
   }
 }
 

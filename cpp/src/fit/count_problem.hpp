@@ -56,4 +56,9 @@ void add_unseen_lifts(const Problem& problem, AveragePrior& prior);
 // out.
 void widen_with_trend(const Problem& problem, AveragePrior& prior);
 
+// Scoring widens each row's prior by the doubt in its pooled rate. The fitted scale already holds
+// that of the usual row, whose rate is worth `trials`, so it comes out. The prior is in its final
+// units.
+void remove_doubt_in_rates(const Problem& problem, double trials, AveragePrior& prior);
+
 }  // namespace empbayes::fitting

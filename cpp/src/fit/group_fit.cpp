@@ -134,7 +134,9 @@ void GroupFit::start(const Survey& survey) {
 void GroupFit::start_counts(const Survey& survey) {
   pile_ = 0.0;
   pass_.grid.mean = Curve::constant(survey.counts.level(pass_.likelihood));
-  if (has_two_arms(pass_.likelihood)) pass_.pool = survey.counts.pooled_rates(survey.weight);
+  if (!has_two_arms(pass_.likelihood)) return;
+  pass_.pool = survey.counts.pooled_rates(survey.weight);
+  usual_trials_ = survey.counts.trials / survey.weight + pass_.pool.trials;
 }
 
 Points GroupFit::points_of(const Sums& sums) const {
@@ -219,6 +221,7 @@ void GroupFit::absorb_points(Points points) {
     findings.shortfall.allow_for_bound(source_.on_bound / problem.rows);
   }
   prior_ = average(problem, findings, settings_->symmetric);
+  if (has_two_arms(pass_.likelihood)) remove_doubt_in_rates(problem, usual_trials_, prior_);
   // A few rows that differ by a hundred orders of magnitude can defeat the arithmetic.
   if (!is_finite(prior_))
     prior_ = counted() ? AveragePrior{} : flat_prior(points, settings_->symmetric);
