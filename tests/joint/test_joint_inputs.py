@@ -196,3 +196,10 @@ def test_awkward_tables_stay_near_their_estimates(rows, kind):
         post = eb.shrink_joint(y, se, error_correlation=correlation)
         assert np.isfinite([post.mean, post.sd, post.lfsr, *post.interval()]).all()
         assert np.nanmax(np.abs(post.mean - y) / se) < 6
+
+
+@pytest.mark.parametrize("gather", [list, lambda metrics: dict(zip("ab", metrics, strict=True))])
+def test_counts_as_columns_are_refused_with_the_way_to_pass_them(gather):
+    metric = eb.differences([3, 40, 5], 100, [4, 20, 9], 100)
+    with pytest.raises(ValueError, match=r"pass each one's \.estimate and \.se"):
+        eb.shrink_joint(gather([metric, metric]), error_correlation=0.3)

@@ -12,6 +12,7 @@ from empbayes._support.arrays import Floats
 from empbayes._support.faults import brief
 from empbayes.data import Schema, frames
 from empbayes.data.columns import as_array, is_scalar
+from empbayes.data.estimates import Estimates
 from empbayes.data.request import Request, make_request, name_of
 
 MOST_COLUMNS = 100
@@ -89,6 +90,12 @@ def _columns(
     given: Any, data: Any, argument: str = "estimate"
 ) -> tuple[tuple[Any, ...], list[str | None]]:
     """A matrix's columns, and their own names."""
+    parts = given.values() if isinstance(given, Mapping) else given
+    if isinstance(given, Mapping | list | tuple) and any(isinstance(p, Estimates) for p in parts):
+        raise ValueError(
+            f"{argument} holds counts or other Estimates, which a joint fit does not take: "
+            "pass each one's .estimate and .se as columns"
+        )
     if isinstance(given, Mapping) or frames.is_frame(given):
         keys = frames.column_names(given)
         _check_width(argument, len(keys))
