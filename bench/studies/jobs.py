@@ -7,6 +7,7 @@ import empbayes as eb
 from bench.data import read
 
 SPLITS = 20
+AB_SPLITS = 500  # each ships few tests, and their lifts are skewed
 
 
 def value_added(rng):
@@ -75,7 +76,7 @@ def ab_tests(rng):
     model = eb.fit(eb.lifts(*columns, data=tests[tests.date < "2014-12-01"]), symmetric=True)
     later = tests.loc[tests.date >= "2014-12-01", columns]
     found = []
-    for _ in range(SPLITS):
+    for _ in range(AB_SPLITS):
         seen = later // 2
         for arm in "ab":
             clicks, views = later[f"clicks_{arm}"], later[f"n_{arm}"]
@@ -91,12 +92,33 @@ def ab_tests(rng):
                 "lift, held out": _lift((later - seen)[ship]).mean(),
             }
         )
-    return pd.DataFrame(found).mean()
+    return pd.DataFrame(found).agg(["mean", "sem"]).T
 
 
 def _lift(tests):
     """(n + 1) / (k + 1) is all but unbiased for 1 / p, where n / k may be infinite."""
     return tests.clicks_a / tests.n_a * (tests.n_b + 1) / (tests.clicks_b + 1) - 1
+
+
+def several_metrics(rng):
+    """Added noise splits each estimate in two. Errors are over that of the first as it stands."""
+    tests = read("joint_asos_metrics.csv").dropna()
+    estimate, se = (tests.filter(regex=f"^{name}_").to_numpy() for name in ("estimate", "se"))
+    correlation = eb.fit_joint(estimate, se, error_correlation="estimate").error_correlation()
+    found = []
+    for _ in range(5 * SPLITS):
+        noise = se * rng.multivariate_normal(np.zeros(4), correlation, len(se))
+        seen, seen_se, held = estimate + noise / 2, se * np.sqrt(1.25), estimate - 2 * noise
+        alone = [eb.shrink(*column).mean for column in zip(seen.T, seen_se.T, strict=True)]
+        joint = eb.shrink_joint(seen, seen_se, error_correlation=correlation).mean
+        alone_error, joint_error = (
+            1 + np.mean(((mean - held) ** 2 - (seen - held) ** 2) / seen_se**2)
+            for mean in (np.transpose(alone), joint)
+        )
+        found.append(
+            {"alone": alone_error, "joint": joint_error, "difference": joint_error - alone_error}
+        )
+    return pd.DataFrame(found).agg(["mean", "sem"]).T
 
 
 def variants(rng):
@@ -123,7 +145,7 @@ def variants(rng):
 
 
 def main():
-    for job in (value_added, county_rates, meta_analysis, ab_tests, variants):
+    for job in (value_added, county_rates, meta_analysis, ab_tests, several_metrics, variants):
         print(f"\n{job.__doc__}\n{job(np.random.default_rng(0)).round(4).to_string()}", flush=True)
 
 
