@@ -219,3 +219,10 @@ def test_skewed_noise_on_many_scales_gives_no_flood_of_discoveries():
     values = (rng.exponential(1, (6000, 50)) - 1) * rng.lognormal(0, 0.7, (6000, 1))
     estimate, se = values.mean(axis=1), values.std(axis=1, ddof=1) / np.sqrt(50)
     assert np.mean(eb.shrink(estimate, se, df=49).svalue < 0.05) < 0.01
+
+
+def test_a_new_row_far_below_a_links_range_stays_near_its_estimate():
+    estimate, se, _ = county_death_rates(np.random.default_rng(0), 3000)
+    model = eb.fit(estimate + 3000, se, se_from_estimate=True)
+    far = np.array([2000.0, 1000.0, -2000.0])
+    assert np.all(np.abs(model.posterior(far, 100.0).mean - far) < 300)

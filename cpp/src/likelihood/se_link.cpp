@@ -38,7 +38,9 @@ double SeLink::at_centre(double estimate, double se) const {
 SeLink::Normal SeLink::normal(double estimate, double at_centre) const {
   if (!active() || at_centre == 0 || std::isinf(at_centre)) return {estimate, 1.0};
   const double distance = estimate - centre, total = variance + at_centre * at_centre;
-  const double far = distance * distance / total / (kFarScore * kFarScore);
+  const double reach =
+      distance * std::max(std::exp(-h(centre + distance / 2)), 1.0);  // or stabilised
+  const double far = reach * reach / total / (kFarScore * kFarScore);
   // Far out on the noisy side, the prior's tail falls as a power, and draws theta in by that much.
   const double own = at_centre * std::exp(h(estimate));
   const double pull = kTailPower * slope(estimate) * own * own / distance;
