@@ -51,7 +51,7 @@ class LanePosterior {
       const Update update(row, family);
       const FamilyFit fit(row, family, update);
       const Vec anchor = fit.parabola.anchor, stretch = row.s * update.to_prior;
-      const Vec base = fit.base + xsimd::log(update.root_precision);
+      const Vec base = fma(Vec(0.5), xsimd::log(update.precision), fit.base);
       const Vec centre = update.mean(row, row.centre(anchor), row.residual(anchor));
       const Vec per_sd = Vec(1.0) / xsimd::sqrt(update.variance);
       for (std::size_t k = 0; k < family.count; ++k, ++count) {

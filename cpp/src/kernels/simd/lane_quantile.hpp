@@ -31,14 +31,17 @@ struct TailSeries {
   [[gnu::always_inline]] TailSeries(const LanePosterior& post, Vec x, Vec side) {
     const Vec reach(15.0);
     for (Vec& each : power) each = Vec(0.0);
-    // Three short loops, so that the terms' steps overlap.
-    Vec u[kSmallFamily], bell[kSmallFamily];
+    // Short loops, so that the terms' steps overlap.
+    Vec u[kSmallFamily], root[kSmallFamily], bell[kSmallFamily];
+    for (std::size_t k = 0; k < post.count; ++k) {
+      u[k] = xsimd::max(xsimd::min((post.mean[k] - x) * post.sharpness[k], reach), -reach);
+    }
+    for (std::size_t k = 0; k < post.count; ++k) root[k] = exp_clamped(u[k] * u[k] * -0.25);
     for (std::size_t k = 0; k < post.count; ++k) {
       const Vec sharpness = post.sharpness[k], precision = sharpness * sharpness;
-      u[k] = xsimd::max(xsimd::min((post.mean[k] - x) * sharpness, reach), -reach);
-      const Vec root = exp_clamped(u[k] * u[k] * -0.25), fourth = precision * precision;
-      const Vec envelope = select(xsimd::abs(u[k]) < reach, post.weight[k], Vec(0.0)) * root;
-      bell[k] = envelope * root;
+      const Vec fourth = precision * precision;
+      const Vec envelope = select(xsimd::abs(u[k]) < reach, post.weight[k], Vec(0.0)) * root[k];
+      bell[k] = envelope * root[k];
       roughness = fma(envelope * sharpness * precision, fourth * fourth, roughness);
     }
     for (std::size_t k = 0; k < post.count; ++k) {
