@@ -16,7 +16,8 @@ std::int64_t floor_of(double x) {
 }  // namespace
 
 CellShape CellShape::for_rows(double rows, double smoothing) {
-  if (rows < 3e4) return {4, 1.0, smoothing};
+  if (rows < 7e3) return {4, 1.0, smoothing};
+  if (rows < 3e4) return {6, 1.0, smoothing};
   if (rows < 1e6) return {8, 0.7, smoothing};
   return {16, 0.35, smoothing};
 }
@@ -52,6 +53,7 @@ void Cells::add(const Observations& rows) {
     const double ratio = least / row.nu;
     const double p = row.weight * ratio * ratio;
     cell.weight += row.weight;
+    cell.place += row.weight * u;
     cell.moment[0] += p;
     cell.moment[1] += p * u;
     cell.moment[2] += p * u * u;
@@ -67,6 +69,7 @@ void Cells::merge(const Cells& other) {
     }
     cell.count += theirs.count;
     cell.weight += theirs.weight;
+    cell.place += theirs.place;
     for (std::size_t k = 0; k < 4; ++k) cell.moment[k] += theirs.moment[k];
   }
 }
@@ -89,7 +92,7 @@ inline Cells::Cell& Cells::find(const Key& key) {
     Cell& cell = cells_[slots_[slot] - 1];
     if (cell.key == key) return cell;
   }
-  cells_.push_back({key, 0, 0.0, {}, {}});
+  cells_.push_back({key, 0, 0.0, 0.0, {}, {}});
   slots_[slot] = static_cast<std::uint32_t>(cells_.size());
   return cells_.back();
 }
@@ -105,32 +108,37 @@ void Cells::grow() {
   }
 }
 
-// Gauss's two-point rule keeps the cell's first three moments of z.
+// Gauss's two-point rule keeps the cell's first three precision-weighted moments of z. The points
+// share the weight so as to keep the plain mean too; weight and precision then give each its nu.
 std::array<Cells::Row, 2> Cells::quadrature(const Cell& cell) const {
   const double total = cell.moment[0];
   const double mean = cell.moment[1] / total;
   const double variance = cell.moment[2] / total - mean * mean;
 
   std::array<double, 2> offset{0.0, 0.0};
-  double upper_share = 0.0;
+  double upper_share = 0.0;   // of the precision
+  double upper_weight = 0.0;  // and of the weight
   if (variance > 1e-9) {
     const double third = cell.moment[3] / total - mean * (3.0 * variance + mean * mean);
     const double lean = 0.5 * third / variance;
     const double half_gap = std::sqrt(variance + lean * lean);
     offset = {lean - half_gap, lean + half_gap};
     upper_share = -offset[0] / (2.0 * half_gap);
+    const double moved = (cell.place / cell.weight - mean) / (2.0 * half_gap);
+    const double most = 0.5 * std::min(upper_share, 1.0 - upper_share);
+    upper_weight = upper_share + std::clamp(moved, -most, most);
   }
 
   const double least = least_nu(cell.key.band);
   const double next_power = std::bit_cast<double>((cell.key.band / shape_.bands + 1) << 52);
-  const double nu =
-      std::clamp(least * std::sqrt(cell.weight / total), least, next_power * (1.0 - 1e-15));
-  const auto point = [&](double from_mean, double share) {
+  const auto point = [&](double from_mean, double share, double weight) {
     const double u = std::clamp(mean + from_mean, 0.0, 1.0);
-    return Row{(static_cast<double>(cell.key.column) + u) * shape_.width * least, nu,
-               share * cell.weight};
+    const double nu = share * total > 0.0 ? least * std::sqrt(weight / (share * total)) : least;
+    return Row{(static_cast<double>(cell.key.column) + u) * shape_.width * least,
+               std::clamp(nu, least, next_power * (1.0 - 1e-15)), weight};
   };
-  return {point(offset[0], 1.0 - upper_share), point(offset[1], upper_share)};
+  return {point(offset[0], 1.0 - upper_share, (1.0 - upper_weight) * cell.weight),
+          point(offset[1], upper_share, upper_weight * cell.weight)};
 }
 
 Points Cells::points() const {

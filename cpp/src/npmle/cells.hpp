@@ -52,6 +52,7 @@ class Cells {
     Key key;
     std::size_t count;
     double weight;
+    double place;                  // the sum of weight times u
     std::array<double, 4> moment;  // sums of p u^k
     std::array<Row, kExactRows> first;
   };
