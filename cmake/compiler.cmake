@@ -32,6 +32,11 @@ if(APPLE)  # one command may compile for both processors
 endif()
 
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 14)
+    # It may address a loop's arrays from a base of 0, take that for a null pointer's use, and so
+    # drop every call of the function. On Arm that lost the links of se.
+    add_compile_options(-fno-delete-null-pointer-checks)
+  endif()
   # GCC 12 warns falsely inside its own AVX-512 intrinsics.
   list(APPEND empbayes_avx512_options -Wno-uninitialized -Wno-maybe-uninitialized)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
