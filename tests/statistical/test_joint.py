@@ -133,3 +133,13 @@ def test_a_covariate_that_shares_the_noise_keeps_intervals_wide(sd, rho):
     post = eb.shrink(y[:, 0], 1.0, covariates=y[:, 1])
     assert covered(post.interval(), theta[:, 0]).mean() > 0.92
     assert ("shrink_joint" in str(post.model.summary())) == (rho > 0)
+
+
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_small_effects_beside_large_ones_are_not_taken_for_exact_zeros(rows):
+    rng = np.random.default_rng(0)
+    large = (rng.random((rows, 1)) < 0.1) * rng.normal(0, 4, (rows, 1))
+    theta = large + rng.normal(0, 1.4 / rows**0.25, (rows, 4))
+    post = eb.shrink_joint(rng.normal(theta), np.ones((rows, 4)), error_correlation=0)
+    lower, upper = post.interval(0.95)
+    assert np.mean((lower <= theta) & (theta <= upper)) >= 0.88

@@ -54,17 +54,22 @@ def first_rows(value):
     return list(map(first_rows, value)) if isinstance(value, list) else value[:SCORED].tolist()
 
 
-lines = []
-for name, (rows, options) in CASES.items():
-    given = [getattr(eb, k)(*rows[k]) for k in ("proportions", "differences") if k in rows]
-    columns = {key: rows[key] for key in rows.keys() - {"proportions", "differences"}}
-    model = eb.fit(*given, **columns, **options)
-    if name.endswith(".json"):
-        model.save(HERE / name)
-    else:
-        (HERE / name).write_bytes(pickle.dumps(model, protocol=4))
-    new = first_rows(rows)
-    found = {summary: values.tolist() for summary, values in scores(model, new).items()}
-    record = {"rows": new, "scores": found, "printed": repr(model)}
-    lines.append(f"{json.dumps(name)}: {json.dumps(record)}")
-(HERE / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+def main():
+    lines = []
+    for name, (rows, options) in CASES.items():
+        given = [getattr(eb, k)(*rows[k]) for k in ("proportions", "differences") if k in rows]
+        columns = {key: rows[key] for key in rows.keys() - {"proportions", "differences"}}
+        model = eb.fit(*given, **columns, **options)
+        if name.endswith(".json"):
+            model.save(HERE / name)
+        else:
+            (HERE / name).write_bytes(pickle.dumps(model, protocol=4))
+        new = first_rows(rows)
+        found = {summary: values.tolist() for summary, values in scores(model, new).items()}
+        record = {"rows": new, "scores": found, "printed": repr(model)}
+        lines.append(f"{json.dumps(name)}: {json.dumps(record)}")
+    (HERE / "expected.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main()
