@@ -167,13 +167,11 @@ void add_near_zeros(const Problem& problem, double refuted_variance, AveragePrio
   const double added = kBeliefs.near_zero_odds + kBeliefs.few_rows_odds / std::sqrt(rows + few);
   const double shown = 1 - kBeliefs.inexact_rows / std::sqrt(rows + kBeliefs.inexact_offset);
   const double exact = std::min(prior.zero_share / (1 + added * prior.zero_share), shown);
-  const auto multiply_odds = [&share = prior.zero_share](double factor) {
-    share *= factor / (1 + (factor - 1) * share);
-  };
-  multiply_odds(1 + added);
+  prior.zero_share = with_odds_times(prior.zero_share, 1 + added);
   prior.near_share = 1 - exact * (1 - prior.shortfall * prior.shortfall) / prior.zero_share;
   prior.near_scale = std::sqrt(std::max(unseen, refuted_variance));
-  multiply_odds(1 + kBeliefs.near_zero_signs * prior.near_share);
+  prior.zero_share =
+      with_odds_times(prior.zero_share, 1 + kBeliefs.near_zero_signs * prior.near_share);
 }
 
 // Where the estimates are too alike, that is no sign of a narrower prior or of more zeros.

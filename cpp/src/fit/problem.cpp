@@ -25,8 +25,7 @@ std::size_t waves_for(double rows) { return rows < 40 ? 1 : rows < 400 ? 2 : 4; 
 // Of zeros among the reported rows. A strict threshold is chosen to keep them out, so their odds
 // fall as about the root of their chance of passing it.
 double chance_past(const Beyond& reported, double chance) {
-  const double factor = std::exp(-std::max(reported.z * reported.z - 4, 0.0) / 4);
-  return chance * factor / (1 - chance * (1 - factor));
+  return with_odds_times(chance, std::exp(-std::max(reported.z * reported.z - 4, 0.0) / 4));
 }
 
 }  // namespace

@@ -46,6 +46,10 @@ struct Column {
   double se = 1.0;  // where a bend lies, over the typical se
 };
 
+inline double with_odds_times(double chance, double factor) {
+  return chance * (factor / (1 + (factor - 1) * chance));
+}
+
 // A point's chance of not being zero, roughly.
 inline double away_from_zero(double z) {
   const double far = std::min(z * z, 1e4) / 5;

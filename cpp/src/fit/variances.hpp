@@ -19,7 +19,7 @@ struct Comoments {
 
 struct VarianceSums {
   double rows = 0, sampling = 0;  // the second is the weighted sum of y's sampling variance
-  Comoments all, central;         // the latter of the rows whose estimates are
+  Comoments all, central;         // the latter without the rows whose estimates lie far out
 
   void merge(const VarianceSums& other);
 };

@@ -41,15 +41,14 @@ def on_threshold(fit: FitRecord | None) -> str:
 def on_link(fit: FitRecord | None) -> str:
     if fit is None or (where := share_of_groups(fit.se_from_estimate > _POSSIBLE)) is None:
         return ""
-    if not (fit.se_from_estimate > LIKELY).any():
+    if (likely := share_of_groups(fit.se_from_estimate > LIKELY)) is None:
         return (
             f"Each se may hold some of its estimate's noise{where}, as with counts or skewed "
             "values. The default method takes out that much, and the rest may predict theta. If se "
             "was found apart from the estimate, pass se_from_estimate=False."
         )
-    where = share_of_groups(fit.se_from_estimate > LIKELY)
     return (
-        f"Each se moves with its own estimate{where}, as if computed from it. The default method "
+        f"Each se moves with its own estimate{likely}, as if computed from it. The default method "
         "takes that part out; to the others it is a pattern in theta, and they shrink towards "
         "noise. If se was found apart from the estimate, pass se_from_estimate=False."
     )
