@@ -155,7 +155,7 @@ Freedom GroupFit::freedom() const {
   const bool misfit = linked && !source_.leaves_precision;
   const bool trends = settings_->trends && !misfit;
   const bool complete = !leaves_out_rows(reported_);
-  const bool whole = settings_->trends && !mirrored() && complete;
+  const bool whole = settings_->trends && !mirrored();
   const bool indexed =
       counted() || !complete || pass_.grid.exact || pass_.grid.mean_index_width > 0;
   const bool indexes = !counted() || has_two_arms(pass_.likelihood);
@@ -165,7 +165,7 @@ Freedom GroupFit::freedom() const {
           .scale_trend = trends && settings_->scale_trend,
           .zeros = settings_->zeros,
           .zero_trend = trends && complete,
-          .bias = whole && !counted(),
+          .bias = whole && complete && !counted(),
           .input_is_log_se = pass_.input == kLogSe,
           .input_is_misfit = misfit,
           .mean_index = indexes && indexed ? mean_index : 0.0,
