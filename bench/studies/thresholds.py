@@ -18,6 +18,13 @@ EFFECTS = {
     "90% zeros, sd 2.5": lambda rng, n: rng.normal(0, 2.5, n) * (rng.random(n) < 0.1),
     "gamma, one side": lambda rng, n: rng.gamma(2, 0.8, n),
 }
+# Of se in the estimate, in complete tables.
+SHARES = {
+    "even, 0.1 to 0.4": lambda rng, n: rng.uniform(0.1, 0.4, n),
+    "even, 0.03 to 0.45": lambda rng, n: rng.uniform(0.03, 0.45, n),
+    "even in log, 0.1 to 0.5": lambda rng, n: 0.5 * 0.2 ** rng.random(n),
+    "triangular, 0.1 to 0.35": lambda rng, n: rng.triangular(0.1, 0.3, 0.35, n),
+}
 
 
 def simulate(effects, threshold, rows, rng, spread=0.3):
@@ -29,6 +36,13 @@ def simulate(effects, threshold, rows, rng, spread=0.3):
         z = estimate / se if effects.endswith("one side") else np.abs(estimate / se)
         kept = np.c_[kept, np.stack([estimate, se, theta])[:, z > threshold]]
     return kept[:, :rows]
+
+
+def with_bounded_share(shares, rows, rng):
+    """(estimate, se, theta) of a complete table."""
+    theta, share = rng.gamma(3, 10, rows), SHARES[shares](rng, rows)
+    estimate = theta * rng.lognormal(-(share**2) / 2, share)
+    return estimate, share * estimate, theta
 
 
 def judge(post, theta):
@@ -65,6 +79,20 @@ def on_public_tables():
     print(f"A threshold is found in {len(triggered)} of {len(found)} public tables: {triggered}\n")
 
 
+def on_complete_tables(sizes, replicates, rng):
+    print("| se over the estimate | Rows | Taken for hits | Coverage | Size |")
+    print("| --- " * 5 + "|")
+    for shares in SHARES:
+        for rows in sizes:
+            runs = []
+            for _ in range(replicates):
+                estimate, se, theta = with_bounded_share(shares, rows, rng)
+                post = eb.shrink(estimate, se)
+                runs.append([post.model.reported is not None, *judge(post, theta)])
+            figures = " | ".join(f"{value:.2f}" for value in np.mean(runs, axis=0))
+            print(f"| {shares} | {rows:,} | {figures} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replicates", type=int, default=40)
@@ -89,6 +117,8 @@ def main():
                     runs.append([found, *judge(post, theta), *judge(ignored, theta)])
                 figures = " | ".join(f"{value:.2f}" for value in np.mean(runs, axis=0))
                 print(f"| {effects} | {threshold:g} | {rows:,} | {figures} |", flush=True)
+    print()
+    on_complete_tables(options.rows, 5 * options.replicates, rng)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import empbayes as eb
-from bench.studies.thresholds import THRESHOLDS, judge, simulate
+from bench.studies.thresholds import SHARES, THRESHOLDS, judge, simulate, with_bounded_share
 from empbayes.cli import run
 
 
@@ -113,6 +113,36 @@ def test_thirty_hits_of_one_sign_are_recognised_and_thirty_large_effects_are_not
     assert np.mean(list(map(judge, posts, theta)), axis=0)[0] > 0.9
     complete = rng.normal(rng.normal(6, 0.5, (200, 30)))
     assert sum(eb.fit(z, 1.0).reported is not None for z in complete) <= 3
+
+
+@pytest.mark.parametrize(("rows", "most"), [(30, 0.15), (200, 0.05)])
+def test_an_se_that_is_a_bounded_share_of_the_estimate_is_no_threshold(rows, most):
+    rng = np.random.default_rng(0)
+    tables = [with_bounded_share(name, rows, rng) for name in SHARES for _ in range(25)]
+    posts = [eb.shrink(y, se) for y, se, _ in tables]
+    assert np.mean([post.model.reported is not None for post in posts]) <= most
+    sizes = [judge(post, table[2])[1] for post, table in zip(posts, tables, strict=True)]
+    assert np.mean(sizes) == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("threshold", [1.96, 3.1])
+def test_hits_are_recognised_whatever_their_units(threshold):
+    y, se, _ = hits("Laplace", threshold, rows=300)
+    unit = np.random.default_rng(0).lognormal(0, 1.5, 300)
+    assert eb.fit(unit * y, unit * se).reported.z == pytest.approx(threshold, abs=0.03)
+
+
+@pytest.mark.parametrize("spread", [0.0, 1.0])
+def test_the_mean_may_follow_se_past_a_threshold(spread):
+    rng = np.random.default_rng(0)
+    se = rng.lognormal(0, 1, 4000)
+    theta = rng.normal(3 * np.log(se) - 5, spread)
+    y = rng.normal(theta, se)
+    kept = np.abs(y / se) > 2
+    post = eb.shrink(y[kept], se[kept], reported=eb.Beyond(2))
+    assert judge(post, theta[kept])[0] > 0.92
+    best = spread**2 * se**2 / (spread**2 + se**2)  # the true prior's squared error
+    assert np.mean((post.mean - theta[kept]) ** 2) < 1.1 * best[kept].mean() + 0.05
 
 
 def test_small_groups_share_the_tables_threshold_and_large_ones_may_have_their_own():

@@ -1,18 +1,18 @@
 #include "fit/edges.hpp"
 
 #include <algorithm>
-#include <array>
 #include <iterator>
-#include <numbers>
-#include <numeric>
 #include <optional>
 #include <stdexcept>
 
+#include "empbayes/npmle.hpp"
 #include "likelihood/beyond.hpp"
+#include "posterior/normal.hpp"
 
 namespace empbayes::fitting {
 namespace {
 
+namespace normal = posterior::normal;
 using Bins = std::vector<EdgeSurvey::Bin>;
 
 constexpr double kLeastEdge = 1.5, kLargestEdge = 8.0;
@@ -27,9 +27,8 @@ constexpr double kReach = 3.0;        // in sd of the noise; rows beyond it are 
 constexpr double kLeastHeight = 0.3;  // of the density at an edge, over its peak
 // The estimates' sd, in se, is too small below both this and this share of the z-scores' sd.
 constexpr double kLeastSpread = 0.85, kLeastShare = 0.5;
+constexpr double kClosed = -1.0;   // the log evidence below which the z-scores end at the top too
 constexpr double kRounding = 0.9;  // a reported z-score is at least this share of the threshold
-
-double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
 
 // How much less likely it is that `near` of the rows lie within `width` sd of an edge, and none
 // beyond it, under the effects that make it likeliest: those that are all equal.
@@ -37,7 +36,8 @@ double surprise(double near, double rows, double width) {
   const double share = near / rows;
   double least = HUGE_VAL;
   for (int step = -50; step <= 0; ++step) {
-    const double beyond = normal_cdf(0.1 * step), within = normal_cdf(0.1 * step + width) - beyond;
+    const double beyond = normal::cdf(0.1 * step),
+                 within = normal::cdf(0.1 * step + width) - beyond;
     const double rest = (1 - share) * std::log((1 - share + 1e-300) / (1 - beyond - within));
     least = std::min(least, share * std::log(share / within) + rest);
   }
@@ -74,46 +74,33 @@ double crowding(const Bins& distances, double rows) {
   return most;
 }
 
-// The greatest log likelihood of a complete table: unit normals on a grid, weighted by EM.
-double fit_as_complete(const Bins& distances, double rows) {
-  constexpr std::size_t kNormals = 24;
-  constexpr int kSteps = 60;
-  using Row = std::array<double, kNormals>;
-  std::vector<Row> densities;
-  for (const auto& [z, count] : distances) {
-    Row& row = densities.emplace_back();
-    for (std::size_t k = 0; k < kNormals; ++k) {
-      const double gap = 2 * kReach * k / kNormals - z;
-      row[k] =
-          z < kReach ? std::exp(-gap * gap / 2) / std::sqrt(2 * std::numbers::pi) : normal_cdf(gap);
-    }
+// The log likelihood of the most favourable complete table.
+double fit_as_complete(const Bins& distances) {
+  std::vector<double> z, rows;
+  for (const auto& bin : distances) {
+    z.push_back(bin.z);
+    rows.push_back(bin.rows);
   }
-  Row weights;
-  weights.fill(1.0 / kNormals);
+  const Prior prior = npmle(z, std::vector(z.size(), 1.0), {.weights = rows, .threads = 1}).prior;
   double value = 0.0;
-  for (int step = 0; step <= kSteps; ++step) {
-    Row gains{};
-    for (std::size_t i = 0; i < distances.size(); ++i) {
-      const double density =
-          std::inner_product(weights.begin(), weights.end(), densities[i].begin(), 0.0);
-      const double factor = distances[i].rows / rows / density;
-      for (std::size_t k = 0; k < kNormals; ++k) gains[k] += factor * densities[i][k];
-      if (step == kSteps) value += distances[i].rows * std::log(density);
+  for (const auto& [distance, count] : distances) {
+    double chance = 0.0;
+    for (std::size_t k = 0; k < prior.weights.size(); ++k) {
+      const double gap = prior.locations[k] - std::min(distance, kReach);
+      chance += prior.weights[k] * (distance < kReach ? normal::pdf(gap) : normal::cdf(gap));
     }
-    for (std::size_t k = 0; k < kNormals; ++k) weights[k] *= gains[k];
+    value += count * std::log(chance);
   }
   return value;
 }
 
 // The log likelihood ratio of a density that falls exponentially from the edge, as most hits' does.
-double falling(Bins distances, double rows) {
+double falling(const Bins& distances) {
   if (!is_fine(distances, kWindows[2])) return -HUGE_VAL;
   const double near = rows_within(distances, 0.0, kReach);
-  std::erase_if(distances, [](const EdgeSurvey::Bin& bin) { return bin.z >= kReach; });
-  distances.push_back({kReach, rows - near});
   double total = 0.0;
-  for (const auto& [z, count] : distances) total += count * z;
-  return near * (std::log(near / total) - 1) - fit_as_complete(distances, rows);
+  for (const auto& [z, count] : distances) total += count * std::min(z, kReach);
+  return near * (std::log(near / total) - 1) - fit_as_complete(distances);
 }
 
 // An se that moves with its estimate shortens a tail of z, but the density is still low there.
@@ -124,14 +111,14 @@ bool starts_high(const Bins& distances) {
   return rows_within(distances, 0.0, kWindows[2]) >= kLeastHeight * peak;
 }
 
-double sharpness(const Bins& distances, double rows) {
-  return std::max(crowding(distances, rows), kRatioWeight * falling(distances, rows));
+bool is_sharp(const Bins& distances, double rows, double sure) {
+  return crowding(distances, rows) >= sure || kRatioWeight * falling(distances) >= sure;
 }
 
-// The largest z-scores do so if they have no noise, as where se is a bounded share of the estimate.
-bool ends_sharply(const Bins& from_top, double rows) {
-  return crowding(from_top, rows) > kSureWithBothSigns ||
-         (starts_high(from_top) && falling(from_top, rows) > 0);
+// The largest z-scores do so if they hold no noise.
+bool ends_sharply(const EdgeSurvey& survey, double sd) {
+  return survey.sizes.most < kLastBin && open_ended(survey.sizes) < kClosed &&
+         starts_high(from_end(survey.bins.rbegin(), survey.bins.rend(), sd));
 }
 
 // Rows that were moved to a bound, not left out, lie in a pile there.
@@ -152,17 +139,18 @@ bool starts_on_roots(const Bins& bins) {
 
 double sd_of_z(const EdgeSurvey& survey) {
   double mean = 0.0, squares = 0.0;
-  for (const auto& [z, rows] : survey.bins) mean += rows * z / survey.rows;
+  for (const auto& [z, rows] : survey.bins) mean += rows * z / survey.sizes.rows;
   for (const auto& [z, rows] : survey.bins) squares += rows * (z - mean) * (z - mean);
-  return std::sqrt(squares / survey.rows);
+  return std::sqrt(squares / survey.sizes.rows);
 }
 
 // Rounded estimates blur the edge. It lies where the rows would start at the density that they
 // reach a little further on, less three standard errors.
 double edge_of(const EdgeSurvey& survey) {
   const Bins& bins = survey.bins;
-  double edge = survey.least, before = 0.0;
-  for (auto bin = bins.begin(); bin != bins.end() && bin->z < survey.least + kWindows[2]; ++bin) {
+  double edge = survey.sizes.least, before = 0.0;
+  for (auto bin = bins.begin(); bin != bins.end() && bin->z < survey.sizes.least + kWindows[2];
+       ++bin) {
     double after = 0.0;
     for (auto next = bin; next != bins.end() && next->z < bin->z + kWindows[1]; ++next) {
       after += next->rows;
@@ -175,24 +163,25 @@ double edge_of(const EdgeSurvey& survey) {
 }
 
 std::optional<Beyond> threshold_of(const EdgeSurvey& survey, double sure) {
-  if (survey.complete || survey.least > kLargestEdge || starts_with_pile(survey.bins))
+  if (survey.complete || survey.sizes.least > kLargestEdge || starts_with_pile(survey.bins))
     return std::nullopt;
   const Bins& bins = survey.bins;
   if (starts_on_roots(bins)) return std::nullopt;
-  const bool both = survey.positive > 0 && survey.positive < survey.rows;
+  const bool both = survey.positive > 0 && survey.positive < survey.sizes.rows;
   // Z-scores that vary less than noise does have an overstated se, which makes both ends steep.
   const double whole_sd = sd_of_z(survey), sd = std::min(whole_sd, 1.0);
   sure = std::max(sure, both ? kSureWithBothSigns : kSureWithOneSign);
   if (bins.size() < kLeastBins) return std::nullopt;
   // Where the estimates hardly vary, an edge in z is merely the greatest se.
-  if (std::sqrt(survey.spread.squares / survey.rows) <
+  if (std::sqrt(survey.spread.squares / survey.sizes.rows) <
       std::min(kLeastSpread, kLeastShare * whole_sd))
     return std::nullopt;
-  const Bins low = from_end(bins.begin(), bins.end(), sd),
-             high = from_end(bins.rbegin(), bins.rend(), sd);
-  if (!starts_high(low) || sharpness(low, survey.rows) < sure) return std::nullopt;
-  if (bins.back().z < kLastBin && ends_sharply(high, survey.rows)) return std::nullopt;
+  if (ends_sharply(survey, sd)) return std::nullopt;
+  const Bins distances = from_end(bins.begin(), bins.end(), sd);
+  if (!starts_high(distances) || !is_sharp(distances, survey.sizes.rows, sure)) return std::nullopt;
   const double edge = edge_of(survey);
+  const double density = rows_within(bins, bins[0].z, kWindows[1]) / kWindows[1];
+  if (!(log_odds_of_threshold(survey.sizes, edge, density, both) > 0)) return std::nullopt;
   return Beyond{survey.positive > 0 ? edge : -edge, both ? 2 : 1};
 }
 
@@ -208,11 +197,10 @@ EdgeSurvey EdgeSurvey::of(std::span<const double> estimate, std::span<const doub
   for (std::size_t i = 0; i < se.size(); ++i) {
     const double z = std::abs(estimate[i]) / se[i];
     counts[static_cast<std::size_t>(std::min(z, kLastBin) * kBinsPerUnit)] += 1;
-    survey.least = std::min(survey.least, z);
+    survey.sizes.add(estimate[i], se[i]);
     survey.spread.merge({1 / (se[i] * se[i]), estimate[i], 0.0});
     survey.positive += estimate[i] > 0 ? 1 : 0;
   }
-  survey.rows = se.size();
   for (std::size_t bin = 0; bin < counts.size(); ++bin) {
     if (counts[bin] > 0) survey.bins.push_back({bin / kBinsPerUnit, counts[bin]});
   }
@@ -229,9 +217,8 @@ void EdgeSurvey::Spread::merge(const Spread& other) {
 
 void EdgeSurvey::merge(const EdgeSurvey& other) {
   complete |= other.complete;
-  rows += other.rows;
   positive += other.positive;
-  least = std::min(least, other.least);
+  sizes.merge(other.sizes);
   spread.merge(other.spread);
   Bins both;
   if (!complete)

@@ -2,11 +2,11 @@
 // a sharp edge in |z|.
 #pragma once
 
-#include <cmath>
 #include <span>
 #include <vector>
 
 #include "empbayes/fit.hpp"
+#include "fit/edge_source.hpp"
 #include "likelihood/row_rule.hpp"
 
 namespace empbayes::fitting {
@@ -25,14 +25,14 @@ struct EdgeSurvey {
   };
 
   bool complete = false;
-  double rows = 0, positive = 0;
-  double least = HUGE_VAL;
+  double positive = 0;
+  SizeSums sizes;
   Spread spread;
   std::vector<Bin> bins;  // those with rows, in order
 
   static EdgeSurvey of(std::span<const double> estimate, std::span<const double> se);
   void merge(const EdgeSurvey& other);
-  void fields(const auto& visit) { visit(complete, rows, positive, least, spread, bins); }
+  void fields(const auto& visit) { visit(complete, positive, sizes, spread, bins); }
 };
 
 // Each group's threshold: its own where that is beyond doubt, or else that of all the rows.
