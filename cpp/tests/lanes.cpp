@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <boost/test/unit_test.hpp>
 #include <cmath>
+#include <cstring>
 
 #include "engine_fixture.hpp"
 #include "kernels/lockstep.hpp"
@@ -57,5 +58,28 @@ BOOST_FIXTURE_TEST_CASE(the_lanes_settle_ordinary_rows, OrdinaryRows) {
     std::vector<Ends> over(kRows);
     lockstep().sets_above(prior.mixture(), rows, log_threshold.data(), over.data());
     BOOST_TEST(settled(over) >= kFewestSettled);
+  });
+}
+
+BOOST_FIXTURE_TEST_CASE(an_end_beside_a_spike_is_settled_and_ignores_the_other_end, OrdinaryRows) {
+  empbayes::Prior spiked{{0.7, 0.3}, {0.0, 1.0}, {0.02, 3.0}};
+  spiked.null_mass = 0.2;
+  const empbayes::posterior::ArrangedPrior arranged(spiked);
+  for_each_isa([&] {
+    for (const double tail : {0.4, 0.025, 1e-8}) {
+      const Values below(kRows, tail);
+      const Values above(kRows, -tail);
+      Values lower(kRows);
+      Values upper(kRows);
+      const QuantileQuery both[] = {{below.data(), lower.data()}, {above.data(), upper.data()}};
+      lockstep().quantiles(arranged.mixture(), rows, both, 2);
+      BOOST_TEST(settled(lower) >= kFewestSettled);
+      BOOST_TEST(settled(upper) >= kFewestSettled);
+
+      Values alone(kRows);
+      const QuantileQuery one{above.data(), alone.data()};
+      lockstep().quantiles(arranged.mixture(), rows, &one, 1);
+      BOOST_TEST(std::memcmp(alone.data(), upper.data(), kRows * sizeof(double)) == 0);
+    }
   });
 }

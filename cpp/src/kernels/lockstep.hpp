@@ -24,6 +24,7 @@ struct LockstepKernels {
   // The masses below, at and above each row's t; `below` is NaN if skipped.
   void (*tails)(const Mixture& prior, const PriorRows& rows, const double* t, double* below,
                 double* at, double* above);
+  // Up to two queries.
   void (*quantiles)(const Mixture& prior, const PriorRows& rows, const QuantileQuery* queries,
                     std::size_t count);
   // The highest density sets of this mass.

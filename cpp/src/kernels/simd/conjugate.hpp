@@ -80,6 +80,33 @@ struct Update {
   }
 };
 
+// The posterior under a single component, which weighs exp(exponent) sqrt(precision).
+struct LoneTerm {
+  Vec exponent, precision, mean, variance;
+
+  [[gnu::always_inline]] LoneTerm(const RowLanes& row, const Update& update, Vec centre,
+                                  Vec residual, Vec log_weight)
+      : exponent(fma(Vec(-0.5) * residual, update.precision * residual, log_weight)),
+        precision(update.precision),
+        mean(update.mean(row, centre, residual)),
+        variance(update.variance) {}
+
+  // The null mass, or the family near it.
+  [[gnu::always_inline]] static LoneTerm at_zero(const RowLanes& row, double variance,
+                                                 double log_weight) {
+    return {row, Update(row, row.s * row.s * Vec(variance)), Vec(0.0), row.estimate,
+            row.zero_odds + log_weight};
+  }
+
+  // A family of one.
+  [[gnu::always_inline]] static LoneTerm of(const RowLanes& row, const Family& family) {
+    if (family.near_null) return at_zero(row, family.variance, family.log_weight[0]);
+    const Vec location(family.location[0]);
+    return {row, Update(row, family), row.centre(location), row.residual(location),
+            Vec(family.log_weight[0])};
+  }
+};
+
 // The log-likelihood of a location a is base + d * (slope - curvature * d), with d = a - anchor.
 // The anchor is the estimate held within the family's range, so a far estimate cancels nothing.
 struct Parabola {

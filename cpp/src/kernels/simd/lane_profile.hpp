@@ -98,10 +98,12 @@ class LaneProfile {
 
   // Outside the nodes each of the k terms is below floor / 2k.
   void place_nodes(const LanePosterior& post, Vec floor) {
+    Vec heaviest(0.0);
+    for (std::size_t k = 0; k < post.count; ++k) heaviest = xsimd::max(heaviest, post.weight[k]);
     const Vec height = xsimd::log(Vec(2.0 * kPeak * post.count) / (floor * post.narrowest));
     Vec low(0.0), high(0.0);
     for (std::size_t k = 0; k < post.count; ++k) {
-      const Vec rise = xsimd::max(post.log_weight[k] + height, Vec(0.0));
+      const Vec rise = xsimd::max(xsimd::log(post.weight[k] / heaviest) + height, Vec(0.0));
       const Vec reach = xsimd::sqrt(rise + rise) / post.sharpness[k];
       low = select(rise > Vec(0.0), xsimd::min(low, post.mean[k] - reach), low);
       high = select(rise > Vec(0.0), xsimd::max(high, post.mean[k] + reach), high);

@@ -15,15 +15,13 @@ void tails(const Mixture& prior, const PriorRows& rows, const double* t, double*
     if (!xsimd::any(post.usable)) continue;
     const std::size_t count = rows.size - first;
     const Vec point = read(t + first, count), x = (point - post.origin) / post.unit, zero(0.0);
-    const Mask left = x < zero;
-    const Vec tail = post.at(x, select(left, Vec(1.0), Vec(-1.0))).tail;
-    const Vec rest = post.mass - tail;
-    const Vec less = select(left, tail, rest) + select(point > zero, post.null_mass, zero);
-    const Vec more = select(left, rest, tail) + select(point < zero, post.null_mass, zero);
+    const LanePosterior::Sides sides = post.sides(x);
+    const Vec less = sides.below + select(point > zero, post.null_mass, zero);
+    const Vec more = sides.above + select(point < zero, post.null_mass, zero);
     const Vec equal = select(point == zero, post.null_mass, zero);
     const Vec total = less + equal + more;  // so that a sure event has chance 1 exactly
-    const Mask precise = post.usable & (xsimd::abs(x) < Vec(1e4)) & (tail > post.mass * 1e-25) &
-                         (tail < post.mass * 0.9);
+    const Mask precise = post.usable & (xsimd::abs(x) < Vec(1e4)) &
+                         (xsimd::min(sides.below, sides.above) > post.mass * 1e-25);
     store(below + first, select(precise, less / total, Vec(__builtin_nan(""))), count);
     store(at + first, equal / total, count);
     store(above + first, more / total, count);
@@ -35,14 +33,21 @@ void quantiles(const Mixture& prior, const PriorRows& rows, const QuantileQuery*
   for (std::size_t k = 0; k < count; ++k) {
     for (std::size_t row = 0; row < rows.size; ++row) queries[k].answer[row] = __builtin_nan("");
   }
-  if (!LanePosterior::holds(prior, rows)) return;
+  if (count == 0 || !LanePosterior::holds(prior, rows)) return;
   for (std::size_t first = 0; first < rows.size; first += kLanes) {
     const LanePosterior post(prior, rows, first);
     if (!xsimd::any(post.usable)) continue;
+    const std::size_t left = rows.size - first;
+    LanePosterior::Sides at_zero{};
+    if (prior.has_null) at_zero = post.sides(-post.origin / post.unit);
+    const auto search = [&](const QuantileQuery& query) {
+      return LaneQuantile(post, prior.has_null ? &at_zero : nullptr,
+                          read(query.tail + first, left));
+    };
+    LaneQuantile searches[] = {search(queries[0]), search(queries[count - 1])};
+    const Guesses guesses = rough_quantiles(post, searches[0].goal, searches[1].goal);
     for (std::size_t k = 0; k < count; ++k) {
-      const Vec tail = read(queries[k].tail + first, rows.size - first);
-      store(queries[k].answer + first, lane_quantile(post, prior.has_null, tail),
-            rows.size - first);
+      store(queries[k].answer + first, searches[k].finish(post, guesses.x[k]), left);
     }
   }
 }

@@ -128,10 +128,8 @@ CentredSums sum_family(const Family& family, const Parabola& parabola, std::size
   return all;
 }
 
-[[gnu::always_inline]] inline Part single_part(const RowLanes& row, const Update& update,
-                                               Vec centre, Vec residual, Vec log_weight) {
-  return {fma(Vec(-0.5) * residual, update.precision * residual, log_weight), update.root_precision,
-          update.mean(row, centre, residual), update.variance};
+[[gnu::always_inline]] inline Part single_part(const LoneTerm& term) {
+  return {term.exponent, xsimd::sqrt(term.precision), term.mean, term.variance};
 }
 
 Part several_part(const RowLanes& row, const Family& family, std::size_t rows) {
@@ -147,13 +145,7 @@ Part several_part(const RowLanes& row, const Family& family, std::size_t rows) {
 [[gnu::always_inline]] inline Part family_part(const RowLanes& row, const Family& family,
                                                std::size_t rows) {
   if (family.count > 1) return several_part(row, family, rows);
-  if (family.near_null) {
-    const Update update(row, row.s * row.s * Vec(family.variance));
-    return single_part(row, update, Vec(0.0), row.estimate, row.zero_odds + family.log_weight[0]);
-  }
-  const Vec location(family.location[0]);
-  return single_part(row, Update(row, family), row.centre(location), row.residual(location),
-                     Vec(family.log_weight[0]));
+  return single_part(LoneTerm::of(row, family));
 }
 
 Part pool(const Part* parts, std::size_t count) {
@@ -174,10 +166,7 @@ Part whole_posterior(const Mixture& prior, const RowLanes& row, std::size_t rows
   constexpr std::size_t kPoolSize = 32;
   Part parts[kPoolSize];
   std::size_t count = 0;
-  if (prior.has_null) {
-    parts[count++] = single_part(row, Update(row, Vec(0.0)), Vec(0.0), row.estimate,
-                                 row.zero_odds + prior.log_null);
-  }
+  if (prior.has_null) parts[count++] = single_part(LoneTerm::at_zero(row, 0.0, prior.log_null));
   for (std::size_t index = 0; index < prior.count; ++index) {
     if (count == kPoolSize) {
       parts[0] = pool(parts, count);
