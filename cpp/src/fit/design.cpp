@@ -70,6 +70,7 @@ CovariateBlock::CovariateBlock(const Design& design, std::size_t most_rows)
       columns_(design.width() * length_),
       precision_(length_),
       room_(2 * length_),
+      keys_(length_),
       places_(length_) {}
 
 void CovariateBlock::load(const double* covariates, std::size_t stride, std::size_t rows) {
@@ -135,16 +136,16 @@ void CovariateBlock::add(const WorkingRows& rows, Products& products) {
   auto pairs = products.pairs.begin();
   for (std::size_t k = 0; k < count; ++k) {
     KeyedSums& levels = products.levels[k];
-    // A loop of their own lets the searches overlap.
-    for (std::size_t i = 0; i < rows_; ++i) places_[i] = levels.place(code(k, i));
+    for (std::size_t i = 0; i < rows_; ++i) keys_[i] = code(k, i);
+    levels.place_all({keys_.data(), rows_}, places_.data());
     for (std::size_t i = 0; i < rows_; ++i) {
       double* to = levels[places_[i]];
       for (std::size_t j = 0; j < width; ++j) to[j] += precision_[i] * column(j)[i];
     }
     for (std::size_t other = k + 1; other < count; ++other, ++pairs) {
-      for (std::size_t i = 0; i < rows_; ++i) {
-        *(*pairs)[pairs->place(code(k, i) << kCodeBits | code(other, i))] += precision_[i];
-      }
+      for (std::size_t i = 0; i < rows_; ++i) keys_[i] = code(k, i) << kCodeBits | code(other, i);
+      pairs->place_all({keys_.data(), rows_}, places_.data());
+      for (std::size_t i = 0; i < rows_; ++i) *(*pairs)[places_[i]] += precision_[i];
     }
   }
 }

@@ -111,6 +111,7 @@ class CovariateBlock {
   std::size_t length_, rows_ = 0, stride_ = 0;
   const double* covariates_ = nullptr;
   Vector columns_, precision_, room_;
+  std::vector<std::uint64_t> keys_;
   std::vector<std::size_t> places_;
 };
 

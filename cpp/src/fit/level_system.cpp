@@ -15,7 +15,36 @@ constexpr int kMostIterations = 500;
 // estimates is about their degrees of freedom; or under the second times its sum of squares.
 constexpr double kTolerance = 1e-7, kRounding = 1e-26;
 
+// to += factor * from, for two rows of a table. The columns that every table has are unrolled.
+inline void add_row(double factor, const double* from, double* to, std::size_t width) {
+  constexpr std::size_t kLeastWidth = kControls + kResponses;
+  double first[kLeastWidth];
+  for (std::size_t c = 0; c < kLeastWidth; ++c) first[c] = to[c] + factor * from[c];
+  for (std::size_t c = 0; c < kLeastWidth; ++c) to[c] = first[c];
+  for (std::size_t c = kLeastWidth; c < width; ++c) to[c] += factor * from[c];
+}
+
+// Each code's position among the levels that occur.
+std::vector<std::uint32_t> positions_by_code(const KeyedSums& levels) {
+  std::vector<std::uint32_t> positions;
+  for (std::size_t j = 0; j < levels.size(); ++j) {
+    if (levels.key(j) >= positions.size()) positions.resize(levels.key(j) + 1);
+    positions[levels.key(j)] = j;
+  }
+  return positions;
+}
+
 }  // namespace
+
+template <class Visit>
+void LevelSystem::for_each_pair(const Crossing& crossing, const Visit& visit) const {
+  const std::size_t begin = first[crossing.fine], end = first[crossing.fine + 1];
+  for (std::size_t fine = begin, i = 0; fine < end; ++fine) {
+    for (const std::size_t last = crossing.start[fine - begin + 1]; i < last; ++i) {
+      visit(i, fine, std::size_t{crossing.partners[i]});
+    }
+  }
+}
 
 LevelSystem::LevelSystem(const Products& products, std::size_t width)
     : first{0}, order(products.levels.size()), width_(width) {
@@ -39,31 +68,42 @@ LevelSystem::LevelSystem(const Products& products, std::size_t width)
 void LevelSystem::add_crossing(const Products& products, std::size_t a, std::size_t b,
                                const KeyedSums& pairs) {
   const bool swapped = products.levels[b].size() > products.levels[a].size();
-  Crossing crossing{swapped ? b : a, swapped ? a : b, 0.0, {}};
-  // The chance that two rows share their coarse level: given the same fine one, and at random.
-  const double total = products.upper[0];
-  double within = 0.0, at_random = 0.0;
+  Crossing crossing{swapped ? b : a, swapped ? a : b, 0.0, {}, {}, {}, {}};
+  const auto fine_of = positions_by_code(products.levels[crossing.fine]);
+  const auto coarse_of = positions_by_code(products.levels[crossing.coarse]);
+  const auto code = [&](std::size_t i, bool of_b) {
+    return of_b ? pairs.key(i) % (std::uint64_t{1} << kCodeBits) : pairs.key(i) >> kCodeBits;
+  };
+  std::vector<std::size_t>& start = crossing.start;
+  start.resize(products.levels[crossing.fine].size() + 1);
   for (std::size_t i = 0; i < pairs.size(); ++i) {
-    const std::uint64_t key = pairs.key(i), code = key >> kCodeBits;
-    std::uint32_t fine = first[a] + products.levels[a].position_of(code);
-    std::uint32_t coarse = first[b] + products.levels[b].position_of(key - (code << kCodeBits));
-    if (swapped) std::swap(fine, coarse);
-    const double both = *pairs[i];
-    if (!(both > 0)) continue;
-    crossing.pairs.push_back({fine, coarse, both, 0.0});
+    if (*pairs[i] > 0) ++start[fine_of[code(i, swapped)] + 1];
+  }
+  std::partial_sum(start.begin(), start.end(), start.begin());
+  crossing.partners.resize(start.back());
+  crossing.weights.resize(start.back());
+  crossing.couplings.resize(start.back());
+  std::vector<std::size_t> next = start;
+  for (std::size_t i = 0; i < pairs.size(); ++i) {
+    if (!(*pairs[i] > 0)) continue;
+    const std::size_t place = next[fine_of[code(i, swapped)]]++;
+    crossing.partners[place] = first[crossing.coarse] + coarse_of[code(i, !swapped)];
+    crossing.weights[place] = *pairs[i];
+  }
+  crossing.nesting = nesting_of(crossing, products.upper[0]);
+  crossings_.push_back(std::move(crossing));
+}
+
+// From the chance that two rows share their coarse level: given the same fine one, and at random.
+double LevelSystem::nesting_of(const Crossing& crossing, double total) const {
+  double within = 0.0, at_random = 0.0;
+  for_each_pair(crossing, [&](std::size_t i, std::size_t fine, std::size_t coarse) {
+    const double both = crossing.weights[i];
     within += both / weight[fine] * (both / total);
     at_random += weight[coarse] / total * (both / total);
-  }
+  });
   const double ratio = (within - at_random) / (within * (1 - at_random));
-  crossing.nesting = within > 1 - 1e-12 ? 1.0 : std::clamp(ratio, 0.0, 1.0);
-  // In order of the finer level, whose table is the one too large for the cache.
-  std::vector<std::size_t> next(size() + 1);
-  for (const Pair& pair : crossing.pairs) ++next[pair.fine + 1];
-  std::partial_sum(next.begin(), next.end(), next.begin());
-  std::vector<Pair> sorted(crossing.pairs.size());
-  for (const Pair& pair : crossing.pairs) sorted[next[pair.fine]++] = pair;
-  crossing.pairs = std::move(sorted);
-  crossings_.push_back(std::move(crossing));
+  return within > 1 - 1e-12 ? 1.0 : std::clamp(ratio, 0.0, 1.0);
 }
 
 void LevelSystem::factor(Vector penalties) {
@@ -77,14 +117,16 @@ void LevelSystem::factor(Vector penalties) {
 void LevelSystem::eliminate(Crossing& crossing, Vector& taken) {
   const std::size_t begin = first[crossing.coarse], end = first[crossing.coarse + 1];
   std::fill(taken.data() + begin, taken.data() + end, 0.0);
-  for (Pair& pair : crossing.pairs) {
-    const double left = left_[pair.fine];
-    pair.coupling = crossing.nesting * pair.weight / weight[pair.fine] * left;
-    taken[pair.coarse] += pair.coupling * (pair.coupling / (left + penalty_[pair.fine]));
-  }
-  for (Pair& pair : crossing.pairs) {
-    if (taken[pair.coarse] > left_[pair.coarse]) {
-      pair.coupling *= std::sqrt(left_[pair.coarse] / taken[pair.coarse]);
+  for_each_pair(crossing, [&](std::size_t i, std::size_t fine, std::size_t coarse) {
+    const double left = left_[fine];
+    const double coupling = crossing.nesting * crossing.weights[i] / weight[fine] * left;
+    crossing.couplings[i] = coupling;
+    taken[coarse] += coupling * (coupling / (left + penalty_[fine]));
+  });
+  for (std::size_t i = 0; i < crossing.partners.size(); ++i) {
+    const std::size_t coarse = crossing.partners[i];
+    if (taken[coarse] > left_[coarse]) {
+      crossing.couplings[i] *= std::sqrt(left_[coarse] / taken[coarse]);
     }
   }
   for (std::size_t j = begin; j < end; ++j) left_[j] = std::max(left_[j] - taken[j], 0.0);
@@ -97,29 +139,30 @@ void LevelSystem::multiply(const Vector& x, Vector& to) const {
     }
   }
   for (const Crossing& crossing : crossings_) {
-    for (const Pair& pair : crossing.pairs) {
-      const std::size_t fine = pair.fine * width_, coarse = pair.coarse * width_;
-      for (std::size_t c = 0; c < width_; ++c) to[fine + c] += pair.weight * x[coarse + c];
-      for (std::size_t c = 0; c < width_; ++c) to[coarse + c] += pair.weight * x[fine + c];
-    }
+    for_each_pair(crossing, [&](std::size_t i, std::size_t fine, std::size_t coarse) {
+      add_row(crossing.weights[i], &x[coarse * width_], &to[fine * width_], width_);
+      add_row(crossing.weights[i], &x[fine * width_], &to[coarse * width_], width_);
+    });
   }
 }
 
 // Solves L D L' x = x, where L has the couplings over their fine levels' pivots.
 void LevelSystem::precondition(Vector& x) const {
-  const auto subtract = [&](const Pair& pair, std::size_t from, std::size_t to) {
-    const double factor = pair.coupling / (left_[pair.fine] + penalty_[pair.fine]);
-    for (std::size_t c = 0; c < width_; ++c) x[to * width_ + c] -= factor * x[from * width_ + c];
-  };
+  const auto pivot = [&](std::size_t j) { return left_[j] + penalty_[j]; };
   for (const Crossing& crossing : crossings_) {
-    for (const Pair& pair : crossing.pairs) subtract(pair, pair.fine, pair.coarse);
+    for_each_pair(crossing, [&](std::size_t i, std::size_t fine, std::size_t coarse) {
+      add_row(-crossing.couplings[i] / pivot(fine), &x[fine * width_], &x[coarse * width_], width_);
+    });
   }
   for (std::size_t j = 0; j < size(); ++j) {
-    const double per_pivot = 1 / (left_[j] + penalty_[j]);
+    const double per_pivot = 1 / pivot(j);
     for (std::size_t c = j * width_; c < (j + 1) * width_; ++c) x[c] *= per_pivot;
   }
   for (std::size_t k = crossings_.size(); k-- > 0;) {
-    for (const Pair& pair : crossings_[k].pairs) subtract(pair, pair.coarse, pair.fine);
+    const Crossing& crossing = crossings_[k];
+    for_each_pair(crossing, [&](std::size_t i, std::size_t fine, std::size_t coarse) {
+      add_row(-crossing.couplings[i] / pivot(fine), &x[coarse * width_], &x[fine * width_], width_);
+    });
   }
 }
 
@@ -196,7 +239,9 @@ double LevelSystem::square(const Vector& u) const {
   double sum = 0.0;
   for (std::size_t j = 0; j < size(); ++j) sum += weight[j] * u[j] * u[j];
   for (const Crossing& crossing : crossings_) {
-    for (const Pair& pair : crossing.pairs) sum += 2 * pair.weight * u[pair.fine] * u[pair.coarse];
+    for_each_pair(crossing, [&](std::size_t i, std::size_t fine, std::size_t coarse) {
+      sum += 2 * crossing.weights[i] * u[fine] * u[coarse];
+    });
   }
   return sum;
 }
@@ -208,10 +253,11 @@ std::vector<LevelSystem::Doubt> LevelSystem::doubts() const {
   auto crossing = crossings_.rbegin();
   for (auto category = order.rbegin(); category != order.rend(); ++category) {
     for (; crossing != crossings_.rend() && crossing->fine == *category; ++crossing) {
-      for (const Pair& pair : crossing->pairs) {
-        const double part = pair.coupling > 0 ? pair.coupling / left_[pair.fine] : 0.0;
-        doubts[pair.fine].inherited += part * part * doubts[pair.coarse].share;
-      }
+      for_each_pair(*crossing, [&](std::size_t i, std::size_t fine, std::size_t coarse) {
+        const double coupling = crossing->couplings[i];
+        const double part = coupling > 0 ? coupling / left_[fine] : 0.0;
+        doubts[fine].inherited += part * part * doubts[coarse].share;
+      });
     }
     for (std::size_t j = first[*category]; j < first[*category + 1]; ++j) {
       const double own = 1 / (left_[j] + penalty_[j]), pull = left_[j] * own;

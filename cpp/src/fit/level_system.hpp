@@ -41,17 +41,21 @@ class LevelSystem {
   Vector sums;  // the table Z'W [dense columns]
 
  private:
-  struct Pair {
-    std::uint32_t fine, coarse;
-    double weight;
-    double coupling;  // what elimination leaves of the weight
-  };
+  // The pairs of two categories' levels, by their fine level. With many rows the time goes in
+  // reading them, so each field has its own array.
   struct Crossing {
     std::size_t fine, coarse;  // the categories
     double nesting;            // 1 if nested, and 0 if the one's level says nothing of the other's
-    std::vector<Pair> pairs;
+    std::vector<std::size_t> start;       // of the pairs of each of the fine levels, and the end
+    std::vector<std::uint32_t> partners;  // each pair's coarse level
+    Vector weights;
+    Vector couplings;  // what elimination leaves of the weights
   };
 
+  // Calls visit(position, fine level, coarse level).
+  template <class Visit>
+  void for_each_pair(const Crossing& crossing, const Visit& visit) const;
+  double nesting_of(const Crossing& crossing, double total) const;
   void add_crossing(const Products& products, std::size_t a, std::size_t b, const KeyedSums& pairs);
   void eliminate(Crossing& crossing, Vector& taken);
   void multiply(const Vector& x, Vector& to) const;
