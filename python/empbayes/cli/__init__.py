@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import io
 import os
 import signal
@@ -30,7 +31,7 @@ def main() -> int:
         if ending and signal.getsignal(ending) == signal.SIG_DFL:  # and not under nohup
             signal.signal(ending, lambda number, frame: sys.exit(128 + number))
     try:
-        return run(sys.argv[1:])
+        return run(sys.argv[1:], own_process=True)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush fails
         return BROKEN_PIPE
@@ -38,14 +39,14 @@ def main() -> int:
         return 128 + signal.SIGINT
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], *, own_process: bool = False) -> int:
     """Carry out one command, and return its exit status."""
     options = parse(arguments)
     with warnings.catch_warnings():
         warnings.simplefilter("always", EmpbayesWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
         try:
-            _dispatch(options)
+            _dispatch(options, own_process)
         except BrokenPipeError:
             raise
         except (ValueError, OSError, ImportError, MemoryError) as error:
@@ -54,11 +55,16 @@ def run(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _dispatch(options: Namespace) -> None:
+def _dispatch(options: Namespace, own_process: bool) -> None:
     if options.cmake_dir:
         print(installed("lib", "cmake", "empbayes"))
         return
+    if own_process:  # modules live to the end, so searching them for garbage is wasted
+        gc.disable()
     require("pyarrow", "cli")
     from empbayes.cli.commands import carry_out
 
+    if own_process:
+        gc.freeze()
+        gc.enable()
     carry_out(options)
