@@ -44,12 +44,22 @@ Positions counts_at_most(const Doubles& sorted, const Doubles& values, int threa
   return counts;
 }
 
+Doubles tallies_of_ends(const Doubles& lower, const Doubles& upper, double density) {
+  std::vector<double> tallies;
+  {
+    const WithoutGil released;
+    tallies = tally_ends(view(lower), view(upper), density);
+  }
+  return to_array(tallies);
+}
+
 }  // namespace
 
 void register_sorting(py::module_ module) {
   module.def("by_group", &order_of);
   module.def("gather_columns", &gathered);
   module.def("count_at_most", &counts_at_most);
+  module.def("tally_ends", &tallies_of_ends);
 }
 
 }  // namespace empbayes::bindings

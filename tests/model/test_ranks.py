@@ -34,7 +34,7 @@ def test_coverage_of_true_ranks(pool):
     assert covered[::5].mean() > 0.85  # precise rows, whose ranks move only with the others'
 
 
-@pytest.mark.parametrize("n", [5, 3000])
+@pytest.mark.parametrize("n", [5, 3000, 110_000])
 def test_exact_rows_have_exact_ranks(n):
     values = np.random.default_rng(0).permutation(n).astype(float)
     found = NORMAL.posterior(values, np.zeros(n)).ranks()

@@ -24,3 +24,17 @@ def test_columns_of_any_stride_are_gathered():
     matrix, order = rng.normal(size=(40_000, 3)), rng.permutation(40_000)
     columns = [matrix[:, 1], matrix[::-1, 2], np.broadcast_to(1.0, 40_000), matrix[:, 0].copy()]
     assert_array_equal(sorting.gather_columns(columns, order, 2), np.array(columns)[:, order])
+
+
+@given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 60)), max_size=80))
+def test_tallies_count_the_ends_and_the_open_intervals(pairs):
+    lower, upper = np.sort(np.array(pairs, float).reshape(-1, 2)).T
+    ends = np.append(lower, upper)
+    expected = [
+        (t, np.sum(ends <= t), np.sum(ends == t), np.sum((lower <= t) & (t < upper)))
+        for t in np.unique(ends)
+    ]
+    every, some = (sorting.tally_ends(np.sort(lower), np.sort(upper), each) for each in (99, 0.1))
+    assert_array_equal(every, np.ravel(expected))
+    kept = set(map(tuple, some.reshape(-1, 4)))
+    assert {row for row in expected if row[2] > 1} <= kept <= set(expected)

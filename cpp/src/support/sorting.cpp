@@ -1,6 +1,7 @@
 #include "support/sorting.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <numeric>
 #include <vector>
@@ -46,6 +47,27 @@ void count_at_most(std::span<const double> sorted, std::span<const double> value
       }
     }
   });
+}
+
+std::vector<double> tally_ends(std::span<const double> lower, std::span<const double> upper,
+                               double density) {
+  std::vector<double> tallies;
+  double steps = 0.0, next_step = 0.0;
+  for (std::size_t opened = 0, closed = 0; closed < upper.size();) {
+    const std::size_t before = opened + closed;
+    const bool opens = opened < lower.size() && lower[opened] <= upper[closed];
+    const double value = opens ? lower[opened++] : upper[closed++];
+    while (opened < lower.size() && lower[opened] == value) ++opened;
+    while (closed < upper.size() && upper[closed] == value) ++closed;
+    const auto passed = static_cast<double>(opened + closed);
+    const double tied = passed - static_cast<double>(before);
+    const double open = static_cast<double>(opened) - static_cast<double>(closed);
+    steps += open > density * density ? density / std::sqrt(open) : 1.0;
+    if (steps < next_step && tied == 1) continue;
+    next_step = std::floor(steps) + 1;
+    tallies.insert(tallies.end(), {value, passed, tied, open});
+  }
+  return tallies;
 }
 
 }  // namespace empbayes

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 namespace empbayes {
 
@@ -23,5 +24,12 @@ void gather_columns(std::span<const StridedColumn> columns, std::span<const std:
 // For each of `values`, how many of `sorted` are at most that.
 void count_at_most(std::span<const double> sorted, std::span<const double> values,
                    std::int64_t* counts, int threads);
+
+// Walks up through the ends of intervals, whose lower and upper ends are each sorted. For some of
+// the values it lists four numbers: the value, the ends at most it, the ends at it, and the
+// intervals that are still open. These are every tie, and about `density` for each sqrt(open)
+// values.
+std::vector<double> tally_ends(std::span<const double> lower, std::span<const double> upper,
+                               double density);
 
 }  // namespace empbayes

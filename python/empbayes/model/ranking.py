@@ -26,6 +26,7 @@ _VALUES_AT_ONCE = 2_000_000
 _FEWEST_DRAWS, _USUAL_DRAWS, _MOST_DRAWS = 200, 10_000, 100_000
 _POOLED_DRAWS = 200_000  # in all, to tabulate a large stratum's distribution
 _KNOTS_PER_SD = 16
+_ROWS_AT_ONCE = 50_000  # of a large stratum, so that the temporary arrays stay in the cache
 _QUADRATURE_NODES = 8
 # Each column's attribute. The names differ from those of a posterior, so that the frames join.
 RANK_COLUMNS = {
@@ -99,7 +100,9 @@ def ranks(
     for rows in _blocks(strata, draws):
         part = subset(post, rows.ravel())
         if rows.shape[1] > _LARGE_STRATUM:
-            results[1:, rows[0]] = _from_quantiles(part, tail, random)
+            number_above = _NumberAbove(part, random)
+            for some in np.array_split(rows[0], -(-rows.size // _ROWS_AT_ONCE)):
+                results[1:, some] = _from_quantiles(subset(post, some), number_above, tail)
         else:
             results[1:, rows] = _from_draws(part, rows.shape[1], tail, draws, random)
     return Ranks(results[0], results[1], results[2], results[3], level, post.table.origin)
@@ -149,35 +152,31 @@ class _NumberAbove:
     """The law of the number of a stratum's thetas above t, tabulated from pairs of draws."""
 
     def __init__(self, post: Scores, random: np.random.Generator) -> None:
-        size, self._threads = len(post), post.threads
+        size = self.size = len(post)
+        self._threads = post.threads
         draws = 2 * -(-_POOLED_DRAWS // (2 * size))
         first, second = post.sample(draws, rng=random).reshape(-1, 2).T
-        ends = np.concatenate([np.sort(end(first, second)) for end in (np.minimum, np.maximum)])
-        order = np.argsort(ends, kind="stable")  # merges the two runs
-        pooled = ends[order]
-        # A pair of draws straddles t with chance 2 p (1 − p), so their count gives Σ p (1 − p).
-        straddling = np.cumsum(np.where(order < len(first), 1, -1))
-        last = np.flatnonzero(np.append(pooled[1:] != pooled[:-1], True))  # of each tie
-        tied, variance = np.diff(last, prepend=-1), straddling[last] / draws
+        lower, upper = np.minimum(first, second), np.maximum(first, second)
+        lower.sort()
+        upper.sort()
         # Knots far finer than the number's own sd would add nothing but cache misses.
-        steps = np.cumsum(np.minimum(1, _KNOTS_PER_SD / draws / np.sqrt(variance + 1e-9)))
-        kept = np.flatnonzero((np.diff(steps.astype(np.int64), prepend=-1) > 0) | (tied > 1))
-        self._knots = np.append(-np.inf, pooled[last[kept]])
-        self._above = np.append(size, size - (last[kept] + 1) / draws)
-        self._at = np.append(0, tied[kept] / draws)
-        self._variance = np.append(0, variance[kept])
+        tallies = sorting.tally_ends(lower, upper, _KNOTS_PER_SD / np.sqrt(draws))
+        knots, passed, tied, straddling = np.append([-np.inf, 0, 0, 0], tallies).reshape(-1, 4).T
+        self._knots = knots[1:].copy()
+        # A pair of draws straddles t with chance 2 p (1 − p), so their count gives Σ p (1 − p).
+        columns = knots, size - passed / draws, tied / draws, straddling / draws
+        self._table = np.column_stack(columns)  # a look-up reads one cache line
 
     def __call__(self, t: Floats) -> tuple[Floats, Floats, Floats]:
         """The mean number above t, and at or above it; and the variance of the first."""
-        knot = sorting.count_at_most(self._knots[1:], t, self._threads)
-        above = self._above[knot]
-        return above, above + self._at[knot] * (self._knots[knot] == t), self._variance[knot]
+        places = sorting.count_at_most(self._knots, t, self._threads)
+        knot, above, at, variance = self._table.take(places, axis=0).T
+        return above, above + at * (knot == t), variance
 
 
-def _from_quantiles(post: Scores, tail: float, random: np.random.Generator) -> Floats:
-    """(expected, lower, upper) for one large stratum."""
-    size, number_above = len(post), _NumberAbove(post, random)
-    expected = np.full(size, 0.5)  # a row counts as half above itself
+def _from_quantiles(post: Scores, number_above: _NumberAbove, tail: float) -> Floats:
+    """(expected, lower, upper) for some rows of a large stratum."""
+    expected = np.full(len(post), 0.5)  # a row counts as half above itself
     nodes, weights = np.polynomial.legendre.leggauss(_QUADRATURE_NODES)
     for node, weight in zip(nodes, weights, strict=True):
         above, reaching, _ = number_above(post.quantile((1 + node) / 2))
@@ -189,4 +188,4 @@ def _from_quantiles(post: Scores, tail: float, random: np.random.Generator) -> F
     lower = expected - np.sqrt((expected - 1 - above + tail) ** 2 + z2 * noise)
     _, reaching, noise = number_above(post.quantile(tail))
     upper = expected + np.sqrt((reaching + tail - expected) ** 2 + z2 * noise)
-    return np.stack([expected, np.rint(lower), np.rint(upper)]).clip(1, size)
+    return np.stack([expected, np.rint(lower), np.rint(upper)]).clip(1, number_above.size)
