@@ -203,3 +203,24 @@ def test_counts_as_columns_are_refused_with_the_way_to_pass_them(gather):
     metric = eb.differences([3, 40, 5], 100, [4, 20, 9], 100)
     with pytest.raises(ValueError, match=r"pass each one's \.estimate and \.se"):
         eb.shrink_joint(gather([metric, metric]), error_correlation=0.3)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        eb.shrink,
+        eb.fit,
+        eb.diagnose,
+        eb.validate,
+        eb.estimates,
+        eb.Model(eb.Prior(1, 0, 1)).posterior,
+    ],
+)
+def test_several_columns_for_one_are_sent_to_the_joint_fit(call):
+    frame = pd.DataFrame(np.ones((5, 4)), columns=["a", "b", "a_se", "b_se"])
+    both = frame[["a", "b"]]
+    for estimate in ["a", "b"], both.columns, both, both.values, dict(both), [frame.a, frame.b]:
+        with pytest.raises(ValueError, match=r"estimate must be one column.*eb\.shrink_joint"):
+            call(estimate, ["a_se", "b_se"], data=frame)
+    with pytest.raises(ValueError, match="estimate must be a column or its name, not a list"):
+        call(["a"], "a_se", data=frame)

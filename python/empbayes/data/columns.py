@@ -32,6 +32,36 @@ def look_up(values: Any, name: str, data: Any = None) -> Any:
     return values
 
 
+def refuse_several(values: Any, name: str) -> None:
+    """For an estimate or se that holds several columns, or is a list of names."""
+    if isinstance(values, Mapping):
+        count, given = len(values), "a dict of them"
+    elif len(getattr(values, "shape", ())) == 2:
+        count, given = values.shape[1], f"shape {tuple(values.shape)}"
+    elif isinstance(values, list | tuple) and values and not is_scalar(values[0]):
+        count, given = min(len(values), len(values[0])), "a list of lists"
+    elif _is_list_of_names(values):
+        count, given = len(values), brief(list(values))
+        if count == 1:
+            raise ValueError(f"{name} must be a column or its name, not a list; got {given}")
+    else:
+        return
+    if count > 1:
+        raise ValueError(
+            f"{name} must be one column (1-D); got {given}. Several columns go to eb.shrink_joint "
+            "or eb.fit_joint, and a data frame goes in data="
+        )
+
+
+def _is_list_of_names(values: Any) -> bool:
+    """Numbers that were left as text are not names."""
+    if not isinstance(values, list | tuple) and type(values).__name__ != "Index":
+        return False
+    return len(values) > 0 and all(
+        isinstance(each, str) and any(map(str.isalpha, each)) for each in values
+    )
+
+
 def numbers(values: Any, name: str, data: Any = None, *, strided: bool = False) -> Floats:
     """A contiguous 1-D array, NaN where a value is missing. A scalar gives one element.
 

@@ -12,7 +12,7 @@ from empbayes._support.checks import check_choice
 from empbayes._support.errors import warn
 from empbayes._support.faults import brief
 from empbayes.data import frames
-from empbayes.data.columns import as_array, is_scalar, look_up
+from empbayes.data.columns import as_array, is_scalar, look_up, refuse_several
 from empbayes.data.count_likelihoods import CountLikelihood
 from empbayes.data.counts import Counts
 from empbayes.data.estimates import Estimates
@@ -119,6 +119,8 @@ def make_request(
     elif estimate is None or se is None:
         hint = "; a data frame goes in data=" if frames.is_frame(estimate) else ""
         raise ValueError(f"estimate and se are both required{hint}")
+    refuse_several(estimate, "estimate")
+    refuse_several(se, "se")
 
     if counts is not None and df is not None and likelihood is not NORMAL:
         raise ValueError("df must be left out: the standard errors of counts are not estimated")

@@ -11,7 +11,7 @@ from empbayes._core.distributions import t_quantile
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_flag, check_level
 from empbayes._support.faults import refuse
-from empbayes.data.columns import look_up, numbers, origin_of
+from empbayes.data.columns import look_up, numbers, origin_of, refuse_several
 from empbayes.data.estimates import Estimates
 from empbayes.data.ranges import check_finite
 
@@ -98,6 +98,8 @@ def estimates(
     if ratios and margin is not None:
         raise ValueError("a ratio's interval has no one margin: give lower and upper with log=True")
 
+    refuse_several(estimate, "estimate")
+    refuse_several(se, "se")
     given = {"estimate": estimate, **given, **({} if df is None else {"df": df})}
     given = {name: look_up(values, name, data) for name, values in given.items()}
     read = [numbers(values, name) for name, values in given.items()]
