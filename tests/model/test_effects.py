@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import empbayes as eb
+from bench.studies import fold_changes
 from empbayes.fitting.methods import METHODS
 from empbayes.model.effects.figure import Figure
 from tests.contracts.test_every_method import AWKWARD
@@ -86,7 +87,10 @@ def test_zeros_are_not_told_from_tiny_effects():
 
 def test_overstated_errors_leave_the_spread_unknown():
     y = np.random.default_rng(0).normal(0, 0.5, 2000)
-    assert holds(eb.shrink(y, 1.0).effects().sd, 0.4)
+    found = eb.shrink(y, 1.0).effects()
+    assert holds(found.sd, 0.4)
+    for sd in (0.1, 0.4):
+        assert holds(found.quantile(0.9), stats.norm(0, sd).ppf(0.9))
 
 
 @pytest.mark.parametrize("rows", [300, 20_000])
@@ -98,6 +102,18 @@ def test_rows_with_overstated_errors_do_not_hide_the_spread_of_the_others(rows):
     assert found.sd.estimate == pytest.approx(0.5, abs=0.12)
     assert 0.2 < found.sd.lower < 0.5 < found.sd.upper < 1.1 * y.std()
     assert holds(found.reliability, 0.25 / y.var())
+
+
+@pytest.mark.parametrize("spread", fold_changes.SPREADS)
+def test_rows_with_overstated_errors_widen_the_quantiles_and_shares(spread):
+    estimate, se, theta, _ = fold_changes.simulate(20_000, spread, seed=100)
+    found = eb.shrink(estimate, se).effects()
+    truth = np.quantile(theta, [0.1, 0.9])
+    check(found.quantile([0.1, 0.9]), truth, 1.0)
+    check(found.share_above([-0.5, 0.5]), [np.mean(theta > cut) for cut in (-0.5, 0.5)], 0.25)
+    assert holds(found.pdf([-0.75, 0.75]), np.mean(np.abs(np.abs(theta) - 0.75) < 0.1) / 0.4)
+    if spread == "alike":
+        assert_allclose(found.quantile([0.1, 0.9]).estimate, truth, atol=0.06)
 
 
 def test_a_figure_prints_the_digits_that_matter():

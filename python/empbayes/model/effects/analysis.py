@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from empbayes._core.model import Scoring
-from empbayes._support.arrays import Floats
+from empbayes._support.arrays import Bools, Floats
 from empbayes._support.results import lazy
 from empbayes.data import Table
 from empbayes.data.likelihoods import NORMAL, RATIOS
@@ -62,7 +62,7 @@ class Analysis:
     @lazy
     def reliability(self) -> Figure:
         variance = np.array(self._variance)
-        if has_plain_errors(self.post) and self._spread.overstated:
+        if self._overstated is not None:
             centred = self.table.estimate - np.average(self.table.estimate, weights=self.weights)
             whole = max(np.average(centred**2, weights=self.weights), 1e-300)
             return Figure(*(variance / whole).clip(0, 1))
@@ -121,7 +121,11 @@ class Analysis:
 
     @lazy
     def _distribution(self) -> Distribution:
-        return Distribution(self.post, self.weights, self.level)
+        return Distribution(self.post, self.weights, self.level, self._overstated)
+
+    @property
+    def _overstated(self) -> Bools | None:
+        return self._spread.overstated if has_plain_errors(self.post) else None
 
     @lazy
     def _mean(self) -> Figure:

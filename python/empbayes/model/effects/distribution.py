@@ -4,6 +4,10 @@ Their error is that of a fit of the prior's mass in each of a few dozen bins (as
 g-modelling). If the prior is tilted by exp(a) in a bin, a row's score for a is its posterior mass
 there less its prior mass, whatever the likelihood. A wide prior on a stands in for what the rows
 cannot tell.
+
+Rows whose se is overstated say little of their effects, and their posteriors only repeat a guess.
+So their effects are taken to lie as the other rows' do, and the intervals let them lie anywhere
+from all at the mean of their estimates to as widely as those.
 """
 
 from __future__ import annotations
@@ -14,7 +18,7 @@ import numpy as np
 
 from empbayes._core.distributions import normal_quantile
 from empbayes._core.model import Summary
-from empbayes._support.arrays import Floats, Ints
+from empbayes._support.arrays import Bools, Floats, Ints
 from empbayes._support.results import lazy
 from empbayes._support.roots import first_nonpositive
 from empbayes.data import offsets_of
@@ -35,8 +39,17 @@ _BANDWIDTH = 0.7  # of the density, in normal scores, times rows^(−1/5)
 
 
 class Distribution:
-    def __init__(self, post: Scores, weights: Floats, level: float) -> None:
+    def __init__(
+        self, post: Scores, weights: Floats, level: float, overstated: Bools | None
+    ) -> None:
         """`weights` sum to the number of equal rows that they are worth."""
+        self.aside, self.aside_estimates, self.aside_weights = 0.0, np.empty(0), np.empty(0)
+        if overstated is not None:
+            self.aside = float(np.average(overstated, weights=weights))
+            self.aside_estimates = post.table.estimate[overstated]
+            self.aside_weights = weights[overstated] / weights[overstated].sum()
+            if len(others := np.flatnonzero(~overstated)) >= 2:
+                post, weights = subset(post, others), weights[others]
         self.post, self.rows, self.z = post, weights.sum(), critical_value(level)
         self.limits = post.table.schema.likelihood.limits
         chosen, self.weights = _representatives(post, weights / self.rows)
@@ -83,12 +96,16 @@ class Distribution:
         value = np.exp(_cubic(t, middle, np.log(density)) - fall)
         value *= (self.limits[0] <= t) & (t <= self.limits[1])
         upper = value * (1 + reach + reach.clip(0, 2) ** 2 / 2)
-        return Figure(value, value * (1 - reach).clip(0), upper)
+        if self.aside:
+            theirs = np.interp(t, middle, kernel @ np.diff(self._aside_below[0])[bins - 1], 0, 0)
+            upper += self.aside * (theirs - upper).clip(0)
+        return Figure(value, value * (1 - reach).clip(0) * (1 - self.aside), upper)
 
     def most_at_null(self) -> float:
         """The upper end for the fitted mass at 0."""
         at = self._at_null.astype(np.float64)
-        return float(at @ self._mass + self.z * np.sqrt((at @ self._covariance @ at).clip(0)))
+        most = at @ self._mass + self.z * np.sqrt((at @ self._covariance @ at).clip(0))
+        return float(most + self.aside * (1 - most))
 
     def _band(self, below: Floats) -> tuple[Floats, Floats]:
         """For the share below a point: the hull of the normal, logit and Wilson intervals."""
@@ -101,7 +118,23 @@ class Distribution:
         wilson = np.sqrt(pull * spread + pull**2 / 4) * np.array([[-1], [1]]) + below + pull / 2
         logit = [below * each / (1 - below + below * each) for each in (1 / odds, odds)]
         ends = np.vstack([below - half, below + half, wilson / (1 + pull), logit]).clip(0, 1)
-        return ends.min(axis=0), ends.max(axis=0)
+        lower, upper = ends.min(axis=0), ends.max(axis=0)
+        if not self.aside:
+            return lower, upper
+        known = np.r_[0, self._mass.cumsum()]
+        theirs = [np.interp(below, known, np.r_[0, each, 1]) for each in self._aside_below]
+        return (
+            lower - self.aside * (lower - np.min(theirs, axis=0)).clip(0),
+            upper + self.aside * (np.max(theirs, axis=0) - upper).clip(0),
+        )
+
+    @lazy
+    def _aside_below(self) -> Floats:
+        """At each edge, the share below of the effects set aside: at their widest and narrowest."""
+        values, weights = self.aside_estimates, self.aside_weights
+        edges = self.post.table.schema.likelihood.to_fitted(self._edges)
+        widest = np.bincount(np.searchsorted(edges, values), weights, len(edges) + 1).cumsum()[:-1]
+        return np.array([widest, edges >= weights @ values])
 
     def _inverse(self, shares: Floats) -> Floats:
         found = np.where(shares <= 0, *self.limits)

@@ -54,7 +54,7 @@ class Spread(NamedTuple):
     mean_draws: Floats
     variance_draws: Floats
     mean_error: float  # the variance of the mean of a typical row, over their number
-    overstated: bool = False  # whether some rows' se is
+    overstated: Bools | None = None  # the rows whose se is, if any
 
 
 class _Bins(NamedTuple):
@@ -78,7 +78,7 @@ def spread_of(rows: Rows) -> Spread:
     # Effects with an overstated se vary as the others do, or anywhere from 0 to as their estimates.
     unknown = (normals()[_OF_T] + 0.5).clip(0, 1)
     if (~overstated).sum() < 2:
-        return whole._replace(variance=0.0, variance_draws=unknown * most, overstated=True)
+        return whole._replace(variance=0.0, variance_draws=unknown * most, overstated=overstated)
     others = Rows._make(None if each is None else each[~overstated] for each in rows)
     rest = _as_stated(others)[0]
     between = share * (1 - share) * (mean - rest.mean) ** 2
@@ -88,7 +88,7 @@ def spread_of(rows: Rows) -> Spread:
     return whole._replace(
         variance=(1 - share) * rest.variance + share * min(rest.variance, most) + between,
         variance_draws=draws + between,
-        overstated=True,
+        overstated=overstated,
     )
 
 
