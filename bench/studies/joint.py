@@ -1,6 +1,6 @@
 """The joint fit against each column alone, and against mashr.
 
-    python -m bench.studies.joint [designs [SEED] | mashr | real | scale]
+    python -m bench.studies.joint [designs [SEED] | mashr | real | small | scale]
 
 The constants of the fit were tried on seed 0 alone. `mashr` and `real` need `Rscript` with mashr.
 Times are CPU seconds on one thread.
@@ -19,7 +19,7 @@ import numpy as np
 
 import empbayes as eb
 from bench.data import read
-from bench.studies.joint_designs import PRIORS, simulate
+from bench.studies.joint_designs import PRIORS, normal, simulate
 
 SIZES = [(100, 3), (100, 8), (300, 2), (300, 12), (1000, 4), (1000, 20), (3000, 6), (20000, 3)]
 
@@ -140,6 +140,27 @@ def real(share=0.5):
         print(name, y.shape, "|", *(f"{loss / losses[0]:.3f}" for loss in losses[1:]), flush=True)
 
 
+def small(runs=100, rows=100, columns=4):
+    """The same split, with W and −W, of small parts of real tables. Errors are in units of se."""
+    rng = np.random.default_rng(1)
+    print("table | loss/alone, and its standard error over the runs")
+    for name, *whole, full in real_tables():
+        losses = np.zeros((runs, 2))
+        for run in losses:
+            some, kept = (rng.permutation(size) for size in whole[0].shape)
+            y, se = (each[np.ix_(some[:rows], kept[:columns])] for each in whole)
+            correlation = full[np.ix_(kept[:columns], kept[:columns])]
+            noise, wider = se * normal(rng, len(y), correlation), se * np.hypot(1, 0.5)
+            for w in (noise, -noise):
+                train, test = y + w / 2, y - 2 * w
+                means = np.array([ours(train, wider, correlation)[0], alone(train, wider)])
+                gains = ((means - test) ** 2 - (train - test) ** 2) / se**2
+                run += 1.25 + gains.mean(axis=(1, 2))
+        ratio = losses[:, 0].mean() / losses[:, 1].mean()
+        error = np.std(losses @ [1, -ratio]) / np.sqrt(runs) / losses[:, 1].mean()
+        print(name, f"| {ratio:.3f} {error:.3f}", flush=True)
+
+
 def cost_at(n):
     """Seconds, and the peak memory that the fit and its means add, over the input's size."""
     estimate, se = np.empty((2, n, 10))
@@ -162,4 +183,6 @@ def scale():
 
 if __name__ == "__main__":
     study, *options = sys.argv[1:] or ["designs"]
-    {"designs": designs, "mashr": against_mashr, "real": real, "scale": scale}[study](*options)
+    {"designs": designs, "mashr": against_mashr, "real": real, "small": small, "scale": scale}[
+        study
+    ](*options)

@@ -96,3 +96,11 @@ def simulate(prior, n, d, seed, rho=0.0, missing=0.0):
     absent = rng.random((n, d)) < missing
     estimate[absent] = se[absent] = np.nan
     return Design(estimate, se, correlation, theta)
+
+
+def experiments(n, d, seed):
+    """Like a platform's A/B tests: se of all sizes, and heavy-tailed effects that grow with it."""
+    rng = np.random.default_rng(seed)
+    se, correlation = np.exp(1.1 * normal(rng, n, exchangeable(d, 0.95))), exchangeable(d, 0.65)
+    theta = se**0.8 * rng.lognormal(-0.3, 1.4, (n, 1)) * normal(rng, n, exchangeable(d, 0.85))
+    return Design(theta + se * normal(rng, n, correlation), se, correlation, theta)

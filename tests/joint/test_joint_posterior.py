@@ -90,7 +90,7 @@ def test_columns_and_contrasts_agree_with_the_whole(post):
 def test_a_contrast_is_an_ordinary_posterior(post):
     each = post.contrast([1, -1, 0, 0])
     assert_array_equal(each.select(top=10), each.mean >= np.sort(each.mean)[-10])
-    assert 0 < each.cdf(-0.1)[each.select(above=-0.1, fdr=0.05)].mean() <= 0.05
+    assert 0 < each.cdf(-0.5)[each.select(above=-0.5, fdr=0.05)].mean() <= 0.05
     assert each.select(top=20, probability=0.5).sum() <= 20
     assert_array_equal(each.ranks().rank.argsort(), (-each.mean).argsort(kind="stable"))
     inside = np.mean([each.hpd(0.9).contains(draw) for draw in each.sample(30, rng=0).T])

@@ -1,12 +1,14 @@
 """The joint fit on simulated tables, whose effects are known."""
 
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 import empbayes as eb
 from bench.studies.joint import alone, covered
-from bench.studies.joint_designs import exchangeable, normal, simulate
+from bench.studies.joint_designs import exchangeable, experiments, normal, simulate
 
 
 @pytest.mark.parametrize(
@@ -26,7 +28,13 @@ def test_it_beats_each_column_alone_and_covers(prior, most):
     assert inside[seen].mean() > 0.935
     assert inside[~seen].mean() > 0.92  # of 900 cells
     assert covered(post.contrast({0: 1, 5: -1}).interval(), theta[:, 0] - theta[:, 5]).mean() > 0.93
-    assert np.mean((post.mean * theta <= 0)[post.lfsr < 0.05]) < 0.04
+    # A row's false signs come together, so one table has too few to judge.
+    false = list((post.mean * theta <= 0)[post.lfsr < 0.05])
+    for seed in (6, 7, 8):
+        given = simulate(prior, 1500, 6, seed, rho=0.2, missing=0.1)
+        post = eb.shrink_joint(given.estimate, given.se, error_correlation=given.correlation)
+        false.extend((post.mean * given.theta <= 0)[post.lfsr < 0.05])
+    assert np.mean(false) < 0.02
 
 
 @pytest.mark.parametrize("prior", ["factors", "precision", "mash", "unrelated"])
@@ -143,3 +151,40 @@ def test_small_effects_beside_large_ones_are_not_taken_for_exact_zeros(rows):
     post = eb.shrink_joint(rng.normal(theta), np.ones((rows, 4)), error_correlation=0)
     lower, upper = post.interval(0.95)
     assert np.mean((lower <= theta) & (theta <= upper)) >= 0.88
+
+
+def test_the_zeros_beside_a_row_s_one_effect_keep_their_width():
+    rng = np.random.default_rng(0)
+    large = rng.normal(0, 8, (400, 1)) * np.eye(4)[rng.integers(4, size=400)]
+    theta = large * (rng.random((400, 1)) < 0.5) + rng.normal(0, 0.15, (400, 4))
+    post = eb.shrink_joint(rng.normal(theta), 1.0, error_correlation=0)
+    assert post.model.handle.outline(0)[1]
+    for ends, truth in [
+        (post.interval(), theta),
+        (post.contrast({0: 1, 1: -1}).interval(), theta[:, 0] - theta[:, 1]),
+    ]:
+        assert np.min(ends[1] - ends[0]) > 0.5
+        assert covered(ends, truth).mean() > 0.94
+
+
+def test_few_rows_with_heavy_tails_and_spread_se_beat_each_column_alone():
+    errors, inside = np.zeros(2), []
+    for seed in range(20):
+        given = experiments(100, 4, seed)
+        post = eb.shrink_joint(given.estimate, given.se, error_correlation=given.correlation)
+        means = np.array([post.mean, alone(given.estimate, given.se)])
+        errors += np.sum(((means - given.theta) / given.se) ** 2, axis=(1, 2))
+        inside.append(covered(post.interval(), given.theta).mean())
+    assert errors[0] < 0.96 * errors[1]
+    assert np.mean(inside) > 0.935
+
+
+def test_a_cell_without_an_se_takes_its_scale_from_its_row():
+    given, absent = experiments(1500, 4, 0), np.arange(1500) < 500
+    y, se = given.estimate.copy(), given.se.copy()
+    y[absent, 0] = se[absent, 0] = np.nan
+    post = eb.shrink_joint(y, se, error_correlation=given.correlation)
+    inside = covered(post.interval(), given.theta)[:, 0]
+    assert inside[absent & (given.se[:, 1] > 2)].mean() > 0.88
+    again = pickle.loads(pickle.dumps(post.model)).posterior(y, se)
+    assert_allclose(again.sd, post.sd, rtol=1e-12)

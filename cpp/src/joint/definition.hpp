@@ -32,6 +32,9 @@ struct Frame {
   // A cell without an se has the mean of the typical se plus `shift`, whose error has variance
   // `doubt`, and the rows' mean s^2.
   double typical_se = 1, shift = 0, doubt = 0, mean_variance = 1;
+  // For a power of se, its log se is this plus a slope times the mean of its row's others. Each is
+  // measured from the typical one.
+  double se_level = 0, se_slope = 0;
   // The column's own prior is summed up as seen through a normal window about `centre`, of this sd,
   // so that a stray does not set the units of the rest.
   double window = 1e100;
@@ -40,6 +43,8 @@ struct Frame {
   // Added to the variance of a missing cell, where rows that lack it differ from those that have
   // it.
   double unseen = 0;
+  // The variance, over s^2, of effects too small to tell from the sparse block's zeros.
+  double near_zero = 0;
 };
 
 struct GroupPrior {
@@ -48,10 +53,15 @@ struct GroupPrior {
   double trend = 0;  // from 0, for the pooled m, s and x, to 1, for each cell's own
   // If set, s^2 goes with this power of se in every column, and not with the column's own fit.
   std::optional<double> power;
+  // If so, m is 0, x goes with that power too, and s is the same multiple of every typical se.
+  bool proportional = false;
   Mixture mixture;
   Vector alone;              // per column: the chance that a cell follows the column's own prior
   Vector error_correlation;  // empty if each row had its own
   Vector covariance;         // of the true effects
+
+  // Each column's s^2, at the typical se.
+  Vector pooled_variances() const;
 };
 
 struct Definition {

@@ -14,9 +14,8 @@ using fitting::Cholesky;
 using fitting::dot;
 using fitting::Square;
 
-constexpr double kMeanPrecision = 0.1;  // of a mean's prior
-constexpr double kWeightRows = 0.5;     // added to each component's count
-constexpr double kRidge = 1e-8;         // of the diagonal, and of 1
+constexpr double kWeightRows = 0.5;  // added to each component's count
+constexpr double kRidge = 1e-8;      // of the diagonal, and of 1
 constexpr double kFirstLongestStep = 4;
 constexpr double kWorkForThreads = 2e6;  // rows times components times (d + 4)^3
 
@@ -91,16 +90,16 @@ class Stepper {
     const double scale = d / std::max(dot({system[0], d * d}, penalty_.targets[k]), 1e-100);
     Vector pull = Vector(mean.begin(), mean.end());
     const double penalty = 0.5 * penalty_.rows * (root.log_determinant() - d * std::log(scale)) +
-                           0.5 * kMeanPrecision * dot(pull, mean);
+                           0.5 * penalty_.mean_precision * dot(pull, mean);
 
     const Vector moved = times(u, {sums + 1, d});
     Square curvature(d), half(d), next(d);
     const double* packed = sums + 1 + d;
     for (std::size_t i = 0; i < d; ++i) {
-      pull[i] = sums[1 + i] - kMeanPrecision * pull[i];
+      pull[i] = sums[1 + i] - penalty_.mean_precision * pull[i];
       for (std::size_t j = 0; j <= i; ++j) curvature[i][j] = curvature[j][i] = *packed++;
       for (std::size_t j = 0; j < d; ++j) {
-        system[i][j] = count * system[i][j] + (i == j ? kMeanPrecision : 0.0);
+        system[i][j] = count * system[i][j] + (i == j ? penalty_.mean_precision : 0.0);
       }
     }
     multiply(u, curvature[0], d, half[0]);

@@ -17,6 +17,7 @@ struct Training {
 struct Penalty {
   double rows;
   std::vector<Vector> targets;  // one for each normal
+  double mean_precision = 0.1;  // of each mean's prior, about 0
 };
 
 struct Effort {

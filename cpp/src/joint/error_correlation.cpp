@@ -145,7 +145,7 @@ class Profile {
   Point at(Vector correlation) {
     const Vector after = typical_noise(folds_.prior, correlation);
     Mixture mixture = start_.mixture;
-    Penalty penalty{start_.penalty.rows, {}};
+    Penalty penalty{start_.penalty.rows, {}, start_.penalty.mean_precision};
     for (std::size_t k = 0; k < mixture.size(); ++k) {
       double* u = mixture.covariance(k);
       Vector& moved = penalty.targets.emplace_back(d_ * d_);
@@ -205,8 +205,9 @@ class Profile {
 
 Vector typical_noise(const GroupPrior& prior, Vector correlation) {
   const std::size_t d = prior.frames.size();
+  const Vector variances = prior.pooled_variances();
   const auto sd = [&](std::size_t j) {
-    return prior.frames[j].typical_se / std::sqrt(prior.frames[j].variance);
+    return prior.frames[j].typical_se / std::sqrt(variances[j]);
   };
   for (std::size_t j = 0; j < d; ++j) {
     for (std::size_t l = 0; l <= j; ++l) {

@@ -18,7 +18,8 @@ constexpr std::pair<std::string_view, double Frame::*> kFrameFields[] = {
     {"typical_se", &Frame::typical_se}, {"shift", &Frame::shift},
     {"doubt", &Frame::doubt},           {"mean_variance", &Frame::mean_variance},
     {"window", &Frame::window},         {"reach", &Frame::reach},
-    {"unseen", &Frame::unseen}};
+    {"unseen", &Frame::unseen},         {"near_zero", &Frame::near_zero},
+    {"se_level", &Frame::se_level},     {"se_slope", &Frame::se_slope}};
 
 template <class Values, class Write>
 std::string list(const Values& values, const Write& write) {
@@ -36,6 +37,7 @@ std::string write_group(const GroupPrior& prior) {
     text.append(",\n   \"").append(key).append("\":").append(value);
   };
   add("power", prior.power ? number_text(*prior.power) : "null");
+  add("proportional", prior.proportional ? "true" : "false");
   for (const auto& field : kFrameFields) {
     add(field.first,
         list(prior.frames, [&](const Frame& f) { return number_text(f.*field.second); }));
@@ -54,6 +56,7 @@ std::string write_group(const GroupPrior& prior) {
 GroupPrior read_group(const JsonField& group, std::size_t d) {
   group.require_keys({"trend",
                       "power",
+                      "proportional",
                       "centre",
                       "variance",
                       "extra",
@@ -62,9 +65,12 @@ GroupPrior read_group(const JsonField& group, std::size_t d) {
                       "shift",
                       "doubt",
                       "mean_variance",
+                      "se_level",
+                      "se_slope",
                       "window",
                       "reach",
                       "unseen",
+                      "near_zero",
                       "weights",
                       "means",
                       "covariances",
@@ -77,6 +83,7 @@ GroupPrior read_group(const JsonField& group, std::size_t d) {
                    std::vector<Frame>(d),
                    group["trend"].number(),
                    group["power"].is_null() ? std::nullopt : std::optional(group["power"].number()),
+                   group["proportional"].flag(),
                    {d, group["weights"].numbers(), group["means"].numbers(),
                     group["covariances"].numbers(), group["slabs"].numbers()},
                    group["alone"].numbers(),

@@ -16,6 +16,7 @@ constexpr double kWindow = 3;  // times the range of the ordinary estimates
 // For each unit of `selection`: the variance, over the column's, of an error in carrying the fit
 // from the rows that have a cell to those that lack it. It has a part that more rows do not cure.
 constexpr double kUnseenBend = 0.05, kUnseenRows = 10;
+constexpr double kSeRidge = 1;
 constexpr double kPatience = 3, kMostPatience = 10;
 
 double median(Vector values) {
@@ -39,7 +40,10 @@ Folds::Folds(const Sample& rows, GroupPrior& fitted, int most_threads)
   std::vector<Cells> without_se;
   without_se.reserve(blocks.size());
   for (const Block& block : blocks) without_se.emplace_back(prior, bare, block.cells.indexes);
-  for (std::size_t j = 0; j < d; ++j) set_frame(j, without_se);
+  for (std::size_t j = 0; j < d; ++j) {
+    set_frame(j, without_se);
+    set_se_line(j);
+  }
   cut();  // missing cells follow the frames
 }
 
@@ -131,6 +135,24 @@ void Folds::set_frame(std::size_t j, const std::vector<Cells>& without_se) {
   const double selected = selection(sample, j);
   f.unseen = f.variance * selected * (kUnseenBend + kUnseenRows / rows);
   patience_ = std::clamp(1 + kPatience * selected, patience_, kMostPatience);
+}
+
+// By least squares through 0. Half the residual variance makes it the log of the mean se.
+void Folds::set_se_line(std::size_t j) {
+  double xx = kSeRidge, xy = 0, yy = 0, rows = 1;
+  for (const Block& block : blocks) {
+    for (std::size_t i = 0; i < block.cells.size(); ++i) {
+      if (!block.cells.at(i, j).usable()) continue;
+      const double x = block.cells.log_se_beside(i, j), y = std::log(block.cells.at(i, j).se_ratio);
+      const double w = block.weights[i];
+      xx += w * x * x;
+      xy += w * x * y;
+      yy += w * y * y;
+      rows += w;
+    }
+  }
+  prior.frames[j].se_slope = xy / xx;
+  prior.frames[j].se_level = 0.5 * (yy - xy * xy / xx) / rows;
 }
 
 void Folds::standardise(bool with_slabs) {

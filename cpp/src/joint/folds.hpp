@@ -38,6 +38,7 @@ class Folds {
   void set_scales(std::size_t j);
   void cut();
   void set_frame(std::size_t j, const std::vector<Cells>& without_se);
+  void set_se_line(std::size_t j);
 
   Indexes indexes_;
   double patience_ = 1;

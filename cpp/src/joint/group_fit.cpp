@@ -1,6 +1,7 @@
 #include "joint/group_fit.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "fit/beliefs.hpp"
 #include "joint/error_correlation.hpp"
@@ -14,8 +15,6 @@ namespace {
 constexpr std::size_t kFewestRows = 12;  // with fewer, each column stands alone
 constexpr double kAffordableLoss = 1;    // in held-out log-likelihood, for widening
 constexpr double kShareRows = 0.5;       // added to the cells that are alone, and to the others
-constexpr double kNearZeroOdds =
-    0.4;  // more than a column's, as a row's cells all count against it
 constexpr int kMostDoublings = 12, kBisections = 14;
 
 Vector mean_error_correlation(const JointRows& rows) {
@@ -131,22 +130,21 @@ Vector effects_covariance(const Folds& folds, const Mixture& mixture) {
   return second;
 }
 
-// As in a column alone, no data tell zeros from effects that are merely small. So a narrow normal
-// about 0 joins the sparse block, and keeps the intervals from closing.
-void add_near_zeros(const Vector& noise, double rows, GroupPrior& prior) {
+// As in a column alone, the zeros cannot rule out a variance of some of its standard errors.
+// The near zeros are added to the exact ones, as they would otherwise lend signs.
+void set_near_zeros(const Vector& noise, double rows, GroupPrior& prior) {
   using fitting::kBeliefs;
   Mixture& mixture = prior.mixture;
   if (mixture.slabs.empty()) return;
-  const std::size_t d = mixture.d, size = mixture.size();
-  const double root = std::sqrt(mixture.weights[size] * rows * d + kBeliefs.near_zero_rows);
-  const double added = mixture.weights[size] * kNearZeroOdds;
-  mixture.weights.insert(mixture.weights.begin() + size, added);
-  for (double& weight : mixture.weights) weight /= 1 + added;
-  mixture.covariances.resize((size + 1) * d * d);
-  for (std::size_t j = 0; j < d; ++j) {
-    mixture.means.push_back(-prior.frames[j].centre / std::sqrt(prior.frames[j].variance));
-    mixture.covariance(size)[j * d + j] = noise[j * d + j] * kBeliefs.near_zero_variance / root;
-  }
+  const std::span<double> block = std::span(mixture.weights).subspan(mixture.size());
+  const double share = std::accumulate(block.begin(), block.end(), 0.0);
+  const double added = kNearZeroShare / (1 - kNearZeroShare);
+  for (double& weight : block) weight *= 1 + added;
+  for (double& weight : mixture.weights) weight /= 1 + added * share;
+  const double errors =
+      kBeliefs.near_zero_variance / std::sqrt(rows * share + kBeliefs.near_zero_rows);
+  for (std::size_t j = 0; j < mixture.d; ++j)
+    prior.frames[j].near_zero = errors * noise[j * mixture.d + j];
 }
 
 }  // namespace
@@ -181,7 +179,7 @@ bool fit_group(const Sample& sample, GroupPrior& prior, int threads) {
   widen(folds, main_direction(prior.mixture, noise), rows, best, prior.mixture);
   prior.alone.assign(d, 0.5);  // any share gives the evidence
   prior.alone = shares_alone(folds, best);
-  add_near_zeros(noise, rows, prior);
+  set_near_zeros(noise, rows, prior);
   return true;
 }
 

@@ -35,9 +35,10 @@ Law::Law(const GroupPrior& prior, const Mixture& mixture, const Cells& cells, co
       tiles_(tiles),
       d_(mixture.d),
       normals_(mixture.size()),
-      components_(normals_ + (mixture.slabs.empty() ? 0 : 1 + kSlabs * d_)),
+      sparse_(mixture.slabs.empty() ? 0 : 1 + kSlabs * d_),
+      components_(normals_ + 2 * sparse_),
       lane_bits_(std::countr_zero(kernels::joint_kernels().lanes)),
-      means_(components_),
+      means_(normals_ + sparse_),
       variances_(means_ + (normals_ + kSlabs) * d_),
       left_out_(variances_ + (normals_ + kSlabs) * d_),
       covariances_(left_out_ + 3 * d_),
@@ -114,12 +115,28 @@ const std::vector<Normal>& Law::terms_alone(std::size_t i, std::size_t j) const 
   return rows[i];
 }
 
+double Law::weight(std::size_t i, std::size_t k) const {
+  if (k < normals_) return read(i, k);
+  return k < normals_ + sparse_ ? (1 - kNearZeroShare) * read(i, k)
+                                : kNearZeroShare * read(i, k - sparse_);
+}
+
+// It follows s as the normals do, and the cell's own precision adds to its.
+double Law::near_zero_variance(std::size_t i, std::size_t j) const {
+  const double variance = prior_.frames[j].near_zero * square(tiles_.place(i, j).s);
+  return variance / (1 + variance / square(cells_.at(i, j).se));
+}
+
 Normal Law::component(std::size_t i, std::size_t k, std::size_t j) const {
   if (tiles_.place(i, j).pinned)
     return {weight(i, k), cells_.at(i, j).estimate, square(cells_.at(i, j).se)};
   const bool normal = k < normals_;
-  if (!normal && (k == normals_ || (k - normals_ - 1) % d_ != j)) return {weight(i, k), 0.0, 0.0};
-  const std::size_t position = normal ? k * d_ + j : normals_ * d_ + (k - normals_ - 1);
+  const bool near = k >= normals_ + sparse_;
+  const std::size_t part = normal ? 0 : k - normals_ - (near ? sparse_ : 0);
+  if (!normal && (part == 0 || (part - 1) % d_ != j)) {
+    return {weight(i, k), 0.0, near ? near_zero_variance(i, j) : 0.0};
+  }
+  const std::size_t position = normal ? k * d_ + j : normals_ * d_ + part - 1;
   const Place& place = tiles_.place(i, j);
   return {weight(i, k), (normal ? place.m : 0.0) + place.s * read(i, means_ + position),
           square(place.s) * read(i, variances_ + position)};
@@ -136,20 +153,22 @@ void Law::for_each_term(std::size_t i, std::size_t j, const Visit& visit) const 
   if (tiles_.place(i, j).pinned)
     return visit(Normal{1.0, cells_.at(i, j).estimate, square(cells_.at(i, j).se)});
   double left = 1.0;
-  const auto take = [&](std::size_t k) {
-    left -= weight(i, k);
-    visit(component(i, k, j));
+  const auto take = [&](std::size_t k) {  // a slab's twin is the same in its own cell
+    Normal term = component(i, k, j);
+    left -= term.weight = read(i, k);
+    visit(term);
   };
   for (std::size_t k = 0; k < normals_; ++k) take(k);
-  if (components_ == normals_) return;
-  for (std::size_t k = normals_ + 1 + j; k < components_; k += d_) take(k);
+  if (sparse_ == 0) return;
+  for (std::size_t k = normals_ + 1 + j; k < normals_ + sparse_; k += d_) take(k);
   if (left < 1e-4) {  // the difference has lost digits
-    left = weight(i, normals_);
-    for (std::size_t k = normals_ + 1; k < components_; k += d_) {
-      for (std::size_t l = 0; l < d_; ++l) left += l == j ? 0.0 : weight(i, k + l);
+    left = read(i, normals_);
+    for (std::size_t k = normals_ + 1; k < normals_ + sparse_; k += d_) {
+      for (std::size_t l = 0; l < d_; ++l) left += l == j ? 0.0 : read(i, k + l);
     }
   }
-  visit(Normal{left, 0.0, 0.0});
+  visit(Normal{left * (1 - kNearZeroShare), 0.0, 0.0});
+  visit(Normal{left * kNearZeroShare, 0.0, near_zero_variance(i, j)});
 }
 
 Normal Law::moments(std::size_t i, std::size_t j) const {

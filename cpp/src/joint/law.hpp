@@ -1,8 +1,9 @@
 // The posterior of a block of rows.
 //
-// A row's theta is drawn from a mixture of normals. Each cell is then, with a chance of its own,
-// replaced by a draw from its posterior under the prior that its column has alone: a term of that
-// posterior is picked, and the cell keeps its standard score within it.
+// A row's theta is drawn from a mixture of normals. No data tell zeros from small effects, so in a
+// fixed share of the sparse block the zeros are narrow normals about 0. Each cell is then, with a
+// chance of its own, replaced by a draw from its posterior under the prior that its column has
+// alone: a term of that posterior is picked, and the cell keeps its standard score within it.
 #pragma once
 
 #include <span>
@@ -10,6 +11,8 @@
 #include "joint/tiles.hpp"
 
 namespace empbayes::joint {
+
+inline constexpr double kNearZeroShare = 0.2;  // well over the 5% that an interval may leave out
 
 struct Normal {
   double weight, mean, variance;  // a point mass has variance 0
@@ -47,7 +50,9 @@ class Law {
   };
 
   // Components are numbered as in the kernels: the normals, 0, and then each slab in each column.
-  double weight(std::size_t i, std::size_t k) const { return read(i, k); }
+  // The sparse ones then come again, with near zeros.
+  double weight(std::size_t i, std::size_t k) const;
+  double near_zero_variance(std::size_t i, std::size_t j) const;
   Normal component(std::size_t i, std::size_t k, std::size_t j) const;
   double component_covariance(std::size_t i, std::size_t k, std::size_t j, std::size_t l) const;
   // Calls visit(Normal) on the terms of a cell that is not replaced.
@@ -68,7 +73,7 @@ class Law {
   const GroupPrior& prior_;
   const Cells& cells_;
   const Tiles& tiles_;
-  std::size_t d_, normals_, components_, lane_bits_;
+  std::size_t d_, normals_, sparse_, components_, lane_bits_;
   std::size_t means_, variances_, left_out_, covariances_, stride_;  // positions in a tile
   Lanes values_;
   std::vector<Alone> alone_;

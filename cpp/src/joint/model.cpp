@@ -40,15 +40,18 @@ void validate(const GroupPrior& prior, std::size_t d, const Parameters& layout) 
   validate(prior.mixture, d);
   require_size("the frames", prior.frames.size(), d);
   for (const Frame& f : prior.frames) {
-    require_within("a frame's locations", std::array{f.centre, f.shift}, -kLargest, kLargest);
+    require_within("a frame's locations", std::array{f.centre, f.shift, f.se_level, f.se_slope},
+                   -kLargest, kLargest);
     require_within("a frame's scales",
                    std::array{f.variance, f.floor, f.typical_se, f.window, f.reach}, 1 / kLargest,
                    kLargest);
-    require_within("a frame's variances", std::array{f.extra, f.doubt, f.mean_variance, f.unseen},
-                   0.0, kLargest);
+    require_within("a frame's variances",
+                   std::array{f.extra, f.doubt, f.mean_variance, f.unseen, f.near_zero}, 0.0,
+                   kLargest);
   }
   require_within("the trend", {&prior.trend, 1}, 0.0, prior.columns.empty() ? 0.0 : 1.0);
   require_within("the power", std::array{prior.power.value_or(0)}, -10.0, 10.0);
+  require(!prior.proportional || prior.power, "a proportional joint prior must have a power");
   if (!prior.columns.empty()) require_size("the columns' models", prior.columns.size(), d);
   for (const Model& column : prior.columns) {
     const Parameters& own = column.preparer().parameters();
@@ -102,6 +105,19 @@ const GroupPrior& group_of(const Definition& model, std::size_t group) {
 }
 
 }  // namespace
+
+Vector GroupPrior::pooled_variances() const {
+  Vector variances;
+  double log_multiple = 0;
+  for (const Frame& f : frames) {
+    variances.push_back(f.variance);
+    log_multiple += (std::log(f.variance) - 2 * std::log(f.typical_se)) / frames.size();
+  }
+  for (std::size_t j = 0; proportional && j < frames.size(); ++j) {
+    variances[j] = std::exp(log_multiple + 2 * std::log(frames[j].typical_se));
+  }
+  return variances;
+}
 
 std::vector<std::string> column_names(std::vector<std::string> names, std::size_t d) {
   require(d >= 2 && d <= kMostJointColumns,

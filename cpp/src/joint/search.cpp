@@ -11,11 +11,15 @@ namespace {
 constexpr Effort kNone{0, 0.0}, kBrief{1, 0.0}, kShort{2, 0.5}, kLong{5, 0.5}, kFinal{10, 0.1};
 // In rows for each column.
 constexpr double kHeaviestPenalty = 64, kPenalties[] = {8, 2, 0.5}, kLightestPenalty = 0.25;
+// Of the mean of one normal among several, and of one that is to stay at 0.
+constexpr double kPartPrecision = 1, kFixedPrecision = 1e4;
+constexpr double kRungs[] = {0.125, 0.625, 3.125, 16};  // times the variance of one normal
 constexpr double kPowerStep = 0.5, kLargestPower = 2;
 constexpr std::size_t kMostNormals = 32, kRowsPerNormal = 20;
 // In log-likelihood: what a larger mixture must gain, and what a column's own m and s gain only
 // because they were fitted to the held-out rows too.
 constexpr double kLeastGain = 1, kOptimism = 1;
+constexpr double kCellGain = 0.004;  // after a split that gains less for each cell, another is idle
 
 using Simplify = std::function<Vector(const Vector&, std::size_t d)>;
 
@@ -110,6 +114,7 @@ Candidate free_normal(Folds& folds) {
   start.penalties.fill({kLightestPenalty * d, {identity_matrix(d)}});
   folds.prior.trend = 0.5;
   folds.prior.power.reset();
+  folds.prior.proportional = false;
   folds.standardise(false);
   start = with_targets(refit(folds, start, kShort), long_axes);
   Candidate best = refit(folds, start, kBrief);
@@ -142,22 +147,65 @@ Candidate choose_penalty(const Folds& folds, const Candidate& free) {
   return free.score() > best.score() ? free : best;
 }
 
-// Half the rows start in the block, so the normal doubles its variance.
+// Half the rows start in the block, so each normal doubles its variance.
 Candidate with_sparse_block(Candidate candidate, const Vector& slabs) {
   for (Mixture& mixture : candidate.mixtures) {
     mixture.slabs = slabs;
-    mixture.weights = {0.5, 0.3};
-    mixture.weights.resize(1 + kernels::kSparseParts, 0.2 / kernels::kSlabs);
+    for (double& weight : mixture.weights) weight /= 2;
+    mixture.weights.push_back(0.3);
+    mixture.weights.resize(mixture.size() + kernels::kSparseParts, 0.2 / kernels::kSlabs);
     for (double& value : mixture.covariances) value *= 2;
   }
   return candidate;
+}
+
+// Heavy tails for few parameters: the one normal's shape at several scales.
+Candidate laddered(Candidate candidate, double mean_precision) {
+  const std::size_t rungs = std::size(kRungs);
+  for (std::size_t f = 0; f < kFolds; ++f) {
+    Mixture& mixture = candidate.mixtures[f];
+    const std::size_t d = mixture.d;
+    const Vector shape = mixture.covariances;
+    mixture = {d, Vector(rungs, 1.0 / rungs), Vector(rungs * d)};
+    for (const double rung : kRungs) {
+      for (const double u : shape) mixture.covariances.push_back(rung * u);
+    }
+    candidate.penalties[f] = {kPenalties[0] * d, std::vector(rungs, shape), mean_precision};
+  }
+  return candidate;
+}
+
+// Under heavy tails a few rows set each column's m and s, and pass for trends in them. So the
+// ladder chooses the trend anew, or the proportional prior, which takes neither from the columns.
+// Returns whether that changed the units.
+bool choose_units(Folds& folds, const Candidate& one, Candidate ladder) {
+  GroupPrior& prior = folds.prior;
+  const double trend = prior.trend;
+  if (trend > 0) choose_trend(folds, ladder, ladder, {0.0});
+  prior.proportional = true;
+  const Candidate start =
+      laddered(simplified(one, exchangeable, kLightestPenalty), kFixedPrecision);
+  double best = -HUGE_VAL, best_power = 0;
+  for (const double power : {0.0, 1.0, 2.0}) {
+    prior.power = power;
+    folds.standardise(false);
+    const double score = refit(folds, start, kBrief).score();
+    if (!(score > best)) break;
+    best = score;
+    best_power = power;
+  }
+  const double optimism = kOptimism * folds.sample.rows.columns * (1 + prior.trend);
+  prior.proportional = best > ladder.score() - optimism;
+  prior.power = prior.proportional ? std::optional(best_power) : std::nullopt;
+  folds.standardise(true);
+  return prior.proportional || prior.trend != trend;
 }
 
 // Each normal and its target become two.
 Candidate doubled(Candidate candidate) {
   for (std::size_t f = 0; f < kFolds; ++f) {
     candidate.mixtures[f] = split(candidate.mixtures[f]);
-    Penalty penalty{candidate.mixtures[f].d + 2.0, {}};
+    Penalty penalty{candidate.mixtures[f].d + 2.0, {}, kPartPrecision};
     for (const Vector& target : candidate.penalties[f].targets) {
       penalty.targets.insert(penalty.targets.end(), 2, target);
     }
@@ -180,27 +228,42 @@ double Candidate::score() const { return std::accumulate(scores.begin(), scores.
 
 Candidate search(Folds& folds) {
   const std::size_t d = folds.sample.rows.columns, rows = folds.sample.weights.size();
-  Candidate best = choose_penalty(folds, free_normal(folds));
+  const GroupPrior& prior = folds.prior;
+  const Candidate free = free_normal(folds);
+  Candidate best = choose_penalty(folds, free);
+  Candidate ladder = refit(folds, laddered(best, kPartPrecision), kBrief);
+  const bool heavy_tails = ladder.score() > best.score();
+  if (heavy_tails && choose_units(folds, best, ladder)) {
+    best = choose_penalty(
+        folds, refit(folds, with_targets(refit(folds, free, kShort), long_axes), kBrief));
+    ladder = laddered(best, prior.proportional ? kFixedPrecision : kPartPrecision);
+  }
+  if (heavy_tails) ladder = refit(folds, std::move(ladder), kShort);
   Candidate level = with_targets(best, [](const Vector& u, std::size_t) { return u; });
   Candidate sparse =
       refit(folds, with_sparse_block(with_penalty(level, d + 2.0), folds.slabs), kLong);
   if (sparse.score() > best.score() + 2 * kLeastGain) {
-    // Under one normal, outliers pass for a trend in s.
-    if (folds.prior.trend > 0) choose_trend(folds, sparse, sparse, {0.0});
     best = level = std::move(sparse);
+    if (heavy_tails) {
+      Candidate both = refit(folds, with_sparse_block(ladder, folds.slabs), kShort);
+      if (both.score() > ladder.score() + 2 * kLeastGain) ladder = std::move(both);
+    }
   }
+  if (heavy_tails && ladder.score() > best.score()) best = std::move(ladder);
   int failures = 0;
   for (std::size_t size = 2; size <= std::min(kMostNormals, rows / kRowsPerNormal); size *= 2) {
     level = fit_level(folds, doubled(std::move(level)));
-    if (level.score() > best.score() + kLeastGain) {
-      best = level;
+    const double gain = level.score() - best.score();
+    if (gain > kLeastGain) best = level;
+    if (gain > kLeastGain + kCellGain * rows * d) {
       failures = 0;
     } else if (++failures == 2 || size >= (d > 3 ? 4 : 8)) {
       break;
     }
   }
-  if (folds.prior.trend > 0 && best.mixtures[0].size() > 1) choose_trend(folds, best, best, {0.0});
-  if (folds.prior.trend == 1) choose_power(folds, best);
+  if (prior.proportional) return best;
+  if (prior.trend > 0 && best.mixtures[0].size() > 1) choose_trend(folds, best, best, {0.0});
+  if (prior.trend == 1) choose_power(folds, best);
   return best;
 }
 

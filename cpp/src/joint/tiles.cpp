@@ -12,7 +12,8 @@ using kernels::JointField;
 
 constexpr std::size_t kAlignment = 64;
 constexpr double kLeastNoise = 1e-10, kVastNoise = 1e15;  // as sd, over s
-constexpr double kFarthestSe = 10;  // from the typical one, that a power follows
+// A proportional prior's x: in typical se^2, for each relative error in the column's variance.
+constexpr double kUnseenNoise = 0.3;
 constexpr double kFarthest = 1e40;  // so that no square overflows
 
 kernels::JointTiles shape_of(const Cells& cells, std::span<const double> correlation) {
@@ -24,9 +25,14 @@ kernels::JointTiles shape_of(const Cells& cells, std::span<const double> correla
 }
 
 // m and x move in a line from the pooled value to the cell's own, and s does so in logs.
-Place place_of(const Cell& cell, const Frame& frame, const GroupPrior& prior) {
-  const double trend = prior.trend, se = std::clamp(cell.se_ratio, 1 / kFarthestSe, kFarthestSe);
-  const double own = prior.power ? frame.mean_variance * std::pow(se, *prior.power) : cell.variance;
+Place place_of(const Cell& cell, const Frame& frame, double pooled, const GroupPrior& prior) {
+  const double trend = prior.trend,
+               by_se = prior.power ? std::pow(cell.se_ratio, *prior.power) : 1.0;
+  if (prior.proportional) {
+    const double noise = frame.typical_se * frame.typical_se * by_se;
+    return {0.0, std::sqrt(pooled * by_se), kUnseenNoise * noise * (frame.floor / frame.variance)};
+  }
+  const double own = prior.power ? frame.mean_variance * by_se : cell.variance;
   const double ratio = std::max(own, frame.floor) / frame.variance;
   const double growth = trend == 0     ? 1.0
                         : trend == 1   ? ratio
@@ -70,6 +76,7 @@ Tiles::Tiles(const Cells& cells, const GroupPrior& prior, std::span<const double
   const std::size_t d = view_.d, lanes = kernels::joint_kernels().lanes;
   view_.values = values_.data();
   places_.resize(cells.size() * d);
+  const Vector pooled = prior.pooled_variances();
   Vector strays(d);
   for (std::size_t slot = 0; slot < view_.count * lanes; ++slot) {
     const std::size_t i = std::min(slot, cells.size() - 1);  // spare lanes have weight 0
@@ -82,7 +89,7 @@ Tiles::Tiles(const Cells& cells, const GroupPrior& prior, std::span<const double
     for (std::size_t j = 0; j < d; ++j) {
       const Cell& cell = cells.at(i, j);
       const Frame& frame = prior.frames[j];
-      Place& place = places_[i * d + j] = place_of(cell, frame, prior);
+      Place& place = places_[i * d + j] = place_of(cell, frame, pooled[j], prior);
       const double per_s = 1 / place.s,
                    noise = std::clamp(cell.se * per_s, kLeastNoise, kVastNoise);
       place.pinned = noise == kLeastNoise;
