@@ -54,6 +54,7 @@ Array<T> read_only(Array<T> array) {
 
 void register_definition(py::module_ module);
 void register_distributions(py::module_ module);
+void register_effects(py::module_ module);
 void register_fit(py::module_ module);
 void register_joint(py::module_ module);
 void register_least_squares(py::module_ module);

@@ -17,6 +17,7 @@ PYBIND11_MODULE(_core, module) {
 
   register_definition(module.def_submodule("definition"));
   register_distributions(module.def_submodule("distributions"));
+  register_effects(module.def_submodule("effects"));
   register_fit(module.def_submodule("fit"));
   register_least_squares(module.def_submodule("least_squares"));
   register_local_linear(module.def_submodule("local_linear"));

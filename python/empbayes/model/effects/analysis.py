@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from empbayes._core.effects import NORMALS_USED
 from empbayes._core.model import Scoring
 from empbayes._support.arrays import Bools, Floats
 from empbayes._support.results import lazy
@@ -13,7 +14,7 @@ from empbayes.data import Table
 from empbayes.data.likelihoods import NORMAL, RATIOS
 from empbayes.model.effects.distribution import Distribution
 from empbayes.model.effects.figure import Figure, critical_value, from_draws, normals
-from empbayes.model.effects.spread import SPARE, Rows, Spread, spread_of
+from empbayes.model.effects.spread import Rows, Spread, spread_of
 from empbayes.model.scores import Scores
 
 _NEAR_NULL, _NEAR_NULL_CHANCE = 1.0, 0.6827  # |z| within this, and its chance under the null
@@ -72,7 +73,7 @@ class Analysis:
     def explained(self) -> Figure:
         if not self.table.schema.predictors or self._is_flat:
             return Figure(0.0, 0.0, 0.0)
-        total, left, z = self._spread, self._residual, normals()[SPARE : SPARE + 2]
+        total, left, z = self._spread, self._residual, normals()[NORMALS_USED:]
         # As a noncentral χ² on the slopes' degrees of freedom, in units of the mean's error.
         error, slopes = left.mean_error, max(self._slopes, 1.0)
         gained = max(total.variance - left.variance, 0.0)
