@@ -144,7 +144,7 @@ def test_a_symmetric_prior_finds_the_link_too():
 
 
 @pytest.mark.parametrize("large", [0, 0.08])
-@pytest.mark.parametrize(("rows", "sd"), [(4000, 0.15), (40_000, 0.08)])
+@pytest.mark.parametrize(("rows", "sd"), [(4000, 0.15), (40_000, 0.08), (40_000, 0.11)])
 def test_effects_too_small_to_see_are_not_taken_for_exact_zeros(rows, sd, large):
     rng = np.random.default_rng(0)
     theta = rng.normal(0, np.where(rng.random(rows) < large, 5, sd))
@@ -193,6 +193,58 @@ def test_levels_over_orders_of_magnitude_keep_their_values(replicates):
     assert np.all(post.mean > 0.6 * estimate)
 
 
+@pytest.mark.parametrize("rows", [10, 30])
+def test_the_largest_of_a_few_wide_levels_is_not_taken_for_noise(rows):
+    rng = np.random.default_rng(0)
+    theta = rng.lognormal(4, 1.5, 100 * rows)
+    values = theta[:, None] * rng.normal(1, 0.1, (len(theta), 3))
+    estimate, se = values.mean(axis=1), values.std(axis=1, ddof=1) / np.sqrt(3)
+    post = eb.shrink(estimate, se, df=2, by=np.arange(len(theta)) // rows)
+    assert np.all(post.mean.reshape(100, -1).max(1) > 0.8 * estimate.reshape(100, -1).max(1))
+    assert np.mean((post.mean - theta) ** 2) < 1.2 * np.mean((estimate - theta) ** 2)
+
+
+def test_the_largest_means_of_skewed_values_stay_in_the_tail():
+    rng = np.random.default_rng(0)
+    sizes, theta = rng.integers(8, 31, 6000), rng.lognormal(3, 1, 6000)
+    group = np.repeat(np.arange(6000), sizes)
+    found = eb.means_by_group(theta[group] * rng.lognormal(-0.32, 0.8, len(group)), group)
+    tables = np.arange(6000).reshape(20, 300)
+    largest = tables[np.arange(20), theta[tables].argmax(axis=1)]
+    post = eb.shrink(found.estimate, found.se, df=found.df, by=np.arange(6000) // 300)
+    assert np.all(post.mean[largest] > 0.5 * theta[largest])
+
+
+def test_effects_in_proportion_to_a_very_spread_se_are_covered():
+    rng = np.random.default_rng(0)
+    se = rng.lognormal(0, 1.5, 6000)
+    theta = rng.normal(0, se)
+    assert coverage(eb.shrink(rng.normal(theta, se), se, by=np.arange(6000) // 60), theta) >= 0.88
+
+
+def test_one_row_groups_of_skewed_values_refute_nothing():
+    rng = np.random.default_rng(0)
+    theta = rng.lognormal(2, 0.4, 5000)
+    group = np.repeat(np.arange(5000), rng.geometric(0.2, 5000))
+    found = eb.means_by_group(rng.exponential(theta[group]), group)
+    post = eb.shrink(found)
+    assert post.model.se_from_estimate
+    assert "more alike" not in str(post.model.summary())
+    assert "too large" not in str(eb.diagnose(found))
+    assert coverage(post, theta) >= 0.92
+    effects = post.effects()
+    assert effects.mean.lower < theta.mean() < effects.mean.upper
+    assert effects.sd.lower < theta.std() < effects.sd.upper
+
+
+def test_aa_lifts_of_like_traffic_have_no_mean_and_no_spread():
+    rng = np.random.default_rng(0)
+    a, b = rng.poisson(300 * rng.lognormal(0, 0.1, 20_000), (2, 20_000))
+    effects = eb.shrink(a / b - 1, a / b * np.sqrt(1 / a + 1 / b)).effects()
+    assert effects.mean.lower < 0 < effects.mean.upper
+    assert effects.sd.estimate < 0.015  # se is 0.08
+
+
 def test_returns_that_follow_their_volatility_keep_that_trend():
     rng = np.random.default_rng(0)
     sd = rng.lognormal(0, 0.5, 2000)
@@ -202,10 +254,13 @@ def test_returns_that_follow_their_volatility_keep_that_trend():
     assert np.mean((post.mean - 0.15 * sd) ** 2) < 0.15 * np.mean((estimate - 0.15 * sd) ** 2)
 
 
-def test_a_common_effect_of_a_third_of_se_is_not_taken_for_bias():
+@pytest.mark.parametrize(
+    ("rows", "size", "sd"), [(3000, 0.35, 0.08), (30_000, 0.15, 0.0), (30_000, 0.2, 0.0)]
+)
+def test_a_common_effect_of_a_fraction_of_se_is_not_taken_for_bias(rows, size, sd):
     rng = np.random.default_rng(0)
-    se = rng.lognormal(0, 0.3, 3000)
-    theta = rng.normal(0.35 * se, 0.08)
+    se = rng.lognormal(0, 0.3, rows)
+    theta = rng.normal(size * se, sd)
     assert coverage(eb.shrink(rng.normal(theta, se), se), theta) >= 0.9
 
 

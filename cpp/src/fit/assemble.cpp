@@ -100,7 +100,7 @@ void assemble(const Settings& settings, Groups groups, Parameters& parameters, F
     if (linked) parameters.se_links.push_back(group.source.link);
     record.se_from_estimate.push_back(
         settings.se_from_estimate.value_or(false) ? 1.0 : group.source.chance);
-    record.shortfall.push_back(group.prior.shortfall);
+    record.shortfall.push_back(group.shortfall);
   }
   record.notes = notes_on(record, settings.levels);
 }

@@ -26,7 +26,7 @@ double chance_of_zeros(double log_odds, double share, double rows) {
   return std::max(1 / (1 + std::exp(-log_odds)) - negligible, 0.0) / (1 - negligible);
 }
 
-// No data tell a large bias of zeros from an effect that they all share, so both keep some weight.
+// No data tell a bias of zeros from an effect that they all share, so both keep some weight.
 double most_chance_of_zeros(double bias) {
   const double large = std::abs(bias) / kBeliefs.slight_bias - 1;
   return 1 - kBeliefs.shared_effect_chance * std::clamp(2 * large, 0.0, 1.0);
@@ -80,6 +80,7 @@ class Totals {
   }
 
   AveragePrior sums;
+  Curve scale_squares;  // the second moment of log s
   double slab_share = 0.0, slab_mean = 0.0, slab_squares = 0.0;
 
  private:
@@ -138,17 +139,22 @@ class Totals {
       sums.mean_index += weight * index_of(candidate, kMean);
     for (std::size_t node = 0; node < problem_.axis.nodes(); ++node) {
       const double variance = std::exp(2 * std::min(log_scale.values[node], 100.0));
-      const double doubt = kBeliefs.mean_doubt * variance_of_mean(node, laplace) + variance * level;
+      const double doubt =
+          kBeliefs.mean_doubt * variance_of(kMean, candidate, node, laplace) + variance * level;
+      scale_squares.values[node] += weight * (variance_of(kLogScale, candidate, node, laplace) +
+                                              std::pow(log_scale.values[node], 2));
       sums.extra.values[node] += weight * (doubt + mean.values[node] * mean.values[node]);
     }
   }
 
-  double variance_of_mean(std::size_t node, const Laplace& laplace) const {
-    const std::vector<Column>& columns = problem_.columns[kMean];
+  double variance_of(Predictor which, const Candidate& candidate, std::size_t node,
+                     const Laplace& laplace) const {
+    const std::vector<Column>& columns = problem_.columns[which];
+    const std::size_t first = candidate.first[which];
     double variance = 0.0;
     for (std::size_t i = 0; i < columns.size(); ++i) {
       for (std::size_t j = 0; j < columns.size(); ++j) {
-        variance += columns[i].curve.values[node] * laplace.covariance[i][j] *
+        variance += columns[i].curve.values[node] * laplace.covariance[first + i][first + j] *
                     columns[j].curve.values[node];
       }
     }
@@ -160,10 +166,12 @@ class Totals {
 
 // No data tell zeros from effects that are merely small, so more mass is put around them. Its share
 // stays over twice the 5% that an interval may leave out, however many rows there are.
-void add_near_zeros(const Problem& problem, double refuted_variance, AveragePrior& prior) {
+void add_near_zeros(const Problem& problem, double excess, double refuted_variance,
+                    AveragePrior& prior) {
   const double rows = problem.bulk.rows, few = kBeliefs.near_zero_rows;
   const double unseen =
-      kBeliefs.near_zero_variance * problem.bulk.noise / std::sqrt(prior.zero_share * rows + few);
+      problem.bulk.noise * (kBeliefs.near_zero_variance / std::sqrt(prior.zero_share * rows + few) +
+                            kBeliefs.near_zero_excess * excess / (1 + kBeliefs.excess_rows / rows));
   const double added = kBeliefs.near_zero_odds + kBeliefs.few_rows_odds / std::sqrt(rows + few);
   const double shown = 1 - kBeliefs.inexact_rows / std::sqrt(rows + kBeliefs.inexact_offset);
   const double exact = std::min(prior.zero_share / (1 + added * prior.zero_share), shown);
@@ -174,6 +182,25 @@ void add_near_zeros(const Problem& problem, double refuted_variance, AveragePrio
       with_odds_times(prior.zero_share, 1 + kBeliefs.near_zero_signs * prior.near_share);
 }
 
+// Where s is in doubt, as among the noisiest rows, it is raised to give the mean of the shares of
+// signal that it may have. Three points stand for the normal law of log s.
+void allow_for_doubt_in_scale(const Problem& problem, const Curve& squares, double variance,
+                              AveragePrior& prior) {
+  for (std::size_t node = 0; node < prior.axis.nodes(); ++node) {
+    double& log_scale = prior.log_scale.values[node];
+    const double doubt = squares.values[node] - log_scale * log_scale - kBeliefs.slight_scale_doubt;
+    if (!(doubt > 0)) continue;
+    const double step = std::sqrt(3 * doubt);
+    const double log_se = problem.freedom.input_is_log_se && !problem.counts
+                              ? prior.axis.at_node(node) - std::log(problem.unit)
+                              : std::log(problem.bulk.noise) / 2;
+    const double log_odds = std::clamp(2 * (log_scale - log_se) + std::log(variance), -60.0, 20.0);
+    const auto signal = [&](double move) { return 1 / (1 + std::exp(-log_odds - 2 * move)); };
+    const double share = (signal(-step) + 4 * signal(0) + signal(step)) / 6;
+    log_scale += std::max(std::log(share / (1 - share)) - log_odds, 0.0) / 2;
+  }
+}
+
 // Where the estimates are too alike, that is no sign of a narrower prior or of more zeros.
 void hold_trends(const Curve& shortfall, double usual_log_scale, AveragePrior& prior) {
   for (std::size_t node = 0; node < prior.axis.nodes(); ++node) {
@@ -182,6 +209,18 @@ void hold_trends(const Curve& shortfall, double usual_log_scale, AveragePrior& p
         doubt * std::min(prior.log_scale.values[node] - usual_log_scale, 0.0);
     prior.zero_odds.values[node] -= doubt * std::max(prior.zero_odds.values[node], 0.0);
   }
+}
+
+// A t error can explain any one far row, so no candidate need reach it. But a new row lies beyond
+// all the others once in so many, and the prior keeps such a tail.
+void add_tail(const Problem& problem, double centre, AveragePrior& prior) {
+  const double weight = kBeliefs.tail_rows / (problem.rows + 2);
+  double squares = problem.bulk.noise;
+  for (Normal& part : prior.shape) {
+    squares += part.weight * (std::pow(part.mean - centre, 2) + part.variance);
+    part.weight *= 1 - weight;
+  }
+  prior.shape.push_back({weight, centre, kBeliefs.tail_variance * squares});
 }
 
 // It lets a row far from all the others keep its own value.
@@ -235,7 +274,7 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
   AveragePrior prior = std::move(totals.sums);
   prior.axis = problem.axis;
   prior.shortfall = findings.shortfall.overall;
-  for (Curve* curve : {&prior.mean, &prior.log_scale, &prior.extra}) {
+  for (Curve* curve : {&prior.mean, &prior.log_scale, &prior.extra, &totals.scale_squares}) {
     for (double& value : curve->values) value /= totals.slab_share;
   }
   prior.mean_index /= totals.slab_share;
@@ -262,11 +301,13 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
   if (problem.counts && !has_two_arms(problem.freedom.likelihood)) {
     add_tiny_rates(problem, prior);
   } else if (prior.zero_share > 0) {
-    add_near_zeros(problem, refuted, prior);
+    add_near_zeros(problem, findings.shortfall.excess, refuted, prior);
     if (problem.counts) add_unseen_lifts(problem, prior);
   }
+  allow_for_doubt_in_scale(problem, totals.scale_squares, variance, prior);
   restore_population(problem, prior);
   if (has_two_arms(problem.freedom.likelihood)) widen_with_trend(problem, prior);
+  if (!problem.df.empty()) add_tail(problem, centre, prior);
   add_faint_component(problem, centre, variance, prior);
   restore_units(problem, centre, std::max(variance, refuted), prior);
   hold_trends(findings.shortfall.local,

@@ -28,17 +28,19 @@ struct Beliefs {
 
   // Zeros.
   double zero_count = 2.4;
-  double slab_noise = 6.4;            // beside zeros, v gains this times the noise
-  double near_zero_odds = 0.14;       // over exact zeros,
-  double few_rows_odds = 0.7;         // plus this over the root of
-  double near_zero_rows = 20.0;       // the rows plus this
-  double near_zero_variance = 9.0;    // times the noise, over that root for the zeros
-  double near_zero_signs = 0.5;       // they lend signs, so zeros gain odds: this times their share
-  double inexact_rows = 2.45;         // exact zeros leave this share, over the root of
-  double inexact_offset = 7.0;        // the rows plus this
-  double bias_sd = 0.17;              // in se
-  double slight_bias = 0.2;           // one half as large again
-  double shared_effect_chance = 0.3;  // is a real effect with at least this chance
+  double slab_noise = 6.4;          // beside zeros, v gains this times the noise
+  double near_zero_odds = 0.14;     // over exact zeros,
+  double few_rows_odds = 0.7;       // plus this over the root of
+  double near_zero_rows = 20.0;     // the rows plus this
+  double near_zero_variance = 9.0;  // times the noise, over that root for the zeros;
+  double near_zero_excess = 3.5;    // plus this times the variance that the fit leaves over,
+  double excess_rows = 1000.0;      // or half of that with this many rows
+  double near_zero_signs = 0.5;     // they lend signs, so zeros gain odds: this times their share
+  double inexact_rows = 2.45;       // exact zeros leave this share, over the root of
+  double inexact_offset = 7.0;      // the rows plus this
+  double bias_sd = 0.17;            // in se
+  double slight_bias = 0.07;        // one half as large again
+  double shared_effect_chance = 0.12;  // is a real effect with at least this chance
   double bias_drift_chance = 0.8;
   double bias_drift = 0.05;
   double bias_bend = 0.1;
@@ -52,7 +54,9 @@ struct Beliefs {
   double mean_bend = 0.4;
   double scale_slope_chance = 0.55;
   double scale_slope = 0.17;                // in log s
-  double proportional_scale_chance = 0.03;  // that s is in proportion to se
+  double proportional_scale_chance = 0.03;  // that s is in proportion to se,
+  double spread_scale_chance = 0.4;         // and that where the sd of log se
+  double usual_sd_of_log_se = 0.6;          // is twice this
   double scale_bend = 0.1;
   double scale_index_sd = 0.25;  // per unit of the covariates' part of a log rate or logit
   double bend_alone = 0.1;       // the chance of bends without a slope
@@ -63,12 +67,15 @@ struct Beliefs {
   double largest_growth = 1.2;        // up to this
   // A trend's error has heavy tails, so its variance counts this many times in each row's prior.
   double mean_doubt = 2.5;
+  double slight_scale_doubt = 0.03;  // is taken off the variance of log s
 
   // For counts.
   double largest_scale_trend = 100.0;  // over its usual size
 
   // The average.
-  double compact_loss = 0.03;  // in log density over all the rows, for each component saved
+  double compact_loss = 0.03;   // in log density over all the rows, for each component saved
+  double tail_rows = 0.5;       // with t errors, a wide component weighs as much as so many rows
+  double tail_variance = 64.0;  // over that of the estimates
 
   // Estimates that are too alike.
   double refuting_score = 9.0;  // the squared score at even odds

@@ -19,6 +19,7 @@ constexpr int kMostZooms = 2;
 constexpr double kMixedRows = 50'000;  // from here, cells without the index first look for zeros
 constexpr double kFewZeros = 0.1;
 constexpr int kMostRegressions = 6;
+constexpr double kRowsForLink = 5, kNegligibleWeight = 1e-6;
 constexpr double kUnshrunk = 1e4;  // a flat prior's sd over the rows' size
 
 AveragePrior flat_prior(const Points& points, bool symmetric) {
@@ -83,6 +84,7 @@ void GroupFit::absorb_variances(const VarianceSums& sums) {
   if (source_known_ || done()) return;
   suspicion_ = pass_.variances.suspicion();
   pass_.variances = {};  // the link is that of se as given, and the prior of what it leaves
+  if (sums.rows >= kRowsForLink) pass_.weight_without_df = kNegligibleWeight;
 }
 
 void GroupFit::absorb(const Sums& sums) {
@@ -97,7 +99,8 @@ GroupResult GroupFit::finish() {
   return {std::move(prior_),  source_,
           std::move(slopes_), std::move(pass_.design),
           pass_.pool,         pass_.variances.prior(),
-          reported_,          null_};
+          reported_,          null_,
+          shortfall_};
 }
 
 void GroupFit::start(const Survey& survey) {
@@ -192,7 +195,7 @@ void GroupFit::absorb_points(Points points) {
     if (source_.link.active() || settings_->has_df || pass_.input != settings_->input) {
       pass_.link = source_.link;
       pass_.input = settings_->input;
-      pass_.weight_factor = 1.0;
+      pass_.weight_factor = pass_.weight_without_df = 1.0;
       pass_.kind = settings_->has_df ? Pass::Kind::kVariances : Pass::Kind::kSurvey;
       return;
     }
@@ -215,7 +218,7 @@ void GroupFit::absorb_points(Points points) {
     const double explained = std::pow(slopes_.mean_index_sd / problem.unit, 2) / problem.bulk.noise;
     findings.shortfall.overall = shortfall_with_covariates(findings.shortfall.overall, explained);
   }
-  findings.shortfall.overall = std::max(findings.shortfall.overall, pile_);
+  findings.shortfall.overall = shortfall_ = std::max(findings.shortfall.overall, pile_);
   // Rows that zeros explain need no allowance, which would turn the zeros into effects.
   if (!may_have_zeros(findings, rows_)) {
     findings.shortfall.allow_for_bound(source_.on_bound / problem.rows);

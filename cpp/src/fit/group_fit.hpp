@@ -37,6 +37,7 @@ struct GroupResult {
   NoisePrior noise{};
   Beyond reported{};
   EmpiricalNull null{};
+  double shortfall = 0.0;  // that the estimates show
 };
 
 class GroupFit {
@@ -67,6 +68,7 @@ class GroupFit {
   Pass pass_;
   double rows_ = 1.0;
   double pile_ = 0.0;          // the shortfall that a pile on a bound shows
+  double shortfall_ = 0.0;     // or that any test does
   double usual_trials_ = 0.0;  // that a test's pooled rate is worth
   bool aimed_ = false;         // the cells follow a fit
   bool source_known_ = false;

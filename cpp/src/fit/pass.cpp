@@ -116,6 +116,7 @@ class Reader {
       const ScaledT own = moderator_(points.se[i], rows.df[i]);
       points.se[i] = std::clamp(own.sd(), kSmallestSe, kLargestValue);
       points.per_df[i] = 1 / own.df;
+      if (rows.df[i] < kNextToNoDf) points.weight[i] *= pass_.weight_without_df;
     }
     kernels::row_kernels().log_se(points.se, size, points.log_se);
     std::copy_n(points.log_se, size, points.x);

@@ -72,6 +72,7 @@ struct Pass {
   Kind kind = Kind::kSurvey;
   int input = kLogSe;  // x: log se, or a covariate's position
   double weight_factor = 1.0;
+  double weight_without_df = 1.0;  // a further factor, for rows that have no se of their own
   Likelihood likelihood = Likelihood::kNormal;
   PooledRates pool;
   VarianceFit variances;
@@ -86,8 +87,8 @@ struct Pass {
   // The sums do not depend on `threads`.
   Sums run(const Sample& rows, int threads) const;
   void fields(const auto& visit) {
-    visit(kind, input, weight_factor, likelihood, pool, variances, link, design, mean_effects,
-          zero_effects, scale_effects, zero_index_sd, grid, controls);
+    visit(kind, input, weight_factor, weight_without_df, likelihood, pool, variances, link, design,
+          mean_effects, zero_effects, scale_effects, zero_index_sd, grid, controls);
   }
 };
 

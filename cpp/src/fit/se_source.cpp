@@ -147,7 +147,7 @@ double chance_of_link(double gain_per_row, double harm, const Suspicion& suspici
 }  // namespace
 
 SeSource find_se_source(const Points& points, const Problem& problem, const Fitted& pilot,
-                        std::optional<bool> known, std::optional<Suspicion> suspicion) {
+                        std::optional<bool> known, std::optional<Suspicion> of_skew) {
   if (known == false || problem.axis.sd < kLeastSdOfR) return {};
   if (!known && problem.rows < kLinkParameters + 1.5) return {};  // some link fits any so few
   const SePairs rows(points, problem);
@@ -155,17 +155,18 @@ SeSource find_se_source(const Points& points, const Problem& problem, const Fitt
   const std::optional<FittedLink> best = best_link(rows, problem, harm > 0);
   if (!best) return {};
   const double gain = cost_of_dependence(rows, problem, pilot) - best->cost;
-  if (suspicion) {
-    suspicion->chance *= plausibility_of_skew(points, best->link, gain, problem);
+  Suspicion suspicion = suspicion_of_counts(rows, best->link, problem, pilot);
+  if (of_skew) {
+    suspicion.chance = of_skew->chance * plausibility_of_skew(points, best->link, gain, problem);
+    suspicion.share = of_skew->share;
   } else {
-    suspicion = suspicion_of_counts(rows, best->link, problem, pilot);
-    harm *= 1 - suspicion->chance;  // the counts' part is taken out anyway
+    harm *= 1 - suspicion.chance;  // the counts' part is taken out anyway
   }
-  const double chance = known ? 1.0 : chance_of_link(gain, harm, *suspicion, problem, pilot);
-  const double share = std::lerp(suspicion->chance * suspicion->share, 1.0, chance);
+  const double chance = known ? 1.0 : chance_of_link(gain, harm, suspicion, problem, pilot);
+  const double share = std::lerp(suspicion.chance * suspicion.share, 1.0, chance);
   if (share == 0.0) return {};
   const double misfit = std::max(kMisfitShare * spread_of(rows.log_se, rows.weight).sd, kMisfit);
-  SeSource source{best->link, std::max(chance, suspicion->chance / 2), share == 1.0,
+  SeSource source{best->link, std::max(chance, suspicion.chance / 2), share == 1.0,
                   best->sd_of_r > misfit};
   source.link.lower_power *= share;
   source.link.upper_power *= share;

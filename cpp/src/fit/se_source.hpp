@@ -21,6 +21,6 @@ struct SeSource {
 // The points' x must be log se, and `pilot` their fit with trends in it. `suspicion` is what df
 // show, if the rows have any.
 SeSource find_se_source(const Points& points, const Problem& problem, const Fitted& pilot,
-                        std::optional<bool> known, std::optional<Suspicion> suspicion);
+                        std::optional<bool> known, std::optional<Suspicion> of_skew);
 
 }  // namespace empbayes::fitting

@@ -53,6 +53,7 @@ Shortfall shortfall_of(const Problem& problem, const Candidate& fitted) {
   const Curve log_scale = trend_of(problem, fitted, fitted.theta, kLogScale);
   std::vector<ScoreTest> local(problem.axis.pieces);
   Vector rows(problem.axis.pieces);
+  ScoreTest all;
   for (std::size_t i = 0; i < problem.places.size(); ++i) {
     const double score = std::max((other[i] / usual[i] - 1) / kStep, -kWorst);
     const double signal =
@@ -60,6 +61,7 @@ Shortfall shortfall_of(const Problem& problem, const Candidate& fitted) {
     const double share = problem.noise[i] / (problem.noise[i] + problem.blur[i] + signal);
     const std::size_t piece = problem.places[i].node / 2;
     rows[piece] += problem.weight[i];
+    all.add(1.0, problem.weight[i], score, share);
     for (std::size_t other = 0; other < local.size(); ++other) {
       const bool own = other == piece || problem.freedom.input_is_misfit;
       if (own || other + 1 == piece || other == piece + 1) {
@@ -68,6 +70,7 @@ Shortfall shortfall_of(const Problem& problem, const Candidate& fitted) {
     }
   }
   Shortfall found;
+  if (all.sum < 0) found.excess = -all.sum / all.information;
   for (std::size_t piece = 0; piece < local.size(); ++piece) {
     const double own = local[piece].shortfall();
     double* nodes = found.local.values.data() + 2 * piece;

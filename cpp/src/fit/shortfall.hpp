@@ -10,6 +10,7 @@ namespace empbayes::fitting {
 struct Shortfall {
   Curve local;           // near each node of the axis
   double overall = 0.0;  // its mean over the rows
+  double excess = 0.0;   // the variance that the estimates have to spare instead, as it is found
 
   // For the share of rows that lie within their se of a link's bound, where noise is not normal.
   void allow_for_bound(double share);

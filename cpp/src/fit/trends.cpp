@@ -190,8 +190,12 @@ std::vector<Hypothesis> hypotheses(const Block& block, const BlockLikelihood& li
   }
   if (block.proportional > 0) {
     const Vector sd{block.sd};
-    const double log_weight = likelihood.log_evidence(sd, block.proportional) +
-                              std::log(kBeliefs.proportional_scale_chance);
+    // Errors that span orders of magnitude mostly come from effects that do.
+    const double spread =
+        std::clamp(block.proportional / kBeliefs.usual_sd_of_log_se - 1, 0.0, 1.0);
+    const double chance =
+        std::lerp(kBeliefs.proportional_scale_chance, kBeliefs.spread_scale_chance, spread);
+    const double log_weight = likelihood.log_evidence(sd, block.proportional) + std::log(chance);
     all.push_back({sd, log_weight, block.proportional});
   }
   return all;

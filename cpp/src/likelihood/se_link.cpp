@@ -34,25 +34,31 @@ double SeLink::at_centre(double estimate, double se) const {
 
 // The variance-stabilised z-score of a theta is (estimate - theta) over the se midway between them.
 // It is made linear at the likely theta. Over the doubt left in theta the likelihood leans to where
-// se is large, by 2 h' se^2 if the prior says nothing: one more event, for a count.
+// se is large, by 2 h' se^2 if the prior says nothing, and its variance gains the square of that:
+// one more event, for a count. If the prior says all, a quarter of it undoes the stabilised scale's
+// bias.
 SeLink::Normal SeLink::normal(double estimate, double at_centre) const {
   if (!active() || at_centre == 0 || std::isinf(at_centre)) return {estimate, 1.0};
   const double distance = estimate - centre, total = variance + at_centre * at_centre;
-  const double reach =
-      distance * std::max(std::exp(-h(centre + distance / 2)), 1.0);  // or stabilised
+  const double at_estimate = h(estimate), midway = h(centre + distance / 2);
+  const double reach = distance * std::max(std::exp(-midway), 1.0);  // or stabilised
   const double far = reach * reach / total / (kFarScore * kFarScore);
   // Far out on the noisy side, the prior's tail falls as a power, and draws theta in by that much.
-  const double own = at_centre * std::exp(h(estimate));
+  const double own = at_centre * std::exp(at_estimate);
   const double pull = kTailPower * slope(estimate) * own * own / distance;
   const double shrinkage =
       std::max((1 - variance / total) / (1 + far * far * far), pull > 0 ? 1 / (2 + 1 / pull) : 0.0);
-  const double error = shrinkage * distance, likely = estimate - error, at_likely = h(likely);
-  const double factor =
-      std::clamp(std::exp(at_likely), kSmallestSe / at_centre, kLargestValue / at_centre);
-  const double se = factor * at_centre, lean = 2 * (1 - shrinkage) * slope(likely) * se;
+  // On the quiet side, the first part of the stabilised way to the centre is a short one.
+  const double first = std::pow(1 - shrinkage, 4) * std::min(at_estimate - midway, 0.0);
+  const double error = shrinkage * distance * std::exp(first);
+  const double likely = estimate - error, at_likely = h(likely);
+  const double se = std::clamp(at_centre * std::exp(at_likely), kSmallestSe, kLargestValue);
+  const double skew = std::lerp(2.0, 0.5, shrinkage) * slope(likely) * se;
+  const double lean = skew / std::hypot(1.0, skew);
   const double linear = likely + error * std::exp(at_likely - h(likely + error / 2));
-  return {std::clamp(linear + se * lean / std::hypot(1.0, lean), -kLargestValue, kLargestValue),
-          factor};
+  return {std::clamp(linear + se * lean, -kLargestValue, kLargestValue),
+          std::min(se * std::hypot(1.0, lean), kLargestValue) / at_centre,
+          std::max(std::expm1(at_likely + h((likely + centre) / 2)), 0.0)};
 }
 
 }  // namespace empbayes

@@ -21,7 +21,8 @@ struct SeLink {
   // The normal that stands for the row's likelihood, near where theta probably is.
   struct Normal {
     double estimate;
-    double factor;  // its sd over e^r
+    double factor;         // its sd over e^r
+    double stretch = 0.0;  // what a variance on the stabilised scale gains there, as a share
   };
   Normal normal(double estimate, double at_centre) const;
 };

@@ -19,6 +19,7 @@ constexpr NoisePrior kNoNoisePrior{};
 constexpr std::int32_t kOneGroup[kBlockRows] = {};
 // A break is often a fitted row's own log se, which another library's log may round differently.
 constexpr double kBreakSlack = 1e-12;
+constexpr double kFarScore = 4.0;  // in sd
 
 // The last serves groups that had no usable row.
 std::vector<Prior> with_flat_prior(std::vector<Prior> priors) {
@@ -45,6 +46,20 @@ double error_sd(const Block& block, std::size_t i) {
 Status status_of(const RowRule& rule, std::size_t row) {
   if (const std::optional<Fault> fault = rule.fault(row)) return fault->status;
   return rule.use(row) == Use::kMissing ? Status::kMissing : Status::kOk;
+}
+
+// Far out on a link's noisy side, a row's normal would reach the bulk much too easily, and the
+// fitted tail ends with the last precise row. So its prior widens as one on the stabilised scale.
+void stretch_far_rows(std::size_t size, Workspace& room) {
+  for (std::size_t i = 0; i < size; ++i) {
+    if (room.stretch[i] == 0) continue;
+    const double variance = room.s[i] * room.s[i], distance = room.estimate[i] - room.m[i];
+    const double midway_se = (room.moderated_se[i] + room.se[i]) / 2;
+    const double usual = variance + room.extra[i] + midway_se * midway_se;
+    const double far = distance * distance / usual / (kFarScore * kFarScore);
+    const double gained = variance / 2 * room.stretch[i] * (1 - 1 / (1 + far * far * far));
+    room.extra[i] += std::min(gained, distance * distance);
+  }
 }
 
 Working working_row(Likelihood likelihood, const Block& rows, std::size_t i) {
@@ -212,12 +227,14 @@ void RowPreparer::remove_links(std::size_t size, Workspace& room) const {
 }
 
 void RowPreparer::take_normals(std::size_t size, Workspace& room) const {
+  std::fill_n(room.stretch, size, 0.0);
   for (std::size_t i = 0; i < size; ++i) {
     if (room.status[i] != Status::kOk || room.prior[i] == flat_prior_) continue;
     const SeLink& link = parameters_.se_links[room.group[i]];
     const SeLink::Normal normal = link.normal(room.estimate[i], room.moderated_se[i]);
     room.estimate[i] = normal.estimate;
     room.se[i] *= normal.factor;
+    room.stretch[i] = normal.stretch;
   }
 }
 
@@ -295,6 +312,7 @@ Block RowPreparer::prepare(const Rows& rows, std::size_t first, std::size_t size
   } else {
     moments_.evaluate(inputs, room);
   }
+  if (!parameters_.se_links.empty()) stretch_far_rows(size, room);
   if (!parameters_.bin_breaks.empty()) {
     pick_bins(inputs, room.prior);
     block.prior = room.prior;

@@ -20,6 +20,7 @@ struct Workspace : MomentOutputs {
   double moderated_se[kBlockRows];
   double left_out_m[kBlockRows], left_out_extra[kBlockRows];
   double df[kBlockRows];
+  double stretch[kBlockRows];
   std::int32_t group[kBlockRows];
   std::int32_t prior[kBlockRows];
   CountRow counts[kBlockRows];

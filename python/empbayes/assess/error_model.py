@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from empbayes._support.arrays import Floats, Ints
+from empbayes._support.arrays import Bools, Floats, Ints
 from empbayes.assess.refitting import Refitter
 from empbayes.data import Table
 from empbayes.fitting.methods import DEFAULT
@@ -17,6 +17,7 @@ from empbayes.model.findings import on_link, on_shortfall, on_threshold, thresho
 _PLAIN = {"method": DEFAULT, "moments": None, "shape": None, "symmetric": False}
 # With a smaller sd, what a link leaves of log se is its own misfit, which follows the estimate.
 _MISFIT = 0.05
+_NEXT_TO_NO_DF = 1e-3
 
 
 class ErrorModel:
@@ -50,7 +51,8 @@ class ErrorModel:
         """With standard errors that hold none of the estimates' noise."""
         if not self.link:
             return table
-        se, rows = table.se / self.factor(table.estimate), table.usable
+        se = np.where(_lacks_own_se(table), table.se, table.se / self.factor(table.estimate))
+        rows = table.usable
         group, logs = self._group[rows], np.log(se[rows])
         counts = np.maximum(np.bincount(group), 1)
         middle = (np.bincount(group, logs) / counts)[group]
@@ -67,4 +69,9 @@ class ErrorModel:
         if not self.link:
             return self.corrected(table).se
         linked = self._parameters.effective_se(self._group, table.estimate, table.se)
-        return np.asarray(self._scale * linked)
+        return np.asarray(self._scale * np.where(_lacks_own_se(table), table.se, linked))
+
+
+def _lacks_own_se(table: Table) -> Bools | bool:
+    """As a group of one value does. Its se holds nothing of its estimate."""
+    return table.df is not None and table.df < _NEXT_TO_NO_DF

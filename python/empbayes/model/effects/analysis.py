@@ -18,6 +18,10 @@ from empbayes.model.effects.spread import Rows, Spread, spread_of
 from empbayes.model.scores import Scores
 
 _NEAR_NULL, _NEAR_NULL_CHANCE = 1.0, 0.6827  # |z| within this, and its chance under the null
+_MOST_DF = 1e9
+_MOST_POWER_OF_COUNTS = 0.75
+_MISFIT = 0.15  # with a smaller sd, what a link leaves of log se may follow the estimate
+_LINK_BIAS = 0.55  # its sd, over h′ se²
 _LEAST_LEFT = 0.05  # of the residual degrees of freedom
 
 
@@ -129,8 +133,36 @@ class Analysis:
         return self._spread.overstated if has_plain_errors(self.post) else None
 
     @lazy
+    def _is_linked(self) -> bool:
+        return self.likelihood is NORMAL and len(self.post.model.handle.parameters.se_links) > 0
+
+    @lazy
+    def _has_one_sign(self) -> bool:
+        return bool(self.table.estimate.min() >= 0 or self.table.estimate.max() <= 0)
+
+    @lazy
+    def _are_skewed_means(self) -> bool:
+        return self._is_linked and self._has_one_sign and self.table.df is not None
+
+    @lazy
     def _mean(self) -> Figure:
-        return from_draws(self._spread.mean, self._spread.mean_draws, self.level)
+        draws = self._spread.mean_draws + _LINK_BIAS * self._most_bias * normals()[NORMALS_USED]
+        return from_draws(self._spread.mean, draws, self.level)
+
+    @lazy
+    def _most_bias(self) -> float:
+        """Ratios and logs have up to h′ se². Means have none, nor counts, whose se is a root."""
+        if not self._is_linked or self._are_skewed_means:
+            return 0.0
+        estimate, se = self.table.estimate, self.table.se
+        beside = np.stack([estimate - se / 2, estimate + se / 2])
+        factors = self.post.model.handle.parameters.se_factor(self.group, beside)
+        slopes = np.log(factors[1] / factors[0]) / se
+        weights = self.weights / (self._spread.variance + se**2)
+        power = np.average(slopes * estimate, weights=weights)
+        if self._has_one_sign and power < _MOST_POWER_OF_COUNTS:
+            return 0.0
+        return float(np.average(slopes * se**2, weights=weights))
 
     @lazy
     def _variance(self) -> Figure:
@@ -164,10 +196,15 @@ class Analysis:
         these posterior means.
         """
         weights = None if self.table.weights is None else self.weights
+        handle, estimate, se = self.post.model.handle, self.table.estimate, self.table.se
+        if self.table.df is not None and self._are_skewed_means:
+            # They and their se² are unbiased, and only the samples' sizes hold no noise.
+            by_size = 1 / np.sqrt(1 + self.table.df.clip(0, _MOST_DF))
+            return Rows(estimate, se, weights, by_size * np.median(se / by_size))
         if has_plain_errors(self.post):
-            handle, estimate, se = self.post.model.handle, self.table.estimate, self.table.se
-            linked = len(handle.parameters.se_links) > 0
-            apart = handle.se_at_centre(estimate, se, self.group) if linked else se
+            apart = handle.se_at_centre(estimate, se, self.group) if self._is_linked else se
+            if self._is_linked and np.log(apart).std() < _MISFIT:
+                apart = np.full(len(se), np.median(apart))
             return Rows(estimate, se, weights, apart)
         mean, sd = self._as_analysed(self.post.mean, self.post.sd)
         if self._is_flat:
