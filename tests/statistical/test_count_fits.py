@@ -108,6 +108,49 @@ def test_small_tests_keep_their_own_base_rates_beside_large_ones_that_share_one(
     assert coverage(eb.shrink(eb.differences(*arms)), changed - base)[trials < 1000].mean() > 0.9
 
 
+@pytest.mark.parametrize("spread", [0.08, 0.25])
+@pytest.mark.parametrize(("factor", "scatter"), [(1.0, 0.6), (0.5, 0.0), (2.0, 0.0)])
+def test_small_tests_of_other_base_rates_take_no_trend_from_the_large_ones(factor, scatter, spread):
+    rng = np.random.default_rng(0)
+    trials = rng.lognormal(7, 2, 5000).astype(int) + 30
+    small = trials < 1000
+    base = 0.05 * np.where(small, factor * rng.lognormal(0, scatter, 5000), 1.0)
+    lift = rng.lognormal(0, spread, 5000) - 1
+    arms = rng.binomial(trials, base * (1 + lift)), trials, rng.binomial(trials, base), trials
+    post = eb.shrink(eb.lifts(*arms))
+    assert coverage(post, lift)[small].mean() > 0.93
+    assert error(post.mean[small], lift[small]) < error(0, lift[small])
+
+
+def test_a_model_of_one_base_rate_scores_tests_of_another():
+    rng = np.random.default_rng(0)
+    lift = rng.normal(0, 0.1, 3000)
+
+    def tests(base):
+        return eb.lifts(
+            rng.binomial(9000, base * (1 + lift)), 9000, rng.binomial(9000, base, 3000), 9000
+        )
+
+    assert coverage(eb.fit(tests(0.05)).posterior(tests(0.06)), lift).mean() > 0.93
+
+
+def test_a_real_trend_in_the_base_rate_is_kept():
+    rng = np.random.default_rng(0)
+    trials, level = rng.lognormal(7, 1.5, 2000).astype(int) + 30, rng.normal(0, 0.5, 2000)
+    base, lift = 0.05 * np.exp(level), np.expm1(rng.normal(0.3 * level, 0.05))
+    arms = rng.binomial(trials, base * (1 + lift)), trials, rng.binomial(trials, base), trials
+    trending, flat = (eb.shrink(eb.lifts(*arms), moments=each) for each in ("spline", "constant"))
+    assert error(trending.mean, lift) < 0.4 * error(flat.mean, lift)
+
+
+def test_a_few_vast_lifts_are_not_lent_to_the_tests_without_a_success():
+    rng = np.random.default_rng(0)
+    odds = 3e-4 * np.exp(np.minimum(rng.lognormal(0, 1.5, 300) - 1, 8))
+    rate = odds / (1 + odds)
+    arms = rng.binomial(13, rate), 13, rng.binomial(13, 3e-4, 300), 13
+    assert coverage(eb.shrink(eb.lifts(*arms)), rate / 3e-4 - 1).mean() > 0.85
+
+
 def test_the_prior_does_not_read_which_arm_won():
     model = eb.fit(eb.lifts(*two_arms(np.random.default_rng(0), 0.01, 900, 100, spread=0.7)[0]))
     m, s, extra = model.posterior(eb.lifts([9, 5, 0, 30], 900, [0, 4, 9, 0], 100)).moments()

@@ -306,7 +306,10 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
   }
   allow_for_doubt_in_scale(problem, totals.scale_squares, variance, prior);
   restore_population(problem, prior);
-  if (has_two_arms(problem.freedom.likelihood)) widen_with_trend(problem, prior);
+  if (has_two_arms(problem.freedom.likelihood)) {
+    widen_with_trend(problem, prior);
+    add_far_lifts(problem, prior);
+  }
   if (!problem.df.empty()) add_tail(problem, centre, prior);
   add_faint_component(problem, centre, variance, prior);
   restore_units(problem, centre, std::max(variance, refuted), prior);

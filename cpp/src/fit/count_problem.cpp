@@ -13,10 +13,15 @@ constexpr double kUnseenInRates = 0.3, kUnseenInLifts = 0.11;
 // That of rates falls towards this, with a share of the noise over the root of the rows.
 constexpr double kLeastUnseenInRates = 0.02, kUnseenShare = 0.25;
 
-constexpr double kParabolaSize = 0.7;    // beside other bends
-constexpr double kMixedSpread = 0.5;     // the variance that comes with a trend, over its square
-constexpr double kLocalWidth = 0.5;      // in sd of x
-constexpr double kLeastOwnSpread = 0.2;  // the share of the variance that outlasts a rate's doubt
+constexpr double kParabolaSize = 0.7;  // beside other bends
+constexpr double kMixedSpread = 0.5;   // the variance that comes with a trend, over its square
+constexpr double kLocalWidth = 0.5;    // in sd of x
+constexpr double kUnknownSlope = 0.2;  // for each logit of the rate, over the size of the lifts
+
+// Of the log odds ratios: the mean square from which they are vast, and the most excess that
+// counts.
+constexpr double kVastLifts = 2.0, kMostExcess = 9.0;
+constexpr double kFarShare = 0.15, kFarReach = 1.2;  // on each side; in roots of the excess
 
 constexpr double kFewZeros = 0.045;
 constexpr double kTinyShare = 0.1;    // of the zeros
@@ -188,16 +193,32 @@ void widen_with_trend(const Problem& problem, AveragePrior& prior) {
   }
 }
 
-void remove_doubt_in_rates(const Problem& problem, double trials, AveragePrior& prior) {
-  const Axis& axis = prior.axis;
-  if (axis.sd == 0 || !problem.freedom.input_is_log_se) return;
-  for (std::size_t node = 0; node < axis.nodes(); ++node) {
-    const double x = axis.at_node(node), odds = std::exp(-2 * x) / 4;  // of the rate
-    const double step = 0.5 / std::sqrt(trials * odds / ((1 + odds) * (1 + odds)) + 1);
-    const auto mean_at = [&](double where) { return prior.mean.at(axis.place(where)); };
-    const double doubt = std::pow((mean_at(x + step) - mean_at(x - step)) / 2, 2);
-    double& log_scale = prior.log_scale.values[node];
-    log_scale += std::log(std::max(1 - doubt * std::exp(-2 * log_scale), kLeastOwnSpread)) / 2;
+void add_far_lifts(const Problem& problem, AveragePrior& prior) {
+  double null = -problem.origin / problem.unit, square = 0.0;  // about the null
+  for (std::size_t i = 0; i < problem.places.size(); ++i) {
+    const double share = problem.weight[i] / problem.rows;
+    null -= share * prior.mean.at(problem.places[i]);
+    square += share * prior.extra.at(problem.places[i]);
+  }
+  for (const Normal& part : prior.shape)
+    square += part.weight * (part.variance + std::pow(part.mean - null, 2));
+  const double per_unit = 1 / problem.unit;
+  const double excess = std::min(square * problem.unit * problem.unit - kVastLifts, kMostExcess);
+  if (!(excess > 0)) return;
+  const double weight = kFarShare * excess / (excess + 1);
+  for (Normal& part : prior.shape) part.weight *= 1 - 2 * weight;
+  for (const double side : {-kFarReach, kFarReach}) {
+    prior.shape.push_back(
+        {weight, null + side * std::sqrt(excess) * per_unit, per_unit * per_unit});
+  }
+}
+
+void allow_for_unknown_trend(double rate, AveragePrior& prior) {
+  const double usual = std::log(0.25 * (1 - rate) / rate) / 2;  // as x, which is half a logit
+  for (std::size_t node = 0; node < prior.axis.nodes(); ++node) {
+    const double size = std::hypot(prior.mean.values[node], std::exp(prior.log_scale.values[node]));
+    const double logits = 2 * (prior.axis.at_node(node) - usual);
+    prior.extra.values[node] += std::pow(kUnknownSlope * size * logits, 2);
   }
 }
 

@@ -56,9 +56,12 @@ void add_unseen_lifts(const Problem& problem, AveragePrior& prior);
 // out.
 void widen_with_trend(const Problem& problem, AveragePrior& prior);
 
-// Scoring widens each row's prior by the doubt in its pooled rate. The fitted scale already holds
-// that of the usual row, whose rate is worth `trials`, so it comes out. The prior is in its final
-// units.
-void remove_doubt_in_rates(const Problem& problem, double trials, AveragePrior& prior);
+// The rows that a vast lift made telling steer the fit, and one beta cannot hold the others too.
+// So vast lifts bring a far component on each side of 0, which any telling row rejects for itself.
+void add_far_lifts(const Problem& problem, AveragePrior& prior);
+
+// Where no trend is fitted in the pooled rate, the prior widens away from the usual `rate` by one
+// that is unknown. The prior is in its final units.
+void allow_for_unknown_trend(double rate, AveragePrior& prior);
 
 }  // namespace empbayes::fitting

@@ -10,6 +10,8 @@ namespace {
 
 // Squared coefficients of variation of the pooled rates: the least, and what one row leaves open.
 constexpr double kLeastPooledSpread = 0.002, kUnseenPooledSpread = 0.1;
+constexpr double kWideRates = 0.04;    // a variance of their logits
+constexpr double kAlike = 0.5;         // the variance by trials over that by rows
 constexpr double kLargestScore = 5.0;  // of a row, in finding the bulk
 constexpr double kRefuted = 100.0;     // as a z-score
 constexpr double kUndecided = 2.8;     // the z-score of a row that may as well be 0 as not
@@ -41,13 +43,26 @@ double shift_to_bulk(Likelihood likelihood, const Points& points, const Vector& 
   return shift;
 }
 
+// The mean of the rates, and their variance about it with tests weighted by their trials or alike.
+struct RateSpread {
+  double mean, by_trials, by_rows;
+};
+
+RateSpread spread_of(const CountTotals& all, double rows) {
+  const double mean = (all.events + 0.5) / (all.trials + 1);
+  const double excess =
+      all.events_by_rate - all.events * all.events / all.trials - (rows - 1) * (mean * (1 - mean));
+  return {mean, excess / std::max(all.trials - all.squared_trials / all.trials, 1.0),
+          (all.squared_rates - 2 * mean * all.rates) / rows + mean * mean};
+}
+
 }  // namespace
 
 void CountTotals::add(Likelihood likelihood, const double* counts, double weight) {
   const bool two = has_two_arms(likelihood);
   const double k = counts[0] + (two ? counts[2] : 0.0), n = counts[1] + (two ? counts[3] : 0.0);
   merge({weight * k, weight * n, weight * n * n, weight * k * k / n, weight * k / n,
-         weight * k * (k - 1) / (n * std::max(n - 1, 1.0))});
+         weight * k * (k - 1) / (n * std::max(n - 1, 1.0)), weight / (n * n)});
 }
 
 void CountTotals::merge(const CountTotals& other) {
@@ -57,6 +72,7 @@ void CountTotals::merge(const CountTotals& other) {
   events_by_rate += other.events_by_rate;
   rates += other.rates;
   squared_rates += other.squared_rates;
+  per_squared_trials += other.per_squared_trials;
 }
 
 double CountTotals::level(Likelihood likelihood) const {
@@ -66,16 +82,20 @@ double CountTotals::level(Likelihood likelihood) const {
 }
 
 PooledRates CountTotals::pooled_rates(double rows) const {
-  const double mean = (events + 0.5) / (trials + 1), binomial = mean * (1 - mean);
-  const double excess = events_by_rate - events * events / trials - (rows - 1) * binomial;
-  const double by_trials = excess / std::max(trials - squared_trials / trials, 1.0);
-  const double by_rows = (squared_rates - 2 * mean * rates) / rows + mean * mean;
-  const double spread = std::max({by_trials, by_rows, 0.0});
+  const auto [mean, by_trials, by_rows] = spread_of(*this, rows);
+  const double binomial = mean * (1 - mean), spread = std::max({by_trials, by_rows, 0.0});
   const double fewer = std::min(mean, 1 - mean);
   const double unseen = kUnseenPooledSpread * squared_trials / std::max(trials * trials, 1.0);
   const double error = std::sqrt(2 * rows) / (fewer * (trials + 1));
   const double doubt = fewer * fewer * (kLeastPooledSpread + unseen + error);
   return {mean, std::max(binomial / (spread + doubt) - 1, 1.0)};
+}
+
+bool CountTotals::rates_vary_alike(double rows) const {
+  const auto [mean, by_trials, by_rows] = spread_of(*this, rows);
+  const double binomial = mean * (1 - mean);
+  const double error = binomial * std::sqrt(2 * per_squared_trials) / rows;  // of by_rows
+  return by_trials > std::max(kWideRates * binomial * binomial, kAlike * (by_rows - 2 * error));
 }
 
 double null_z_of(Likelihood likelihood, const Point::Count& count) {

@@ -11,6 +11,7 @@ namespace empbayes::fitting {
 struct CountTotals {
   double events = 0.0, trials = 0.0, squared_trials = 0.0, events_by_rate = 0.0;
   double rates = 0.0, squared_rates = 0.0;  // the latter without bias
+  double per_squared_trials = 0.0;
 
   void add(Likelihood likelihood, const double* counts, double weight);
   void merge(const CountTotals& other);
@@ -19,6 +20,10 @@ struct CountTotals {
   // By the method of moments, with the spread raised by its error. It is the greater of those by
   // trials and by rows, since small tests may differ more than large ones.
   PooledRates pooled_rates(double rows) const;
+  // A lift moves its pooled rate. So where tests share a base rate, the lifts' trends in that rate
+  // are steep, and false for any test of another base rate. Trends are safe if the large tests'
+  // rates vary widely, and nearly as much as the small ones' do.
+  bool rates_vary_alike(double rows) const;
 };
 
 // The z-score against the null. One arm's null is a rate of 0, which any event refutes.

@@ -139,7 +139,7 @@ void GroupFit::start_counts(const Survey& survey) {
   pass_.grid.mean = Curve::constant(survey.counts.level(pass_.likelihood));
   if (!has_two_arms(pass_.likelihood)) return;
   pass_.pool = survey.counts.pooled_rates(survey.weight);
-  usual_trials_ = survey.counts.trials / survey.weight + pass_.pool.trials;
+  rates_tell_ = pass_.input != kLogSe || survey.counts.rates_vary_alike(survey.weight);
 }
 
 Points GroupFit::points_of(const Sums& sums) const {
@@ -156,9 +156,9 @@ Freedom GroupFit::freedom() const {
   // What is left of log se is then unrelated to the estimate, unless as a misfit of the link.
   const bool linked = source_.whole && pass_.input == kLogSe;
   const bool misfit = linked && !source_.leaves_precision;
-  const bool trends = settings_->trends && !misfit;
+  const bool trends = settings_->trends && rates_tell_ && !misfit;
   const bool complete = !leaves_out_rows(reported_);
-  const bool whole = settings_->trends && !mirrored();
+  const bool whole = settings_->trends && rates_tell_ && !mirrored();
   const bool indexed =
       counted() || !complete || pass_.grid.exact || pass_.grid.mean_index_width > 0;
   const bool indexes = !counted() || has_two_arms(pass_.likelihood);
@@ -224,7 +224,7 @@ void GroupFit::absorb_points(Points points) {
     findings.shortfall.allow_for_bound(source_.on_bound / problem.rows);
   }
   prior_ = average(problem, findings, settings_->symmetric);
-  if (has_two_arms(pass_.likelihood)) remove_doubt_in_rates(problem, usual_trials_, prior_);
+  if (settings_->trends && !rates_tell_) allow_for_unknown_trend(pass_.pool.mean, prior_);
   // A few rows that differ by a hundred orders of magnitude can defeat the arithmetic.
   if (!is_finite(prior_))
     prior_ = counted() ? AveragePrior{} : flat_prior(points, settings_->symmetric);

@@ -67,10 +67,10 @@ class GroupFit {
   const Settings* settings_;
   Pass pass_;
   double rows_ = 1.0;
-  double pile_ = 0.0;          // the shortfall that a pile on a bound shows
-  double shortfall_ = 0.0;     // or that any test does
-  double usual_trials_ = 0.0;  // that a test's pooled rate is worth
-  bool aimed_ = false;         // the cells follow a fit
+  double pile_ = 0.0;       // the shortfall that a pile on a bound shows
+  double shortfall_ = 0.0;  // or that any test does
+  bool rates_tell_ = true;  // unless the pooled rates of two arms would mislead the trends
+  bool aimed_ = false;      // the cells follow a fit
   bool source_known_ = false;
   int regressions_ = 0, zooms_ = 0;
   double control_variance_ = 1.0;
