@@ -1,5 +1,6 @@
 #include "fit/compact.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "fit/cholesky.hpp"
@@ -13,6 +14,22 @@ Normal joined(const Normal& a, const Normal& b) {
   return {weight, a.mean + share * gap, within + share * a.weight / weight * gap * gap};
 }
 
+// The divergence of the pair from its normal, for each unit of weight: by its skew and kurtosis,
+// while the gain in entropy, which is Runnalls's `bound` on it, is small.
+double divergence(const Normal& a, const Normal& b, const Normal& both, double noise,
+                  double bound) {
+  const double per_variance = 1 / (both.variance + noise);
+  double third = 0.0, fourth = -3.0;
+  for (const Normal* part : {&a, &b}) {
+    const double share = part->weight / both.weight, gap = part->mean - both.mean;
+    const double square = gap * gap * per_variance, own = (part->variance + noise) * per_variance;
+    third += share * gap * (square + 3 * own);
+    fourth += share * (square * (square + 6 * own) + 3 * own * own);
+  }
+  const double near = third * third * per_variance / 12 + fourth * fourth / 48;
+  return std::min(bound, near + bound * bound * bound);
+}
+
 }  // namespace
 
 void compact(std::vector<Normal>& mixture, double noise, double tolerance, std::size_t most) {
@@ -23,8 +40,11 @@ void compact(std::vector<Normal>& mixture, double noise, double tolerance, std::
   Vector own(size);
   Square loss(size);
   const auto measure = [&](std::size_t i, std::size_t j) {
-    const bool both = mixture[i].weight > 0 && mixture[j].weight > 0;
-    loss[i][j] = both ? entropy(joined(mixture[i], mixture[j])) - own[i] - own[j] : HUGE_VAL;
+    loss[i][j] = HUGE_VAL;
+    if (!(mixture[i].weight > 0 && mixture[j].weight > 0)) return;
+    const Normal both = joined(mixture[i], mixture[j]);
+    const double bound = (entropy(both) - own[i] - own[j]) / both.weight;
+    loss[i][j] = both.weight * divergence(mixture[i], mixture[j], both, noise, bound);
   };
   for (std::size_t i = 0; i < size; ++i) {
     own[i] = entropy(mixture[i]);

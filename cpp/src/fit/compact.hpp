@@ -11,7 +11,7 @@ struct Normal {
 };
 
 // Joins the closest pair, keeping its mean and variance, while that loses under `tolerance` of log
-// density per draw (Runnalls's bound) or more than `most` are left. Differences far below `noise`
+// density per draw or more than `most` are left. Differences far below `noise`
 // do not count.
 void compact(std::vector<Normal>& mixture, double noise, double tolerance, std::size_t most);
 

@@ -51,7 +51,7 @@ Beliefs beliefs_about(Likelihood likelihood) {
   Beliefs beliefs;
   if (likelihood == Likelihood::kNormal) return beliefs;
   beliefs.bias_sd = beliefs.coincidences = 0.0;
-  beliefs.compact_loss = 1.0;      // a component costs more to score
+  beliefs.compact_loss = 0.1;      // a component costs more to score
   if (has_two_arms(likelihood)) {  // a lift moves the pooled rate, so that predicts the zeros
     beliefs.zero_slope_chance = 0.7;
     beliefs.zero_slope = 1.5;
