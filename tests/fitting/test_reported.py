@@ -145,6 +145,12 @@ def test_the_mean_may_follow_se_past_a_threshold(spread):
     assert np.mean((post.mean - theta[kept]) ** 2) < 1.1 * best[kept].mean() + 0.05
 
 
+def test_hits_of_both_signs_are_recognised_however_spread_their_se():
+    rng = np.random.default_rng(0)
+    tables = [simulate("normal, sd 1.5", 2.0, rows, rng, spread=1.0) for rows in [100, 1000] * 5]
+    assert all(eb.fit(estimate, se).reported is not None for estimate, se, _ in tables)
+
+
 def test_small_groups_share_the_tables_threshold_and_large_ones_may_have_their_own():
     low, high = hits(rows=600), hits(threshold=4.0, rows=600)
     y, se, _ = np.c_[low, high]

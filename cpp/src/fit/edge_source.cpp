@@ -24,8 +24,9 @@ constexpr struct {
   double end, chance;
 } kSlopes[] = {{1.2, 0.9}, {-0.4, 0.1}};
 
+constexpr double kBothSigns = 6.0;  // an se is hardly ever a share of an estimate that may be 0
 // From a logistic regression on simulated tables of both kinds, and on hits from public ones.
-constexpr double kLevel = -2.8, kBothSigns = 2.0;
+constexpr double kLevel = -2.8;
 constexpr double kPerShape = 0.6, kMostShape = 4.0;
 constexpr double kSteep = 0.65;  // a density of z at the edge that shares seldom pass
 constexpr double kPerLogSpread = -1.4, kLeastSpread = 0.2, kMostSpread = 1.0;
