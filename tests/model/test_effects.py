@@ -298,3 +298,85 @@ def test_an_inflated_null_is_not_counted_as_effects():
 
 def test_the_sd_of_proportions_is_at_most_a_half():
     assert eb.shrink(eb.proportions([3, 5], 10)).effects().sd.upper == 0.5
+
+
+def levels(rng, rows):
+    theta = rng.lognormal(8, 2, rows)
+    return theta, theta * rng.uniform(0.05, 0.4, rows)
+
+
+def one_se_each(rng, rows):
+    se = rng.lognormal(0, 1.5, rows)
+    return se * rng.normal(1, 0.3, rows), se
+
+
+def two_units(rng, rows):
+    unit = np.where(rng.random(rows) < 0.15, 100.0, 1.0)
+    return unit * rng.normal(3, 1, rows), unit * rng.uniform(0.5, 1.5, rows)
+
+
+@pytest.mark.parametrize(
+    ("design", "rows"), [(levels, 300), (levels, 5000), (one_se_each, 5000), (two_units, 30)]
+)
+def test_effects_that_scale_with_se_keep_their_size(design, rows):
+    ratios, held = [], []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        theta, se = design(rng, rows)
+        found = eb.shrink(rng.normal(theta, se), se).effects()
+        ratios.append([found.mean.estimate / theta.mean(), found.sd.estimate / theta.std()])
+        held.append(holds(found.mean, theta.mean()) and holds(found.sd, theta.std()))
+    assert_allclose(np.median(ratios, axis=0), 1, atol=0.15)
+    assert sum(held) >= 9
+
+
+@pytest.mark.parametrize("scaled", [False, True])
+def test_placeholders_do_not_swamp_the_mean_and_sd(scaled):
+    rng = np.random.default_rng(0)
+    theta, se = two_units(rng, 2000) if scaled else (rng.normal(3, 1, 2000), np.ones(2000))
+    y = rng.normal(theta, se)
+    found = eb.shrink([*y, 0, 0, 0], [*se, 99_999, 99_999, 99_999]).effects()
+    check(found.mean, theta.mean(), 0.25 * theta.std())
+    check(found.sd, theta.std(), 0.4 * theta.std())
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("kind", ["plain", "df", "ratios"])
+def test_tiny_effects_may_lie_on_either_side_of_the_null(kind, sign):
+    rng, law = np.random.default_rng(0), stats.norm(0.06 * sign, 0.1)
+    se = rng.lognormal(0, 0.4, 5000)
+    y, back = rng.normal(law.rvs(5000, random_state=rng), se), np.asarray
+    if kind == "ratios":
+        post, back = eb.shrink(eb.estimates(np.exp(y), se, log=True)), np.exp
+    elif kind == "df":
+        post = eb.shrink(y, se * np.sqrt(rng.chisquare(20, 5000) / 20), df=20)
+    else:
+        post = eb.shrink(y, se)
+    found, cuts, q = post.effects(), [-0.05, 0, 0.05], [0.25, 0.5, 0.75]
+    assert found.null_share.estimate > 0.5
+    assert holds(found.share_above(back(cuts)), law.sf(cuts))
+    check(found.quantile(q), back(law.ppf(q)), 0.8)
+    check(found.mean, back(law.mean()), 0.2)
+    assert found.share_above(back(1.0)).upper < 0.03
+
+
+def test_zeros_that_the_fit_spreads_a_little_may_be_exact():
+    rng = np.random.default_rng(0)
+    theta = rng.normal(0, 5, 5000) * (rng.random(5000) < 0.04)
+    found = eb.shrink(rng.normal(theta, 1), 1.0).effects()
+    assert holds(found.share_above([-1e-9, 0]), [0.98, 0.02])
+    check(found.share_above(3), 0.04 * stats.norm.sf(0.6), 0.01)
+
+
+def test_the_mean_lift_allows_for_a_trend_among_noisy_tests():
+    held = []
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        trials = (rng.lognormal(9, 1.3, 3000) + 200).astype(int)
+        base, lift = 1 / (1 + rng.lognormal(2.5, 1.3, 3000)), rng.normal(0.02, 0.03, 3000)
+        treated = rng.binomial(trials, np.minimum(base * (1 + lift), 1))
+        arms = treated, trials, rng.binomial(trials // 19, base), trials // 19
+        held.append(
+            holds(eb.shrink(eb.lifts(*arms)).effects().mean, np.expm1(np.log1p(lift).mean()))
+        )
+    assert sum(held) >= 27

@@ -15,6 +15,7 @@ from empbayes.data.likelihoods import NORMAL, RATIOS
 from empbayes.model.effects.distribution import Distribution
 from empbayes.model.effects.figure import Figure, critical_value, from_draws, normals
 from empbayes.model.effects.spread import Rows, Spread, spread_of
+from empbayes.model.effects.tiny import Tiny
 from empbayes.model.scores import Scores
 
 _NEAR_NULL, _NEAR_NULL_CHANCE = 1.0, 0.6827  # |z| within this, and its chance under the null
@@ -22,6 +23,7 @@ _MOST_DF = 1e9
 _MOST_POWER_OF_COUNTS = 0.75
 _MISFIT = 0.15  # with a smaller sd, what a link leaves of log se may follow the estimate
 _LINK_BIAS = 0.55  # its sd, over h′ se²
+_USEFUL = 0.95  # a quantile of se
 _LEAST_LEFT = 0.05  # of the residual degrees of freedom
 
 
@@ -146,8 +148,27 @@ class Analysis:
 
     @lazy
     def _mean(self) -> Figure:
-        draws = self._spread.mean_draws + _LINK_BIAS * self._most_bias * normals()[NORMALS_USED]
-        return from_draws(self._spread.mean, draws, self.level)
+        unseen = np.hypot(_LINK_BIAS * self._most_bias, self._trend_error)
+        draws = self._spread.mean_draws + unseen * normals()[NORMALS_USED]
+        mean = from_draws(self._spread.mean, draws, self.level)
+        if self.table.df is None or self._are_skewed_means:
+            return mean
+        # These rows come from the posteriors, which lack what the fit took for a bias.
+        tiny = Tiny(self.post, self.weights, critical_value(self.level))
+        bias = tiny.share * tiny.bias
+        return Figure(mean.estimate, mean.lower + min(bias, 0), mean.upper + max(bias, 0))
+
+    @lazy
+    def _trend_error(self) -> float:
+        """The sd that a line in log se adds to the mean of two arms; stand-in rows hide it."""
+        counted, se = self.table.counted, self.table.se
+        if counted is not self.likelihood or not counted.two_arms:
+            return 0.0
+        x, precision = np.log(se), self.weights / (self._spread.variance + se**2)
+        x -= np.average(x, weights=precision)
+        # The slope is taken to be within about one typical se.
+        information = precision @ x**2 + 1 / np.median(se) ** 2
+        return float(abs(np.average(x, weights=self.weights)) / np.sqrt(information))
 
     @lazy
     def _most_bias(self) -> float:
@@ -162,7 +183,9 @@ class Analysis:
         power = np.average(slopes * estimate, weights=weights)
         if self._has_one_sign and power < _MOST_POWER_OF_COUNTS:
             return 0.0
-        return float(np.average(slopes * se**2, weights=weights))
+        # A trend in se would follow the bias, so noisy rows count in full, but for useless ones.
+        noise = np.minimum(se, np.quantile(se, _USEFUL)) ** 2
+        return float(np.average(slopes * noise, weights=self.weights))
 
     @lazy
     def _variance(self) -> Figure:

@@ -8,6 +8,9 @@ cannot tell.
 Rows whose se is overstated say little of their effects, and their posteriors only repeat a guess.
 So their effects are taken to lie as the other rows' do, and the intervals let them lie anywhere
 from all at the mean of their estimates to as widely as those.
+
+No data tell exact zeros from tiny effects, so the intervals also let the mass at the null lie just
+above it, or just below.
 """
 
 from __future__ import annotations
@@ -23,6 +26,7 @@ from empbayes._support.results import lazy
 from empbayes._support.roots import first_nonpositive
 from empbayes.data import offsets_of
 from empbayes.model.effects.figure import Figure, critical_value
+from empbayes.model.effects.tiny import Tiny
 from empbayes.model.scores import Scores, subset
 
 _SAMPLE_ROWS, _SAMPLE_SHARE = 600, 0.004  # stand in for more
@@ -54,10 +58,12 @@ class Distribution:
         self.limits = post.table.schema.likelihood.limits
         chosen, self.weights = _representatives(post, weights / self.rows)
         self.sample = subset(post, chosen)
+        self.tiny = Tiny(post, weights, self.z)
 
     def share_above(self, cut: Floats) -> Figure:
         share = np.array([self.weights @ self.sample.sf(each) for each in cut]).clip(0, 1)
-        lower, upper = self._band(1 - share)
+        lower = self._band(self._moved(1 - share, cut, 1))[0]
+        upper = self._band(self._moved(1 - share, cut, -1))[1]
         return Figure(share, np.minimum(1 - upper, share), np.maximum(1 - lower, share))
 
     def quantile(self, q: Floats) -> Figure:
@@ -66,7 +72,8 @@ class Distribution:
         lower, upper = self._band(below)
         least = np.interp(q, np.maximum.accumulate(upper), below, left=0)
         most = np.interp(q, np.minimum.accumulate(lower[::-1])[::-1], below, right=1)
-        found = self._inverse(np.concatenate([q, least, most])).reshape(3, -1)
+        sides = np.repeat([0, -1, 1], len(q))
+        found = self._inverse(np.concatenate([q, least, most]), sides).reshape(3, -1)
         return Figure(found[0], found.min(axis=0), found.max(axis=0))
 
     def pdf(self, t: Floats) -> Figure:
@@ -136,7 +143,14 @@ class Distribution:
         widest = np.bincount(np.searchsorted(edges, values), weights, len(edges) + 1).cumsum()[:-1]
         return np.array([widest, edges >= weights @ values])
 
-    def _inverse(self, shares: Floats) -> Floats:
+    def _moved(self, below: Floats, t: Floats, side: Ints | int) -> Floats:
+        return self.tiny.moved(below, t, side, self._at_landmarks) if self.tiny.share else below
+
+    @lazy
+    def _at_landmarks(self) -> Floats:
+        return np.array([self.weights @ self.sample.cdf(t) for t in self.tiny.landmarks])
+
+    def _inverse(self, shares: Floats, sides: Ints) -> Floats:
         found = np.where(shares <= 0, *self.limits)
         inside = (shares > 0) & (shares < 1)
         wanted, edges, known = shares[inside], self._edges, dict[float, float]()
@@ -144,13 +158,13 @@ class Distribution:
 
         def shortfall(t: Floats) -> Floats:
             known.update({x: self.weights @ self.sample.cdf(x) for x in t if x not in known})
-            return np.asarray(wanted - [known[x] for x in t])
+            return wanted - self._moved(np.array([known[x] for x in t]), t, sides[inside])
 
         after = np.searchsorted(self._mass.cumsum(), wanted).clip(1, len(edges) - 1)
         tolerance = min(0.01 / np.sqrt(self.rows), 0.1 * np.min([wanted, 1 - wanted], initial=1))
-        found[inside] = first_nonpositive(
-            shortfall, edges[after - 1], edges[after], tolerance, 1e-3
-        )
+        reach = sides[inside] * self._at_null[after] * (self.tiny.mean + self.tiny.sd)
+        low, high = edges[after - 1] + reach.clip(None, 0), edges[after] + reach.clip(0)
+        found[inside] = first_nonpositive(shortfall, low, high, tolerance, 1e-3)
         return np.asarray(found.clip(*self.limits))
 
     @lazy

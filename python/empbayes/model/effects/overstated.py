@@ -18,13 +18,23 @@ def overstated_bins(free: Floats, ratios: Floats) -> Bools:
     """
     found = np.zeros(len(free), dtype=bool)
     least = normal_quantile(_CHANCE / len(free))
-    runs = np.triu(np.ones((len(free), len(free))))
     while True:
-        counts = np.cumsum(runs * np.where(found, 0, free), axis=1)
-        squares = np.cumsum(runs * np.where(found, 0, free * ratios), axis=1)
-        spread = 2 / (9 * np.maximum(counts, 1))  # Wilson and Hilferty
-        scores = (np.cbrt(squares / np.maximum(counts, 1)) - 1 + spread) / np.sqrt(spread)
+        counts = over_runs(np.where(found, 0, free))
+        scores = chi_square_scores(counts, over_runs(np.where(found, 0, free * ratios)))
         first, last = divmod(int(np.where(counts >= 1, scores, np.inf).argmin()), len(free))
         if counts[first, last] < 1 or not scores[first, last] < least:
             return found
         found[first : last + 1] = True
+
+
+def over_runs(values: Floats) -> Floats:
+    """At [first, last], the sum over that run of bins."""
+    places = np.arange(len(values))
+    return np.cumsum(np.where(places[:, None] <= places, values, 0.0), axis=1)
+
+
+def chi_square_scores(counts: Floats, squares: Floats) -> Floats:
+    """Wilson and Hilferty's normal scores."""
+    free = np.maximum(counts, 1)
+    spread = 2 / (9 * free)
+    return np.asarray((np.cbrt(squares / free) - 1 + spread) / np.sqrt(spread))

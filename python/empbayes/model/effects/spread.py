@@ -9,6 +9,7 @@ import numpy as np
 from empbayes._core import effects
 from empbayes._support.arrays import Bools, Floats
 from empbayes.model.effects.figure import normals
+from empbayes.model.effects.outsized import plain_moments, telling_rows
 from empbayes.model.effects.overstated import overstated_bins
 
 
@@ -62,4 +63,9 @@ def _as_stated(rows: Rows) -> tuple[Spread, Bools]:
         rows.estimate, rows.se, np.log(rows.apart), rows.weights, normals()
     )
     spread = Spread(mean, variance, mean_draws, variance_draws, error)
+    weights = np.ones(len(codes)) if rows.weights is None else rows.weights
+    if (kept := telling_rows(rows.estimate, rows.se, weights)) is not None:
+        bins = codes[kept].astype(np.int64)
+        plain = plain_moments(rows.estimate[kept], rows.se[kept], weights[kept], bins)
+        spread = Spread(*plain, mean_error=float(plain[2].var()))
     return spread, overstated_bins(free, ratios)[codes]
