@@ -104,3 +104,21 @@ def experiments(n, d, seed):
     se, correlation = np.exp(1.1 * normal(rng, n, exchangeable(d, 0.95))), exchangeable(d, 0.65)
     theta = se**0.8 * rng.lognormal(-0.3, 1.4, (n, 1)) * normal(rng, n, exchangeable(d, 0.85))
     return Design(theta + se * normal(rng, n, correlation), se, correlation, theta)
+
+
+def levels(n, d, seed, se_from_estimate=False):
+    """Positive effects over orders of magnitude, each measured to within 5 to 20%."""
+    rng, correlation = np.random.default_rng(seed), exchangeable(d, 0.5)
+    theta = np.exp(5 + 2 * normal(rng, n, exchangeable(d, 0.8)))
+    share = rng.uniform(0.05, 0.2, (n, 1))
+    estimate = theta * (1 + share * normal(rng, n, correlation))
+    se = share * np.abs(estimate if se_from_estimate else theta)
+    return Design(estimate, se, correlation, theta)
+
+
+def proportional(n, d, seed, origin=0.0):
+    """Effects that lie about one se from `origin`, with se over orders of magnitude."""
+    rng, correlation = np.random.default_rng(seed), exchangeable(d, 0.5)
+    se = rng.lognormal(0, 1.5, (n, 1)) * np.ones(d)
+    theta = origin + se * (1 + 0.3 * normal(rng, n, exchangeable(d, 0.8)))
+    return Design(theta + se * normal(rng, n, correlation), se, correlation, theta)

@@ -8,7 +8,14 @@ from numpy.testing import assert_allclose
 
 import empbayes as eb
 from bench.studies.joint import alone, covered
-from bench.studies.joint_designs import exchangeable, experiments, normal, simulate
+from bench.studies.joint_designs import (
+    exchangeable,
+    experiments,
+    levels,
+    normal,
+    proportional,
+    simulate,
+)
 
 
 @pytest.mark.parametrize(
@@ -188,3 +195,62 @@ def test_a_cell_without_an_se_takes_its_scale_from_its_row():
     assert inside[absent & (given.se[:, 1] > 2)].mean() > 0.88
     again = pickle.loads(pickle.dumps(post.model)).posterior(y, se)
     assert_allclose(again.sd, post.sd, rtol=1e-12)
+
+
+def fits(design, rows, **options):
+    """Tables with about 1,000 rows in all, or 20 small ones, each with its posterior."""
+    for seed in range(100, 100 + np.clip(1000 // rows, 1, 20)):
+        given = design(rows, 4, seed, **options)
+        yield given, eb.shrink_joint(given.estimate, given.se, error_correlation=given.correlation)
+
+
+@pytest.mark.parametrize(("rows", "most"), [(8, 1.0), (30, 0.85), (300, 0.75), (3000, 0.7)])
+def test_the_largest_of_widely_spread_levels_keep_their_values(rows, most):
+    errors, inside = [], []
+    for given, post in fits(levels, rows):
+        largest = given.estimate >= np.sort(given.estimate, axis=None)[-4]
+        assert np.mean(np.abs(post.mean / given.estimate - 1)[largest]) < 0.3
+        errors.append(((post.mean - given.theta) / given.se) ** 2)
+        inside.append(covered(post.interval(), given.theta))
+    assert np.mean(errors) < most
+    assert np.mean(inside) > 0.93
+
+
+@pytest.mark.parametrize("rows", [300, 3000])
+def test_an_se_that_is_a_share_of_its_estimate_leaves_intervals_wide(rows):
+    for given, post in fits(levels, rows, se_from_estimate=True):
+        assert covered(post.interval(), given.theta).mean() > 0.9  # y ± 1.96 se covers 0.94
+        difference = given.theta[:, 0] - given.theta[:, 1]
+        assert covered(post.contrast({0: 1, 1: -1}).interval(), difference).mean() > 0.88
+        again = pickle.loads(pickle.dumps(post.model)).posterior(given.estimate, given.se)
+        assert_allclose(again.sd, post.sd, rtol=1e-12)
+
+
+def test_counts_with_their_roots_as_se_cover():
+    rng = np.random.default_rng(5)
+    theta = np.exp(5 + 1.5 * normal(rng, 1000, exchangeable(4, 0.8)))
+    counts = rng.poisson(theta)
+    post = eb.shrink_joint(counts, np.sqrt(np.maximum(counts, 1)), error_correlation=0.0)
+    assert covered(post.interval(), theta).mean() > 0.91
+
+
+@pytest.mark.parametrize("origin", [0.0, 5.0])
+@pytest.mark.parametrize(("rows", "least"), [(8, 0.9), (30, 0.93), (300, 0.93), (3000, 0.935)])
+def test_effects_in_proportion_to_widely_spread_se_cover(rows, least, origin):
+    found = fits(proportional, rows, origin=origin)
+    assert np.mean([covered(post.interval(), given.theta) for given, post in found]) > least
+
+
+@pytest.mark.parametrize("tiny", [0.0, 1e-9])
+def test_a_cell_far_more_precise_than_the_fit_s_keeps_its_row_in_place(tiny):
+    given = levels(300, 4, 0)
+    model = eb.fit_joint(given.estimate, given.se, error_correlation=given.correlation)
+    post = model.posterior([[150.0] * 4], [[tiny, 15, 15, 15]])
+    assert post.mean[0, 0] == pytest.approx(150, abs=1e-9)
+    assert_allclose(post.mean[0, 1:], 150, atol=30)
+
+
+def test_a_few_rows_get_what_their_columns_would_alone():
+    given = levels(5, 4, 0)
+    post = eb.shrink_joint(given.estimate, given.se, error_correlation=given.correlation)
+    assert_allclose(post.mean, alone(given.estimate, given.se), rtol=1e-6)

@@ -7,9 +7,9 @@
 namespace empbayes::joint {
 namespace {
 
-constexpr double kFarthestSe = 10;  // from the typical one, that a power follows
+constexpr double kFarthestLogSe = 25;  // from the typical one, that a power follows
 
-double held(double se_ratio) { return std::clamp(se_ratio, 1 / kFarthestSe, kFarthestSe); }
+double held(double log_se) { return std::clamp(log_se, -kFarthestLogSe, kFarthestLogSe); }
 
 }  // namespace
 
@@ -35,21 +35,20 @@ Cells::Cells(const GroupPrior& prior, const JointRows& all, std::span<const std:
   for (std::size_t j = 0; j < prior.columns.size(); ++j) {
     const Frame& f = prior.frames[j];
     for (std::size_t i = 0; i < size(); ++i) {
-      if (has_se(i, j)) continue;
-      cells_[j * size() + i].se_ratio =
-          held(std::exp(f.se_level + f.se_slope * log_se_beside(i, j)));
+      if (at(i, j).own_log_se) continue;
+      cells_[j * size() + i].log_se = held(f.se_level + f.se_slope * log_se_beside(i, j));
     }
   }
 }
 
 double Cells::log_se_beside(std::size_t i, std::size_t j) const {
-  double product = 1, count = 0;
+  double sum = 0, count = 0;
   for (std::size_t l = 0; l < rows.columns; ++l) {
-    if (l == j || !has_se(i, l)) continue;
-    product *= at(i, l).se_ratio;
+    if (l == j || !at(i, l).own_log_se) continue;
+    sum += at(i, l).log_se;
     ++count;
   }
-  return std::log(product) / std::max(count, 1.0);
+  return sum / std::max(count, 1.0);
 }
 
 bool Cells::has_se(std::size_t i, std::size_t j) const {
@@ -82,7 +81,10 @@ void Cells::ask_model(const Model& model, const Frame& frame, std::size_t j,
   model.preparer().engine().moments(block, mean, sd, nullptr);
   for (std::size_t i = 0; i < size(); ++i) {
     const double variance = sd[i] * sd[i], extra = std::min(block.extra[i], variance);
-    if (has_se(i, j)) cells[i].se_ratio = held(se_at(rows, indexes[i], j) / frame.typical_se);
+    // A power would give a cell that is far more precise than any other an s of about 0.
+    const double log_se = std::log(se_at(rows, indexes[i], j) / frame.typical_se);
+    cells[i].own_log_se = has_se(i, j) && log_se >= -frame.se_reach;
+    if (cells[i].own_log_se) cells[i].log_se = held(log_se);
     cells[i].mean = mean[i];
     cells[i].variance = has_se(i, j) ? variance - extra : frame.mean_variance;
     cells[i].extra = extra;

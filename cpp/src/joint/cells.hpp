@@ -13,7 +13,8 @@ namespace empbayes::joint {
 struct Cell {
   double estimate, se;  // as the column's model takes them; se is infinite if the cell is missing
   double mean = 0, variance = 0, extra = 0;  // of the prior that the column has alone
-  double se_ratio = 1;  // its se, or a guess at it, over the typical one; within limits
+  double log_se = 0;        // of its se, or a guess at it, over the typical one; within limits
+  bool own_log_se = false;  // else it is a guess
 
   bool usable() const { return se > 0 && se < HUGE_VAL; }
 };
@@ -28,7 +29,7 @@ class Cells {
   // For the engine of the column's model, once its estimate and se are set.
   const Block& block(std::size_t j) const { return blocks_[j]; }
   bool has_se(std::size_t i, std::size_t j) const;
-  // The mean log of se_ratio over the row's other cells that have an se, or 0.
+  // The mean log_se over the row's other cells that have their own, or 0.
   double log_se_beside(std::size_t i, std::size_t j) const;
 
   const JointRows& rows;

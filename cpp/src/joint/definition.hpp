@@ -35,6 +35,7 @@ struct Frame {
   // For a power of se, its log se is this plus a slope times the mean of its row's others. Each is
   // measured from the typical one.
   double se_level = 0, se_slope = 0;
+  double se_reach = 3;  // how far ordinary cells' log se lie below the typical one
   // The column's own prior is summed up as seen through a normal window about `centre`, of this sd,
   // so that a stray does not set the units of the rest.
   double window = 1e100;
@@ -45,6 +46,9 @@ struct Frame {
   double unseen = 0;
   // The variance, over s^2, of effects too small to tell from the sparse block's zeros.
   double near_zero = 0;
+  // Added to x, over the cell's se^2, where the estimates vary less than their se allow.
+  double echo = 0;
+  double origin = 0;  // where the line of the estimates on their se meets se = 0
 };
 
 struct GroupPrior {
@@ -53,7 +57,8 @@ struct GroupPrior {
   double trend = 0;  // from 0, for the pooled m, s and x, to 1, for each cell's own
   // If set, s^2 goes with this power of se in every column, and not with the column's own fit.
   std::optional<double> power;
-  // If so, m is 0, x goes with that power too, and s is the same multiple of every typical se.
+  // If so, m is `trend` times the origin, x goes with that power too, and s is the same multiple of
+  // every typical se.
   bool proportional = false;
   Mixture mixture;
   Vector alone;              // per column: the chance that a cell follows the column's own prior

@@ -19,7 +19,9 @@ constexpr std::pair<std::string_view, double Frame::*> kFrameFields[] = {
     {"doubt", &Frame::doubt},           {"mean_variance", &Frame::mean_variance},
     {"window", &Frame::window},         {"reach", &Frame::reach},
     {"unseen", &Frame::unseen},         {"near_zero", &Frame::near_zero},
-    {"se_level", &Frame::se_level},     {"se_slope", &Frame::se_slope}};
+    {"se_level", &Frame::se_level},     {"se_slope", &Frame::se_slope},
+    {"se_reach", &Frame::se_reach},     {"echo", &Frame::echo},
+    {"origin", &Frame::origin}};
 
 template <class Values, class Write>
 std::string list(const Values& values, const Write& write) {
@@ -67,10 +69,13 @@ GroupPrior read_group(const JsonField& group, std::size_t d) {
                       "mean_variance",
                       "se_level",
                       "se_slope",
+                      "se_reach",
                       "window",
                       "reach",
                       "unseen",
                       "near_zero",
+                      "echo",
+                      "origin",
                       "weights",
                       "means",
                       "covariances",

@@ -16,7 +16,9 @@ constexpr double kWindow = 3;  // times the range of the ordinary estimates
 // For each unit of `selection`: the variance, over the column's, of an error in carrying the fit
 // from the rows that have a cell to those that lack it. It has a part that more rows do not cure.
 constexpr double kUnseenBend = 0.05, kUnseenRows = 10;
-constexpr double kSeRidge = 1;
+constexpr double kSeRidge = 1, kOriginRidge = 1e-3;
+constexpr double kSeMargin =
+    3;  // past the most precise ordinary cell, in median distances of log se
 constexpr double kPatience = 3, kMostPatience = 10;
 
 double median(Vector values) {
@@ -43,7 +45,9 @@ Folds::Folds(const Sample& rows, GroupPrior& fitted, int most_threads)
   for (std::size_t j = 0; j < d; ++j) {
     set_frame(j, without_se);
     set_se_line(j);
+    se_follow_estimates = se_follow_estimates || se_rises_with_estimate(sample, j);
   }
+  for (std::size_t j = 0; j < d && se_are_spread(); ++j) set_origin(j);
   cut();  // missing cells follow the frames
 }
 
@@ -63,6 +67,11 @@ void Folds::set_scales(std::size_t j) {
   Frame& f = prior.frames[j];
   f.centre = median(estimates);
   f.typical_se = median(errors);
+  Vector depths;
+  for (const double se : errors) depths.push_back(-std::log(se / f.typical_se));
+  f.se_reach = ordinary_reach(depths);
+  for (double& depth : depths) depth = std::abs(depth);
+  f.se_reach += kSeMargin * median(std::move(depths));
   for (const double y : estimates) distances.push_back(std::abs(y - f.centre));
   const double spread = median(distances);
   for (std::size_t i = 0; i < errors.size(); ++i) distances[i] /= std::hypot(spread, errors[i]);
@@ -142,8 +151,8 @@ void Folds::set_se_line(std::size_t j) {
   double xx = kSeRidge, xy = 0, yy = 0, rows = 1;
   for (const Block& block : blocks) {
     for (std::size_t i = 0; i < block.cells.size(); ++i) {
-      if (!block.cells.at(i, j).usable()) continue;
-      const double x = block.cells.log_se_beside(i, j), y = std::log(block.cells.at(i, j).se_ratio);
+      if (!block.cells.at(i, j).usable() || !block.cells.at(i, j).own_log_se) continue;
+      const double x = block.cells.log_se_beside(i, j), y = block.cells.at(i, j).log_se;
       const double w = block.weights[i];
       xx += w * x * x;
       xy += w * x * y;
@@ -151,8 +160,29 @@ void Folds::set_se_line(std::size_t j) {
       rows += w;
     }
   }
+  se_spread_ += yy / rows / sample.rows.columns;
   prior.frames[j].se_slope = xy / xx;
   prior.frames[j].se_level = 0.5 * (yy - xy * xy / xx) / rows;
+}
+
+// By least squares, with weights 1 / se^2. A ridge keeps the slope at 0 where the se are equal.
+void Folds::set_origin(std::size_t j) {
+  Frame& f = prior.frames[j];
+  double total = 0, x = 0, y = 0, xx = kOriginRidge, xy = 0;
+  for (const Block& block : blocks) {
+    for (std::size_t i = 0; i < block.cells.size(); ++i) {
+      const Cell& cell = block.cells.at(i, j);
+      if (!cell.usable()) continue;
+      const double w = block.weights[i], gap = cell.estimate - f.centre;
+      const double per_se = std::exp(-cell.log_se);
+      total += w * per_se * per_se;
+      x += w * per_se;
+      y += w * gap * per_se * per_se;
+      xx += w;
+      xy += w * gap * per_se;
+    }
+  }
+  if (total > 0) f.origin = f.centre + (xx * y - x * xy) / (xx * total - x * x);
 }
 
 void Folds::standardise(bool with_slabs) {

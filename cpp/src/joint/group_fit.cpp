@@ -12,9 +12,11 @@
 namespace empbayes::joint {
 namespace {
 
-constexpr std::size_t kFewestRows = 12;  // with fewer, each column stands alone
-constexpr double kAffordableLoss = 1;    // in held-out log-likelihood, for widening
-constexpr double kShareRows = 0.5;       // added to the cells that are alone, and to the others
+// With fewer rows, each column stands alone. Widely spread se show their effect in fewer.
+constexpr std::size_t kFewestRows = 12, kFewestSpreadRows = 6;
+constexpr double kEchoScore = 3, kLargestEcho = 100;
+constexpr double kAffordableLoss = 1;  // in held-out log-likelihood, for widening
+constexpr double kShareRows = 0.5;     // added to the cells that are alone, and to the others
 constexpr int kMostDoublings = 12, kBisections = 14;
 
 Vector mean_error_correlation(const JointRows& rows) {
@@ -56,32 +58,68 @@ void widen(const Folds& folds, const Vector& shape, double values, Candidate& ca
   mixture = widened(std::move(mixture), shape, taken);
 }
 
-// Each column's share of cells that are alone, by the likelihood of held-out cells.
-Vector shares_alone(const Folds& folds, const Candidate& candidate) {
+// Sums of the squares of (estimate - posterior mean) / se.
+struct Residuals {
+  double found = 0, expected = 0, variance = 0;
+
+  void add(const Cell& cell, const Normal& posterior, double weight) {
+    const double z = (cell.estimate - posterior.mean) / cell.se;
+    const double square = weight * (1 - posterior.variance / (cell.se * cell.se));
+    merge({weight * z * z, square, 2 * square * square});
+  }
+
+  void merge(const Residuals& other) {
+    *this = {found + other.found, expected + other.expected, variance + other.variance};
+  }
+
+  // An se that is computed from its estimate echoes the error, and so do m and s. The residuals
+  // then have only a share r of their expected squares, and x gains (1 / r - 1) se^2.
+  double echo() const {
+    const double lack = expected - found;
+    if (!(lack > kEchoScore * std::sqrt(variance))) return 0.0;
+    return std::min(lack / found, kLargestEcho);
+  }
+};
+
+// The share of cells that are alone, by their likelihood. `excess` is the ratio of a cell's density
+// alone to its joint one, less 1.
+double share_alone(std::span<const double> excess, const Vector& weights) {
+  double logit = 0, reach = 8, share = 0.5;
+  for (int step = 0; step < kBisections; ++step, reach /= 2) {
+    share = 1 / (1 + std::exp(-logit));
+    double slope = kShareRows / share - kShareRows / (1 - share);
+    for (std::size_t row = 0; row < excess.size(); ++row) {
+      slope += weights[row] * excess[row] / (1 + share * excess[row]);
+    }
+    logit += slope > 0 ? reach : -reach;
+  }
+  return share;
+}
+
+// Sets each column's share alone and its echo, by the joint posterior of held-out cells.
+void check_columns(const Folds& folds, const Candidate& candidate) {
   const std::size_t d = folds.sample.rows.columns, rows = folds.sample.weights.size();
-  Vector excess(d * rows), shares(d);  // the ratio of the two densities, less 1
+  Vector excess(d * rows);
+  std::vector<Residuals> residuals(folds.blocks.size() * d);
+  folds.prior.alone.assign(d, 0.0);  // any share gives the evidence
   parallel_for(folds.blocks.size(), folds.threads, [&](std::size_t b) {
     const Folds::Block& block = folds.blocks[b];
     const Law law(folds.prior, candidate.mixtures[block.fold], block.cells, *block.tiles, false);
     for (std::size_t j = 0; j < d; ++j) {
       for (std::size_t i = 0; i < block.cells.size(); ++i) {
         excess[j * rows + block.cells.indexes[i]] = std::exp(law.log_evidence(i, j)) - 1;
+        const Cell& cell = block.cells.at(i, j);
+        if (cell.usable()) residuals[b * d + j].add(cell, law.moments(i, j), block.weights[i]);
       }
     }
   });
   for (std::size_t j = 0; j < d; ++j) {
-    double logit = 0, reach = 8;
-    for (int step = 0; step < kBisections; ++step, reach /= 2) {
-      const double share = shares[j] = 1 / (1 + std::exp(-logit));
-      double slope = kShareRows / share - kShareRows / (1 - share);
-      for (std::size_t row = 0; row < rows; ++row) {
-        const double x = excess[j * rows + row];
-        slope += folds.sample.weights[row] * x / (1 + share * x);
-      }
-      logit += slope > 0 ? reach : -reach;
+    if (!folds.se_follow_estimates) {  // else a column alone predicts a cell from its own se
+      folds.prior.alone[j] = share_alone({&excess[j * rows], rows}, folds.sample.weights);
     }
+    for (std::size_t b = 1; b < folds.blocks.size(); ++b) residuals[j].merge(residuals[b * d + j]);
+    folds.prior.frames[j].echo = residuals[j].echo();
   }
-  return shares;
 }
 
 // Of theta over the rows. It is summed about the frames' centres, so that no digits cancel.
@@ -154,7 +192,8 @@ bool fit_group(const Sample& sample, GroupPrior& prior, int threads) {
   Folds folds(sample, prior, threads);
   const bool estimated = prior.error_correlation.empty() && sample.rows.error_cov.empty();
   if (estimated) prior.error_correlation = correlation_near_zero(sample);
-  if (sample.weights.size() < kFewestRows) {
+  const bool spread = folds.se_are_spread() && !folds.se_follow_estimates;
+  if (sample.weights.size() < (spread ? kFewestSpreadRows : kFewestRows)) {
     prior.trend = 1;
     prior.mixture = {d, {1.0}, Vector(d), identity_matrix(d)};
     prior.alone.assign(d, 1.0);
@@ -177,8 +216,7 @@ bool fit_group(const Sample& sample, GroupPrior& prior, int threads) {
   const double rows = sample.weights.size();
   widen(folds, noise, rows * d, best, prior.mixture);
   widen(folds, main_direction(prior.mixture, noise), rows, best, prior.mixture);
-  prior.alone.assign(d, 0.5);  // any share gives the evidence
-  prior.alone = shares_alone(folds, best);
+  check_columns(folds, best);
   set_near_zeros(noise, rows, prior);
   return true;
 }

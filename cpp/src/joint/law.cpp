@@ -76,12 +76,13 @@ void Law::weigh_alone(std::size_t j) {
     const Cell& cell = cells_.at(i, j);
     const Place& place = tiles_.place(i, j);
     const bool seen = cell.se < HUGE_VAL;
-    const double error = place.s * read(i, left_out_ + d_ + j);
+    const bool helped = prior_.alone[j] < 1;  // else no joint prior was fitted to predict errors
+    const double error = helped ? place.s * read(i, left_out_ + d_ + j) : 0.0;
     estimate_alone_[j * size + i] = place.pinned ? std::nan("")
                                     : seen       ? cell.estimate - error
                                                  : 0.0;
     se_alone_[j * size + i] =
-        seen ? place.s * std::sqrt(read(i, left_out_ + 2 * d_ + j)) : HUGE_VAL;
+        seen && helped ? place.s * std::sqrt(read(i, left_out_ + 2 * d_ + j)) : cell.se;
   }
   double mean[kBlockRows], sd[kBlockRows], log_density[kBlockRows];
   prior_.columns[j].preparer().engine().moments(block_alone(j), mean, sd, log_density);

@@ -40,14 +40,16 @@ void validate(const GroupPrior& prior, std::size_t d, const Parameters& layout) 
   validate(prior.mixture, d);
   require_size("the frames", prior.frames.size(), d);
   for (const Frame& f : prior.frames) {
-    require_within("a frame's locations", std::array{f.centre, f.shift, f.se_level, f.se_slope},
-                   -kLargest, kLargest);
+    require_within("a frame's locations",
+                   std::array{f.centre, f.shift, f.se_level, f.se_slope, f.origin}, -kLargest,
+                   kLargest);
     require_within("a frame's scales",
                    std::array{f.variance, f.floor, f.typical_se, f.window, f.reach}, 1 / kLargest,
                    kLargest);
-    require_within("a frame's variances",
-                   std::array{f.extra, f.doubt, f.mean_variance, f.unseen, f.near_zero}, 0.0,
-                   kLargest);
+    require_within(
+        "a frame's variances",
+        std::array{f.extra, f.doubt, f.mean_variance, f.unseen, f.near_zero, f.echo, f.se_reach},
+        0.0, kLargest);
   }
   require_within("the trend", {&prior.trend, 1}, 0.0, prior.columns.empty() ? 0.0 : 1.0);
   require_within("the power", std::array{prior.power.value_or(0)}, -10.0, 10.0);
@@ -110,7 +112,7 @@ Vector GroupPrior::pooled_variances() const {
   Vector variances;
   double log_multiple = 0;
   for (const Frame& f : frames) {
-    variances.push_back(f.variance);
+    variances.push_back(power && trend == 1 ? std::max(f.mean_variance, f.floor) : f.variance);
     log_multiple += (std::log(f.variance) - 2 * std::log(f.typical_se)) / frames.size();
   }
   for (std::size_t j = 0; proportional && j < frames.size(); ++j) {

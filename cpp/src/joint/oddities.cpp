@@ -8,6 +8,7 @@ namespace {
 
 constexpr double kLeastReach = 3, kGap = 1.5;
 constexpr std::size_t kRowsPerStray = 50;
+constexpr std::size_t kRowsSorted = 256, kFewestRises = 7;
 constexpr double kChance = 9;  // the square of a z-score
 
 }  // namespace
@@ -22,6 +23,23 @@ double ordinary_reach(Vector distances) {
     reach = std::max(reach, distances[k - 1]);
   }
   return reach;
+}
+
+bool se_rises_with_estimate(const Sample& sample, std::size_t j) {
+  const JointRows& rows = sample.rows;
+  const std::size_t size = sample.weights.size();
+  std::vector<std::pair<double, double>> cells;
+  for (std::size_t row = 0; row < size; row += 1 + size / kRowsSorted) {
+    if (!is_usable(rows, row, j)) continue;
+    cells.emplace_back(std::abs(rows.estimate[row * rows.columns + j]), se_at(rows, row, j));
+  }
+  std::ranges::sort(cells);
+  std::size_t rises = 0;
+  for (std::size_t k = 1; k < cells.size(); ++k) {
+    if (cells[k].second < cells[k - 1].second) return false;
+    rises += cells[k].second > cells[k - 1].second;
+  }
+  return rises >= kFewestRises;
 }
 
 double selection(const Sample& sample, std::size_t j) {

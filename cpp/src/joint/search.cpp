@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <numeric>
+#include <tuple>
 
+#include "joint/error_correlation.hpp"
 #include "joint/structure.hpp"
 
 namespace empbayes::joint {
@@ -19,6 +21,8 @@ constexpr std::size_t kMostNormals = 32, kRowsPerNormal = 20;
 // In log-likelihood: what a larger mixture must gain, and what a column's own m and s gain only
 // because they were fitted to the held-out rows too.
 constexpr double kLeastGain = 1, kOptimism = 1;
+constexpr double kSpreadOptimism = 6;  // a trend over widely spread se bends to its end rows
+constexpr double kHopeless = 25;       // a lag, for each column, that no simpler form makes up
 constexpr double kCellGain = 0.004;  // after a split that gains less for each cell, another is idle
 
 using Simplify = std::function<Vector(const Vector&, std::size_t d)>;
@@ -106,19 +110,24 @@ void choose_power(Folds& folds, Candidate& best) {
   folds.standardise(true);
 }
 
-// One normal, with the lightest penalty.
-Candidate free_normal(Folds& folds) {
+// One normal with the lightest penalty, which starts from this covariance.
+Candidate fresh_normal(const Folds& folds, const Vector& covariance) {
   const std::size_t d = folds.sample.rows.columns;
   Candidate start;
-  start.mixtures.fill({d, {1.0}, Vector(d), identity_matrix(d)});
+  start.mixtures.fill({d, {1.0}, Vector(d), covariance});
   start.penalties.fill({kLightestPenalty * d, {identity_matrix(d)}});
-  folds.prior.trend = 0.5;
+  return with_targets(refit(folds, start, kShort), long_axes);
+}
+
+// The same, under the best trend. An se that is a function of its estimate says nothing more.
+Candidate free_normal(Folds& folds) {
+  folds.prior.trend = folds.se_follow_estimates ? 0.0 : 0.5;
   folds.prior.power.reset();
   folds.prior.proportional = false;
-  folds.standardise(false);
-  start = with_targets(refit(folds, start, kShort), long_axes);
+  folds.standardise(folds.se_follow_estimates);
+  const Candidate start = fresh_normal(folds, identity_matrix(folds.sample.rows.columns));
   Candidate best = refit(folds, start, kBrief);
-  choose_trend(folds, start, best, {0.0, 1.0});
+  if (!folds.se_follow_estimates) choose_trend(folds, start, best, {0.0, 1.0});
   return refit(folds, with_targets(best, long_axes), kBrief);
 }
 
@@ -175,30 +184,59 @@ Candidate laddered(Candidate candidate, double mean_precision) {
   return candidate;
 }
 
-// Under heavy tails a few rows set each column's m and s, and pass for trends in them. So the
-// ladder chooses the trend anew, or the proportional prior, which takes neither from the columns.
-// Returns whether that changed the units.
-bool choose_units(Folds& folds, const Candidate& one, Candidate ladder) {
+// Under heavy tails or widely spread se, a few rows set each column's m and s, and pass for trends
+// in them. So the units are chosen anew, among them the proportional prior, which takes neither
+// from the columns. If they change, this gives a free normal in the new ones.
+std::optional<Candidate> choose_units(Folds& folds, const Candidate& free, const Candidate& one,
+                                      Candidate ladder) {
   GroupPrior& prior = folds.prior;
-  const double trend = prior.trend;
-  if (trend > 0) choose_trend(folds, ladder, ladder, {0.0});
+  const std::size_t d = folds.sample.rows.columns;
+  const double old_trend = prior.trend;
+  if (prior.trend > 0 && ladder.score() > one.score()) choose_trend(folds, ladder, ladder, {0.0});
+  auto units = std::tie(prior.trend, prior.power, prior.proportional);
+  std::tuple<double, std::optional<double>, bool> best_units = units;
+  const double per_trend = folds.se_are_spread() ? kSpreadOptimism : 1.0;
+  const auto optimism = [&] {
+    return kOptimism * d * (prior.proportional ? prior.trend : 1 + per_trend * prior.trend);
+  };
+  double best = std::max(ladder.score(), one.score()) - optimism();
+  std::optional<Candidate> restart;
+  const auto wins = [&](double score) {
+    if (!(score - optimism() > best)) return false;
+    best = score - optimism();
+    best_units = units;
+    return true;
+  };
   prior.proportional = true;
+  prior.trend = 0;
   const Candidate start =
       laddered(simplified(one, exchangeable, kLightestPenalty), kFixedPrecision);
-  double best = -HUGE_VAL, best_power = 0;
+  double last = -HUGE_VAL;
   for (const double power : {0.0, 1.0, 2.0}) {
     prior.power = power;
     folds.standardise(false);
     const double score = refit(folds, start, kBrief).score();
-    if (!(score > best)) break;
-    best = score;
-    best_power = power;
+    if (!(score > last)) break;
+    wins(last = score);
   }
-  const double optimism = kOptimism * folds.sample.rows.columns * (1 + prior.trend);
-  prior.proportional = best > ladder.score() - optimism;
-  prior.power = prior.proportional ? std::optional(best_power) : std::nullopt;
+  prior.power = kLargestPower;
+  if (folds.se_are_spread() && !folds.se_follow_estimates) {
+    const double to_beat = best;
+    for (const double trend : {1.0, 0.0}) {  // one normal for theta / se, from the origin or from 0
+      prior.trend = trend;
+      folds.standardise(false);
+      Candidate next =
+          refit(folds, fresh_normal(folds, typical_noise(prior, identity_matrix(d))), kShort);
+      if (next.score() < to_beat - kHopeless * d) break;
+      const Candidate simple = refit(folds, simplified(next, exchangeable, kPenalties[0]), kBrief);
+      if (wins(std::max(next.score(), simple.score()))) restart = std::move(next);
+    }
+  }
+  units = best_units;
   folds.standardise(true);
-  return prior.proportional || prior.trend != trend;
+  if (!restart && !prior.proportional && prior.trend == old_trend) return std::nullopt;
+  return refit(folds, with_targets(refit(folds, restart.value_or(free), kShort), long_axes),
+               kBrief);
 }
 
 // Each normal and its target become two.
@@ -233,10 +271,11 @@ Candidate search(Folds& folds) {
   Candidate best = choose_penalty(folds, free);
   Candidate ladder = refit(folds, laddered(best, kPartPrecision), kBrief);
   const bool heavy_tails = ladder.score() > best.score();
-  if (heavy_tails && choose_units(folds, best, ladder)) {
-    best = choose_penalty(
-        folds, refit(folds, with_targets(refit(folds, free, kShort), long_axes), kBrief));
-    ladder = laddered(best, prior.proportional ? kFixedPrecision : kPartPrecision);
+  if (heavy_tails || folds.se_are_spread()) {
+    if (const std::optional<Candidate> anew = choose_units(folds, free, best, ladder)) {
+      best = choose_penalty(folds, *anew);
+      ladder = laddered(best, prior.proportional ? kFixedPrecision : kPartPrecision);
+    }
   }
   if (heavy_tails) ladder = refit(folds, std::move(ladder), kShort);
   Candidate level = with_targets(best, [](const Vector& u, std::size_t) { return u; });

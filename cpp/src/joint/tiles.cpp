@@ -27,10 +27,11 @@ kernels::JointTiles shape_of(const Cells& cells, std::span<const double> correla
 // m and x move in a line from the pooled value to the cell's own, and s does so in logs.
 Place place_of(const Cell& cell, const Frame& frame, double pooled, const GroupPrior& prior) {
   const double trend = prior.trend,
-               by_se = prior.power ? std::pow(cell.se_ratio, *prior.power) : 1.0;
+               by_se = prior.power ? std::exp(cell.log_se * *prior.power) : 1.0;
   if (prior.proportional) {
     const double noise = frame.typical_se * frame.typical_se * by_se;
-    return {0.0, std::sqrt(pooled * by_se), kUnseenNoise * noise * (frame.floor / frame.variance)};
+    return {trend * frame.origin, std::sqrt(pooled * by_se),
+            kUnseenNoise * noise * (frame.floor / frame.variance)};
   }
   const double own = prior.power ? frame.mean_variance * by_se : cell.variance;
   const double ratio = std::max(own, frame.floor) / frame.variance;
@@ -49,6 +50,13 @@ double stray_variance(const Cell& cell, const Frame& frame) {
   if (!(gap * gap > frame.reach * frame.reach * (frame.variance + cell.se * cell.se))) return 0.0;
   const double beyond = gap - frame.reach * std::sqrt(frame.variance + cell.se * cell.se);
   return beyond * beyond / frame.variance;
+}
+
+// What a cell's se adds to x: its echo, and the error in a guess at it, by which s is off too.
+double se_variance(const Cell& cell, const Frame& frame, const Place& place, double power) {
+  const double echo = frame.echo * cell.se * cell.se, gap = cell.estimate - place.m;
+  if (cell.own_log_se) return echo;
+  return echo + 0.5 * power * power * std::max(frame.se_level, 0.0) * gap * gap;
 }
 
 }  // namespace
@@ -101,8 +109,9 @@ Tiles::Tiles(const Cells& cells, const GroupPrior& prior, std::span<const double
       put(JointField::kFromZero, seen ? cell.estimate * per_s : 0.0);
       put(JointField::kNoiseSd, seen && !place.pinned ? noise : 0.0);
       put(JointField::kNoise, noise * noise);
-      const double loose =
-          seen ? frame.variance * strays[j] : frame.variance * farthest + frame.unseen;
+      const double loose = seen ? frame.variance * strays[j] +
+                                      se_variance(cell, frame, place, prior.power.value_or(0))
+                                : frame.variance * farthest + frame.unseen;
       put(JointField::kExtra, (place.extra + loose) * per_s * per_s);
       tile[(JointField::kPerVariance * d + j) * lanes] = per_s * per_s;
       if (seen && !weights.empty()) log_jacobian_ += weight * std::log(per_s);
