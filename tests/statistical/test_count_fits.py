@@ -93,10 +93,12 @@ def test_two_arms_are_covered_at_any_rate(name, trials):
 
 @pytest.mark.parametrize("base", [0.05, 0.64])
 def test_small_tests_are_covered_beside_large_ones_of_the_same_base_rate(base):
-    rng = np.random.default_rng(0)
-    trials, lift = rng.lognormal(7, 2.5, 1500).astype(int) + 10, rng.normal(0, 0.08, 1500)
-    arms = rng.binomial(trials, base * (1 + lift)), trials, rng.binomial(trials, base), trials
-    assert coverage(eb.shrink(eb.lifts(*arms)), lift)[trials < 1000].mean() > 0.93
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(6):  # a table's rows share the error of its fit
+        trials, lift = rng.lognormal(7, 2.5, 1500).astype(int) + 10, rng.normal(0, 0.08, 1500)
+        arms = rng.binomial(trials, base * (1 + lift)), trials, rng.binomial(trials, base), trials
+        covered.append(coverage(eb.shrink(eb.lifts(*arms)), lift)[trials < 1000].mean())
+    assert np.mean(covered) > 0.93
 
 
 def test_small_tests_keep_their_own_base_rates_beside_large_ones_that_share_one():

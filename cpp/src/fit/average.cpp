@@ -6,6 +6,7 @@
 
 #include "fit/beliefs.hpp"
 #include "fit/errors.hpp"
+#include "fit/widening.hpp"
 
 namespace empbayes::fitting {
 namespace {
@@ -14,7 +15,6 @@ namespace {
 constexpr double kNegligibleWeight = 0.005;  // of a candidate, beside the best
 constexpr double kNegligibleZeros = 0.025;   // of the share of rows that are 0
 constexpr std::size_t kMostNormals = 22;
-constexpr double kFaintWidth = 100.0;  // in sd of the estimates
 
 // Among many small groups of noise, some will look like effects. So a few rows' evidence against
 // zeros counts for less, until it is strong.
@@ -114,8 +114,9 @@ class Totals {
       const double mass = weight * std::exp(part.log_mass) / candidate.slab_mass();
       const double doubt = std::max(1 / own[0] - 1 / precision, 0.0);
       const double step = std::min(1 / std::sqrt(own[1]), 1.0);
+      const double least = least_variance(problem_, candidate, k);
       for (const double side : {-1.0, 1.0}) {
-        const double variance = std::exp(2 * (part.log_scale + side * step));
+        const double variance = std::max(std::exp(2 * (part.log_scale + side * step)), least);
         sums.shape.push_back({mass / 2, part.location, variance + doubt});
       }
       widened.set(
@@ -182,59 +183,6 @@ void add_near_zeros(const Problem& problem, double excess, double refuted_varian
       with_odds_times(prior.zero_share, 1 + kBeliefs.near_zero_signs * prior.near_share);
 }
 
-// Where s is in doubt, as among the noisiest rows, it is raised to give the mean of the shares of
-// signal that it may have. Three points stand for the normal law of log s.
-void allow_for_doubt_in_scale(const Problem& problem, const Curve& squares, double variance,
-                              AveragePrior& prior) {
-  for (std::size_t node = 0; node < prior.axis.nodes(); ++node) {
-    double& log_scale = prior.log_scale.values[node];
-    const double doubt = squares.values[node] - log_scale * log_scale - kBeliefs.slight_scale_doubt;
-    if (!(doubt > 0)) continue;
-    const double step = std::sqrt(3 * doubt);
-    const double log_se = problem.freedom.input_is_log_se && !problem.counts
-                              ? prior.axis.at_node(node) - std::log(problem.unit)
-                              : std::log(problem.bulk.noise) / 2;
-    const double log_odds = std::clamp(2 * (log_scale - log_se) + std::log(variance), -60.0, 20.0);
-    const auto signal = [&](double move) { return 1 / (1 + std::exp(-log_odds - 2 * move)); };
-    const double share = (signal(-step) + 4 * signal(0) + signal(step)) / 6;
-    log_scale += std::max(std::log(share / (1 - share)) - log_odds, 0.0) / 2;
-  }
-}
-
-// Where the estimates are too alike, that is no sign of a narrower prior or of more zeros.
-void hold_trends(const Curve& shortfall, double usual_log_scale, AveragePrior& prior) {
-  for (std::size_t node = 0; node < prior.axis.nodes(); ++node) {
-    const double doubt = std::min(kBeliefs.refuted_width * 2 * shortfall.values[node], 1.0);
-    prior.log_scale.values[node] -=
-        doubt * std::min(prior.log_scale.values[node] - usual_log_scale, 0.0);
-    prior.zero_odds.values[node] -= doubt * std::max(prior.zero_odds.values[node], 0.0);
-  }
-}
-
-// A t error can explain any one far row, so no candidate need reach it. But a new row lies beyond
-// all the others once in so many, and the prior keeps such a tail.
-void add_tail(const Problem& problem, double centre, AveragePrior& prior) {
-  const double weight = kBeliefs.tail_rows / (problem.rows + 2);
-  double squares = problem.bulk.noise;
-  for (Normal& part : prior.shape) {
-    squares += part.weight * (std::pow(part.mean - centre, 2) + part.variance);
-    part.weight *= 1 - weight;
-  }
-  prior.shape.push_back({weight, centre, kBeliefs.tail_variance * squares});
-}
-
-// It lets a row far from all the others keep its own value.
-void add_faint_component(const Problem& problem, double centre, double variance,
-                         AveragePrior& prior) {
-  double width = kFaintWidth * std::sqrt(variance + problem.bulk.noise);
-  for (std::size_t i = 0; i < problem.places.size(); ++i) {
-    width = std::max(width, std::abs(problem.y[i] - centre) - 10 * std::sqrt(problem.noise[i]));
-  }
-  const double weight = std::min(kFaintWeight / (1 - prior.zero_share), 1e-3);
-  for (Normal& part : prior.shape) part.weight *= 1 - weight;
-  prior.shape.push_back({weight, centre, width * width});
-}
-
 // From standard units to the estimates', with tau of mean 0 and variance 1 but for outliers.
 void restore_units(const Problem& problem, double centre, double variance, AveragePrior& prior) {
   const double sd = std::sqrt(variance), unit = problem.unit;
@@ -293,6 +241,7 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
     part.weight /= totals.slab_share;
     part.variance = std::max(part.variance, refuted);
   }
+  widen_to_grain(problem, prior);
   compact(prior.shape, 0.1 * problem.bulk.noise,
           problem.beliefs.compact_loss / problem.rows / totals.slab_share, kMostNormals);
   // A mean cannot be told from a slight bias, which matters where theta varies even less.
@@ -310,11 +259,13 @@ AveragePrior average(const Problem& problem, const Findings& findings, bool symm
     widen_with_trend(problem, prior);
     add_far_lifts(problem, prior);
   }
-  if (!problem.df.empty()) add_tail(problem, centre, prior);
+  if (!problem.counts) add_tail(problem, centre, prior);
   add_faint_component(problem, centre, variance, prior);
   restore_units(problem, centre, std::max(variance, refuted), prior);
-  hold_trends(findings.shortfall.local,
-              std::log(problem.unit * std::sqrt(std::max(variance, refuted))), prior);
+  const double usual_log_scale = std::log(problem.unit * std::sqrt(std::max(variance, refuted)));
+  hold_trends(findings.shortfall.local, usual_log_scale, prior);
+  if (problem.freedom.input_is_log_se && !problem.counts)
+    hold_scale_above_errors(usual_log_scale, prior);
   return prior;
 }
 

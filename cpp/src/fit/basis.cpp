@@ -75,14 +75,17 @@ Curve wave(const Axis& axis, int half_turns, double size) {
 
 }  // namespace
 
+double telling(double squared_z) {
+  return 1 - 1 / (1 + std::pow(std::min(squared_z, 1e6) / 12, 4));
+}
+
 std::vector<double> relevance_of(const Points& points, const Bulk& bulk) {
   std::vector<double> weights;
   for (const Point& point : points) {
     const double noise = std::exp(2 * point.log_se);
-    const double z2 = std::min(std::pow(point.y - bulk.centre, 2) / noise, 1e6) / 12;
+    const double z2 = std::pow(point.y - bulk.centre, 2) / noise;
     const double precise = 1 / (1 + noise / (kUseless * (bulk.variance + bulk.noise)));
-    const double telling = 1 - 1 / (1 + z2 * z2 * z2 * z2);  // however noisy, it is far out
-    weights.push_back(point.weight * std::max(precise, telling));
+    weights.push_back(point.weight * std::max(precise, telling(z2)));
   }
   return weights;
 }

@@ -28,4 +28,7 @@ struct Basis {
 Basis basis_of(const Axis& axis, std::span<const Axis::Place> places,
                std::span<const double> precision, double least_sd);
 
+// From 0 to 1: whether a row is far out, however noisy it is.
+double telling(double squared_z);
+
 }  // namespace empbayes::fitting

@@ -67,6 +67,7 @@ struct Beliefs {
   double largest_growth = 1.2;        // up to this
   // A trend's error has heavy tails, so its variance counts this many times in each row's prior.
   double mean_doubt = 2.5;
+  double error_in_noise = 0.03;      // the share of its variance by which a real se may be off
   double slight_scale_doubt = 0.03;  // is taken off the variance of log s
 
   // For counts.
@@ -74,8 +75,8 @@ struct Beliefs {
 
   // The average.
   double compact_loss = 0.03;   // in log density over all the rows, for each component saved
-  double tail_rows = 0.5;       // with t errors, a wide component weighs as much as so many rows
-  double tail_variance = 64.0;  // over that of the estimates
+  double tail_rows = 0.5;       // a wide component weighs as much as so many rows
+  double tail_variance = 64.0;  // over that of the estimates, or of the last such
 
   // Estimates that are too alike.
   double refuting_score = 9.0;  // the squared score at even odds

@@ -11,7 +11,9 @@ namespace {
 constexpr double kEvenReach = 6.0;  // in grains: cells have one width this far out
 constexpr int kBitsPerOctave = 3;
 constexpr double kWidthPerDistance = 1.0 / (1U << kBitsPerOctave);
-constexpr double kBlur = 0.1;      // of a wide cell's squared width
+// Of a wide cell's squared width. Less would leave a comb of cells, but past a threshold more would
+// change the chance of being reported.
+constexpr double kBlur = 0.25, kEdgeBlur = 0.1;
 constexpr double kFinest = 0.04;   // the least grain^2, over the variance of theta
 constexpr double kNearZero = 5.0;  // z-scores up to this have cells of their own
 constexpr double kPerDfWidth = 0.04;
@@ -77,9 +79,10 @@ void add_points(const Cell& cell, const Grid& grid, Points& points) {
                                             std::abs(cell.first_e + e) * std::sqrt(total));
   // Precise rows are blurred to a wide cell's width, or a narrow component could fit its points.
   const bool narrow = grid.edge > 0 && std::abs(cell.first_z) < grid.edge + kEdgeReach;
+  const double blurred = grid.edge > 0 ? kEdgeBlur : kBlur;
   const double blur =
       narrow ? 0.0
-             : std::min(kBlur * std::max(width * width - 2 * noise, 0.0), 4 * variance * total);
+             : std::min(blurred * std::max(width * width - 2 * noise, 0.0), 4 * variance * total);
   const auto add = [&](double share, double along) {  // in sd of e within the cell
     const double per_sd = variance > 0 ? along / std::sqrt(variance) : 0.0;
     const double x_move = (cell.ex / cell.weight - e * x) * per_sd;

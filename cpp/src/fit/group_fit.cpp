@@ -19,7 +19,9 @@ constexpr int kMostZooms = 2;
 constexpr double kMixedRows = 50'000;  // from here, cells without the index first look for zeros
 constexpr double kFewZeros = 0.1;
 constexpr int kMostRegressions = 6;
-constexpr double kRowsForLink = 5, kNegligibleWeight = 1e-6;
+constexpr double kLopsided = 20;  // the estimates reach so much further on one side of the best
+constexpr double kWideSdOfLogSe = 0.9;
+constexpr double kRowsForLink = 3, kNegligibleWeight = 1e-6;
 constexpr double kUnshrunk = 1e4;  // a flat prior's sd over the rows' size
 
 AveragePrior flat_prior(const Points& points, bool symmetric) {
@@ -121,7 +123,12 @@ void GroupFit::start(const Survey& survey) {
   grid.edge = std::abs(reported_.z);
   grid.plain = survey.zero_at_zero;
   grid.axis = {survey.low_x, survey.high_x};
-  grid.mean = Curve::constant(survey.best_y);
+  const double lowest = -survey.negated_lowest.value, highest = survey.highest.value;
+  const double below = survey.best_y - lowest, above = highest - survey.best_y;
+  lopsided_ = !source_known_ && std::max(below, above) > kLopsided * std::min(below, above);
+  const bool from_zero = lopsided_ && std::max(lowest, -highest) >= 0 &&
+                         std::abs(survey.best_y) * kLopsided < std::max(below, above);
+  grid.mean = Curve::constant(from_zero ? 0.0 : survey.best_y);
   grid.x_origin = survey.low_x;
   grid.x_width = (survey.high_x - survey.low_x) / (kRoughCells - 0.5) + 1e-300;
   grid.log_se_origin = survey.least_log_se;
@@ -188,7 +195,8 @@ void GroupFit::absorb_points(Points points) {
   Fitted pilot = fit_pilot(problem);
   const bool was_aimed = std::exchange(aimed_, true);
   aim(problem, pilot);
-  if (!was_aimed) return;
+  // Cells about a curve lose the small ones of levels over orders of magnitude; rough cells do not.
+  if (!was_aimed && !(lopsided_ && problem.axis.sd > kWideSdOfLogSe)) return;
   if (!source_known_) {
     source_known_ = true;
     source_ = find_se_source(points, problem, pilot, settings_->se_from_estimate, suspicion_);
@@ -199,6 +207,7 @@ void GroupFit::absorb_points(Points points) {
       pass_.kind = settings_->has_df ? Pass::Kind::kVariances : Pass::Kind::kSurvey;
       return;
     }
+    if (!was_aimed) return;
     if (mirrored()) {
       add_mirror_images(points);
       return absorb_points(std::move(points));

@@ -71,6 +71,7 @@ class GroupFit {
   double shortfall_ = 0.0;  // or that any test does
   bool rates_tell_ = true;  // unless the pooled rates of two arms would mislead the trends
   bool aimed_ = false;      // the cells follow a fit
+  bool lopsided_ = false;   // as levels over orders of magnitude are
   bool source_known_ = false;
   int regressions_ = 0, zooms_ = 0;
   double control_variance_ = 1.0;

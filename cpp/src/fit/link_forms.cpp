@@ -10,8 +10,11 @@ namespace {
 
 constexpr double kClip = 3.0;        // on a standardised residual
 constexpr double kShortReach = 7.0;  // of a line, in sd of the estimates; a log reaches further
-constexpr double kLongReach = 50.0;
-constexpr double kLargestH = 12.0;
+constexpr double kLongReach = 50.0, kStrayZ = 300.0;
+constexpr double kNearestGap = 0.08;  // from the data to a pole, in those sd
+constexpr double kClear = 0.3;        // in se
+constexpr double kRounding = 1e-9;
+constexpr double kLargestH = 25.0;
 constexpr int kSteps = 3;
 constexpr double kOddForm = 5.0, kOddFormPerRow = 0.015;  // in log-likelihood
 
@@ -169,17 +172,40 @@ std::vector<SeLink> forms_of_h(const SePairs& rows, const Problem& problem) {
                   centre,
                   problem.marginal.variance * problem.unit * problem.unit};
   };
+  double long_reach =
+      kLongReach;  // or to the last row whose se has grown with it, unlike a stray's
+  for (std::size_t i = 0; i < rows.y.size(); ++i) {
+    const double distance = rising ? rows.y[i] - centre : centre - rows.y[i];
+    if (distance > long_reach * sd && distance < kStrayZ * std::exp(rows.log_se[i]))
+      long_reach = distance / sd;
+  }
   std::vector<SeLink> forms;
-  for (const double gap : {0.08, 0.2, 0.5, 100.0}) {
-    const double reach = gap < 100 ? kLongReach : kShortReach;
+  for (const double gap : {kNearestGap, 0.2, 0.5, 100.0}) {
+    const double reach = gap < 100 ? long_reach : kShortReach;
     forms.push_back(rising ? form(kShortReach, reach, gap) : form(reach, kShortReach, gap));
     (rising ? forms.back().lower_power : forms.back().upper_power) = 1.0;
   }
-  if (rising && lowest > 0) {
-    forms.push_back({lowest, highest, 0.0, 2 * highest, 1.0, 0.0, centre, forms[0].variance});
+  // Levels over orders of magnitude may have a floor of noise, and so a pole just beyond the least.
+  const double near = rising ? centre - lowest : highest - centre;
+  for (const double gap : {0.1, 1.0, 4.0}) {
+    if (!(gap * near < kNearestGap * sd)) break;
+    SeLink close{lowest, highest, lowest - gap * near, highest + gap * near, 0.0,
+                 0.0,    centre,  forms[0].variance};
+    (rising ? close.lower_power : close.upper_power) = 1.0;
+    forms.push_back(close);
   }
-  if (!rising && highest < 0) {
-    forms.push_back({lowest, highest, 2 * lowest, 0.0, 0.0, 1.0, centre, forms[0].variance});
+  // With a pole at 0, estimates at or near 0 count as the least that stands clear of it.
+  const double side = rising ? 1.0 : -1.0, farthest = rising ? highest : -lowest;
+  double least = HUGE_VAL;
+  for (std::size_t i = 0; i < rows.y.size(); ++i) {
+    if (side * rows.y[i] > kClear * std::exp(rows.log_se[i]))
+      least = std::min(least, side * rows.y[i]);
+  }
+  if ((rising ? lowest : -highest) > -kRounding * sd && least < side * centre) {
+    forms.push_back(
+        rising
+            ? SeLink{least, farthest, 0.0, 2 * farthest, 1.0, 0.0, centre, forms[0].variance}
+            : SeLink{-farthest, -least, -2 * farthest, 0.0, 0.0, 1.0, centre, forms[0].variance});
   }
   for (const double gap : {0.02, 0.25, 3.0}) {
     const SeLink both = with_both_powers(rows, form(kShortReach, kShortReach, gap));
@@ -213,6 +239,14 @@ SePairs::SePairs(const Points& points, const Problem& problem) {
         points[i].weight * (x - problem.axis.mean) * std::clamp(problem.y[i], -kClip, kClip);
   }
   rising = association > 0;
+  // Nor does a stray estimate on the quiet side, such as a code of -999 among prices.
+  const double side = rising ? -1.0 : 1.0;
+  const auto is_stray = [&](std::size_t i) {
+    return side * problem.y[i] > kShortReach * std::sqrt(1 + problem.noise[i]);
+  };
+  for (std::size_t i = 0; i < y.size(); ++i) {
+    if (is_stray(i)) y[i] = problem.origin, weight[i] = 0.0;
+  }
 }
 
 double joint_cost(const Vector& x, Vector z, const Vector& weight) {

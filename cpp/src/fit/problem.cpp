@@ -56,7 +56,8 @@ Problem::Problem(const Points& points, const Freedom& allowed)
     per_se[i] = points[i].null_factor / std::sqrt(noise[i]);
     // An se far beyond all that inform theta is often a code for a missing value.
     const double beyond = freedom.input_is_log_se ? std::max(points[i].x - axis.high, 0.0) : 0.0;
-    weight[i] = points[i].weight * std::exp(-std::min(beyond * beyond, 200.0));
+    weight[i] = points[i].weight * std::max(std::exp(-std::min(beyond * beyond, 200.0)),
+                                            telling(y[i] * y[i] / noise[i]));
     faint[i] = 0.25 / (std::sqrt(1 + noise[i]) + std::abs(y[i]));  // even in log distance
     places.push_back(axis.place(points[i].x + points[i].moved_x));
   }

@@ -24,11 +24,11 @@ constexpr double kSure = 0.06;     // a chance this near 0 or 1 is taken for it
 constexpr double kMisfit = 0.15;   // the sd of r that any link may leave by error
 constexpr double kSteepH = 0.38;   // the change in h over one se; it is 0.5 for a single event
 constexpr double kNarrow = 0.1, kWide = 0.45;  // the estimates' sd, over their way to a bound
+constexpr double kSomeWidth = 0.15, kPowerError = 0.14;
 constexpr double kStrays = 0.002;   // the share of rows within their se of a bound that refutes it
 constexpr double kHarmless = 0.25;  // the share of the variance of theta that a link may hide
 constexpr double kUsualSkew = 2.0;  // of raw values
 constexpr double kRefutingLoss = 0.025;  // in log-likelihood per row
-constexpr double kAmpleSignal = 4.0;     // the variance of theta, over the noise
 
 // -log p(log se) - log p(estimate | se), per row.
 double cost_of_dependence(const SePairs& rows, const Problem& problem, const Fitted& pilot) {
@@ -96,8 +96,13 @@ Suspicion suspicion_of_counts(const SePairs& rows, const SeLink& link, const Pro
     const double whole = bound > 0 ? bound : link.low > 0 && link.high < 1 ? 1.0 : HUGE_VAL;
     const double distance = 1 / (1 / near - 1 / (whole - near)), power = std::abs(slope) * distance;
     if (!(near > 0 && near < whole / 2)) continue;
-    const double harm = harm_of(slope_of_m * std::min(power, 1.0) / distance, problem);
-    const double wide = smooth_step((problem.unit / distance - kNarrow) / (kWide - kNarrow));
+    const double width = problem.unit / distance;
+    const double wide = smooth_step((width - kNarrow) / (kWide - kNarrow));
+    // Among wide counts the leak makes the extremes of se too sure, however much theta varies.
+    const double counts =
+        smooth_step(width / kSomeWidth - 1) * smooth_step(2 - std::abs(power - 0.5) / kPowerError);
+    const double harm =
+        std::max(harm_of(slope_of_m * std::min(power, 1.0) / distance, problem), counts);
     if (const double clear = harm + wide > 0 ? keeps_clear(rows, bound, side) : 0.0; clear > 0) {
       return {clear * harm, std::min(0.5 / power, 1.0), clear * wide};
     }
@@ -115,8 +120,7 @@ double plausibility_of_skew(const Points& points, const SeLink& link, double gai
   const double skew = 2 * std::abs(link.slope(link.centre)) * sd;
   const double refuted =
       smooth_step(skew - kUsualSkew) * smooth_step(-gain_per_row / kRefutingLoss - 1);
-  const double signal = problem.bulk.variance / problem.bulk.noise / kAmpleSignal;
-  return (1 - refuted) / (1 + signal * signal);
+  return 1 - refuted;
 }
 
 // Rows of one event: se is then as large as the estimate, and far from that at theta.

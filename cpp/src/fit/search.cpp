@@ -17,9 +17,21 @@ constexpr double kSettled = 2.0;  // squared sd that the true priors may move th
 constexpr double kBehind = 2.5;
 constexpr double kFarBehind = 7.0, kRareZeros = 0.25;
 constexpr double kHopeless = 12.0;
+constexpr double kLongMove = 0.3;     // in a log, or in sd of the estimates
 constexpr double kFarSlope = 0.6;     // of log s, per sd of log se
 constexpr double kLargestBias = 0.6;  // in se; more is no longer slight
 constexpr double kLeastGain = 0.3;    // in log-likelihood; a component that gains less is a twin
+
+// The components follow the trends' means by a regression, which may throw twins far apart.
+bool is_thrown(const Problem& problem, const Candidate& candidate, const Laplace& laplace) {
+  double longest = 0.0;
+  for (std::size_t j = candidate.columns(); j < candidate.theta.size(); ++j)
+    longest = std::max(longest, std::abs(laplace.mean[j] - candidate.theta[j]));
+  if (candidate.components() < 2 || longest < kLongMove) return false;
+  Candidate moved = candidate;
+  moved.theta = laplace.mean;
+  return log_likelihood(problem, moved) < laplace.log_likelihood - kFarBehind;
+}
 
 Fitted fit(const Problem& problem, Candidate candidate) {
   Laplace laplace = climb(problem, candidate);
@@ -27,6 +39,7 @@ Fitted fit(const Problem& problem, Candidate candidate) {
     laplace = climb(problem, candidate, std::move(laplace.likelihood));
     if (round == kMostRounds) break;  // the stand-ins have the last word
   }
+  if (is_thrown(problem, candidate, laplace)) laplace.mean = candidate.theta;
   const bool biased = candidate.first[kPredictors] > candidate.first[kBias] &&
                       std::abs(laplace.mean[candidate.first[kBias]]) > kLargestBias;
   if (biased || !std::isfinite(laplace.log_evidence)) laplace.log_evidence = -HUGE_VAL;

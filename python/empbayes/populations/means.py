@@ -39,7 +39,8 @@ def means_by_group(y: Any, group: Any, *, data: Any = None) -> GroupEstimates:
     -----
     A group of one row has no sd of its own. It gets the pooled one, with 1e-6 degrees of freedom,
     and a fit replaces that by what the other groups' variances predict. A group whose values all
-    tie is not taken for exact: it gets half of the least sum of squares among the others.
+    tie is not taken for exact: its sum of squares is half of the others' median variance, or
+    of their least sum if that is more.
 
     Examples
     --------
@@ -62,7 +63,9 @@ def means_by_group(y: Any, group: Any, *, data: Any = None) -> GroupEstimates:
         raise ValueError("y must vary within at least one group, or nothing shows its noise")
 
     df = np.maximum(rows.counts - 1.0, 0.0)
-    own = np.maximum(squares, squares[squares > 0].min() / 2) / np.maximum(df, 1)
+    varied = squares > 0
+    usual = max(squares[varied].min(), np.median(squares[varied] / df[varied]))
+    own = np.where(varied, squares, usual / 2) / np.maximum(df, 1)
     se = np.sqrt(np.where(df > 0, own, squares.sum() / df.sum()) / counts)
     df[rows.counts == 1] = _NO_DF
     return collect(rows, ["mean"], np.array([[least + rise, se, df]]))
