@@ -29,7 +29,7 @@ from empbayes.model.effects.figure import Figure, critical_value
 from empbayes.model.effects.tiny import Tiny
 from empbayes.model.scores import Scores, subset
 
-_SAMPLE_ROWS, _SAMPLE_SHARE = 600, 0.004  # stand in for more
+_SAMPLE_ROWS, _SAMPLE_SHARE = 800, 0.004  # stand in for more
 _SE_STRATA = 6
 _EDGES = 1 / (1 + np.exp(-np.sinh(np.linspace(-2.6, 2.6, 25))))  # as shares of the effects
 _OUTER, _LEAST_BINS = 3, 14  # edges in each tail; bins of equal width between the tails
