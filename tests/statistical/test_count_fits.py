@@ -5,6 +5,7 @@ import pytest
 from scipy import special
 
 import empbayes as eb
+from bench.studies.stress import problem
 from empbayes.model.prior_profile import profile
 
 
@@ -99,6 +100,12 @@ def test_small_tests_are_covered_beside_large_ones_of_the_same_base_rate(base):
         arms = rng.binomial(trials, base * (1 + lift)), trials, rng.binomial(trials, base), trials
         covered.append(coverage(eb.shrink(eb.lifts(*arms)), lift)[trials < 1000].mean())
     assert np.mean(covered) > 0.93
+
+
+@pytest.mark.parametrize(("kind", "seed"), [("binomial", 5230), ("poisson", 5579)])
+def test_rows_without_events_stay_open_where_a_few_rows_have_all(kind, seed):
+    arguments, theta = problem(kind, seed)
+    assert coverage(eb.shrink(**arguments), theta).mean() > 0.9
 
 
 def test_small_tests_keep_their_own_base_rates_beside_large_ones_that_share_one():

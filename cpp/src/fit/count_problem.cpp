@@ -24,6 +24,7 @@ constexpr double kVastLifts = 2.0, kMostExcess = 9.0;
 constexpr double kFarShare = 0.15, kFarReach = 1.2;  // on each side; in roots of the excess
 
 constexpr double kFewZeros = 0.045;
+constexpr double kSmallShape = 0.1;
 constexpr double kTinyShare = 0.1;    // of the zeros
 constexpr double kTinyEvents = 10.0;  // that all the zeros would have at such rates
 
@@ -145,15 +146,20 @@ void take_bulk_from(const Fitted& pilot, Problem& problem) {
 
 void add_tiny_rates(const Problem& problem, AveragePrior& prior) {
   keep_unrefuted_zeros(problem, prior);
-  if (prior.zero_share <= 0) return;
+  // A gamma or beta of a very small shape has most of its mass next to 0 as well.
+  double like_zero = 0.0;
+  for (const Normal& part : prior.shape) {
+    const double shape = 1 / (part.variance * problem.unit * problem.unit);
+    like_zero += part.weight * std::max(1 - shape / kSmallShape, 0.0);
+  }
+  const double share = std::lerp(prior.zero_share, 1.0, like_zero);
+  if (share <= 0) return;
   double events = 0.0;  // at the usual rate
   for (std::size_t i = 0; i < problem.places.size(); ++i) {
-    events +=
-        prior.zero_share * problem.weight[i] / (problem.noise[i] * problem.unit * problem.unit);
+    events += share * problem.weight[i] / (problem.noise[i] * problem.unit * problem.unit);
   }
-  const double moved = kTinyShare * prior.zero_share;
-  prior.zero_share -= moved;
-  const double weight = moved / (1 - prior.zero_share), per_unit = 1 / problem.unit;
+  prior.zero_share *= 1 - kTinyShare;
+  const double weight = kTinyShare * share / (1 - prior.zero_share), per_unit = 1 / problem.unit;
   for (Normal& part : prior.shape) part.weight *= 1 - weight;
   prior.shape.push_back(
       {weight, -std::log1p(events / kTinyEvents) * per_unit, per_unit * per_unit});
