@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import empbayes as eb
+from tests.reference.truth import coverage
 
 
 def cohens_d(rng, rows):
@@ -21,11 +22,6 @@ def differences_from_a_small_holdout(rng, rows):
     rate, size = 0.03 * rng.lognormal(0, 0.5, rows), rng.integers(500, 3000, rows)
     a, b = rng.binomial(size, rate) / size, rng.binomial(9 * size, rate) / (9 * size)
     return a - b, np.sqrt(a * (1 - a) / size + b * (1 - b) / (9 * size))
-
-
-def coverage(post, theta):
-    lower, upper = post.interval(0.95)
-    return np.mean((lower <= theta) & (theta <= upper))
 
 
 @pytest.mark.parametrize("rows", [400, 5000])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import empbayes as eb
-from tests.statistical.test_leaks_and_strays import coverage
+from tests.reference.truth import coverage
 
 
 def error_over_raw(post, theta):

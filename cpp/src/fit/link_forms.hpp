@@ -10,6 +10,7 @@
 namespace empbayes::fitting {
 
 inline constexpr double kLeastSdOfR = 1e-4;  // less is rounding
+inline constexpr double kMisfit = 0.15;      // the sd of r that any link may leave by error
 inline constexpr double kMisfitShare = 0.4;  // of the sd of log se, that a link may leave by error
 
 inline double smooth_step(double x) {

@@ -21,7 +21,6 @@ constexpr double kSteepMargin = 0.01, kSteep = 2.0;
 constexpr double kLinkParameters = 3;
 constexpr double kDecisive = 2.0;  // the gain that multiplies the odds by e
 constexpr double kSure = 0.06;     // a chance this near 0 or 1 is taken for it
-constexpr double kMisfit = 0.15;   // the sd of r that any link may leave by error
 constexpr double kSteepH = 0.38;   // the change in h over one se; it is 0.5 for a single event
 constexpr double kNarrow = 0.1, kWide = 0.45;  // the estimates' sd, over their way to a bound
 constexpr double kSomeWidth = 0.15, kPowerError = 0.14;

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from empbayes._core.noise import LINK_MISFIT, NEXT_TO_NO_DF
 from empbayes._support.arrays import Bools, Floats, Ints
 from empbayes.assess.refitting import Refitter
 from empbayes.data import Table
@@ -15,9 +16,6 @@ from empbayes.fitting.methods import DEFAULT
 from empbayes.model.findings import on_link, on_shortfall, on_threshold, threshold_of
 
 _PLAIN = {"method": DEFAULT, "moments": None, "shape": None, "symmetric": False}
-# With a smaller sd, what a link leaves of log se is its own misfit, which follows the estimate.
-_MISFIT = 0.05
-_NEXT_TO_NO_DF = 1e-3
 
 
 class ErrorModel:
@@ -57,7 +55,7 @@ class ErrorModel:
         counts = np.maximum(np.bincount(group), 1)
         middle = (np.bincount(group, logs) / counts)[group]
         spread = np.sqrt(np.bincount(group, (logs - middle) ** 2) / counts)[group]
-        se[rows] = np.where(spread < _MISFIT, np.exp(middle), se[rows])
+        se[rows] = np.where(spread < LINK_MISFIT, np.exp(middle), se[rows])
         return replace(table, se=se)
 
     def corrected(self, table: Table) -> Table:
@@ -74,4 +72,4 @@ class ErrorModel:
 
 def _lacks_own_se(table: Table) -> Bools | bool:
     """As a group of one value does. Its se holds nothing of its estimate."""
-    return table.df is not None and table.df < _NEXT_TO_NO_DF
+    return table.df is not None and table.df < NEXT_TO_NO_DF

@@ -8,6 +8,7 @@ import numpy as np
 
 from empbayes._core.effects import NORMALS_USED
 from empbayes._core.model import Scoring
+from empbayes._core.noise import LINK_MISFIT
 from empbayes._support.arrays import Bools, Floats
 from empbayes._support.results import lazy
 from empbayes.data import Table
@@ -21,7 +22,6 @@ from empbayes.model.scores import Scores
 _NEAR_NULL, _NEAR_NULL_CHANCE = 1.0, 0.6827  # |z| within this, and its chance under the null
 _MOST_DF = 1e9
 _MOST_POWER_OF_COUNTS = 0.75
-_MISFIT = 0.15  # with a smaller sd, what a link leaves of log se may follow the estimate
 _LINK_BIAS = 0.55  # its sd, over h′ se²
 _USEFUL = 0.95  # a quantile of se
 _LEAST_LEFT = 0.05  # of the residual degrees of freedom
@@ -226,7 +226,7 @@ class Analysis:
             return Rows(estimate, se, weights, by_size * np.median(se / by_size))
         if has_plain_errors(self.post):
             apart = handle.se_at_centre(estimate, se, self.group) if self._is_linked else se
-            if self._is_linked and np.log(apart).std() < _MISFIT:
+            if self._is_linked and np.log(apart).std() < LINK_MISFIT:
                 apart = np.full(len(se), np.median(apart))
             return Rows(estimate, se, weights, apart)
         mean, sd = self._as_analysed(self.post.mean, self.post.sd)
