@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -179,3 +180,51 @@ def test_a_cut_off_for_proportions_is_a_proportion():
     assert eb.validate(counts, above=0.25, **options).losses == pytest.approx([-gain] * 2, rel=0.03)
     with pytest.raises(ValueError, match="above must be a proportion"):
         eb.validate(counts, above=25, **options)
+
+
+def waits(rng, sizes):
+    group, theta = np.repeat(np.arange(len(sizes)), sizes), rng.lognormal(2, 0.5, len(sizes))
+    return eb.means_by_group(rng.exponential(theta[group]), group), theta
+
+
+def test_means_of_skewed_values_are_judged_by_held_out_values():
+    """Geometric sizes less one are geometric again, so the loss is that of the whole table."""
+    rng = np.random.default_rng(0)
+    means, theta = waits(rng, rng.geometric(0.2, 6000))
+    found = eb.validate(means, draws=10)
+    assert "not judged" in str(found)
+    for method in found.methods:
+        truth = np.mean((eb.shrink(means, method=method).mean - theta) ** 2)
+        assert found.loss[method] == pytest.approx(truth, rel=0.2)
+    assert found.best == "close"
+
+
+def test_groups_of_one_value_do_not_hide_the_gain_without_the_values():
+    rng = np.random.default_rng(0)
+    group, theta = np.repeat(np.arange(1000), rng.geometric(0.3, 1000)), rng.lognormal(3, 2, 1000)
+    means = eb.means_by_group(theta[group] * rng.gamma(10, 0.1, len(group)), group)
+    found = eb.validate(means.estimate, means.se, df=means.df, draws=10)
+    assert abs(found.difference("close", "naive").estimate) < np.mean(means.se[means.rows > 1] ** 2)
+
+
+@pytest.mark.parametrize("loss", ["mse", "utility", "top"])
+def test_pairs_of_values_can_be_split(loss):
+    rng = np.random.default_rng(0)
+    values = rng.normal(np.repeat(rng.normal(size=4000), 2), 1)
+    means = eb.means_by_group(values, np.arange(8000) // 2).split(5)[0]
+    found = eb.validate(means, methods=["close"], loss=loss, draws=10)
+    signal = 0.5**0.5  # the sd of the posterior means, from one value each
+    truth = {"mse": 0.5, "utility": -signal * norm.pdf(0), "top": -signal * 1.091}[loss]
+    assert found.loss["close"] == pytest.approx(truth, abs=0.06)
+    assert "held out" in str(found)
+
+
+def test_a_split_may_leave_no_group_that_varies():
+    means = eb.means_by_group([1.0, 2.0, 3.0, 3.0, 7.0], list("aabbc"))
+    assert np.isfinite(eb.validate(means, draws=4).losses).all()
+
+
+def test_means_that_were_altered_are_not_judged_by_the_old_values():
+    means, _ = waits(np.random.default_rng(0), np.full(100, 5))
+    found = eb.validate(replace(means, estimate=means.estimate + 100), draws=2)
+    assert "times their se" in str(found)

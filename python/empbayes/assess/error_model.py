@@ -49,7 +49,7 @@ class ErrorModel:
         """With standard errors that hold none of the estimates' noise."""
         if not self.link:
             return table
-        se = np.where(_lacks_own_se(table), table.se, table.se / self.factor(table.estimate))
+        se = np.where(lacks_own_se(table), table.se, table.se / self.factor(table.estimate))
         rows = table.usable
         group, logs = self._group[rows], np.log(se[rows])
         counts = np.maximum(np.bincount(group), 1)
@@ -67,9 +67,9 @@ class ErrorModel:
         if not self.link:
             return self.corrected(table).se
         linked = self._parameters.effective_se(self._group, table.estimate, table.se)
-        return np.asarray(self._scale * np.where(_lacks_own_se(table), table.se, linked))
+        return np.asarray(self._scale * np.where(lacks_own_se(table), table.se, linked))
 
 
-def _lacks_own_se(table: Table) -> Bools | bool:
+def lacks_own_se(table: Table) -> Bools | bool:
     """As a group of one value does. Its se holds nothing of its estimate."""
     return table.df is not None and table.df < NEXT_TO_NO_DF

@@ -15,6 +15,7 @@ from empbayes._support.arrays import Floats
 from empbayes._support.progress import progress_bar
 from empbayes.data import Dataset, Table, read_table
 from empbayes.data.reporting import ALL_ROWS, Beyond
+from empbayes.data.samples import Samples
 from empbayes.fitting.options import Options
 from empbayes.fitting.spec import COLUMNS, PARTS, Spec
 from empbayes.model.model import Model, revise
@@ -60,6 +61,11 @@ class Refitter:
         if table.schema.likelihood.transformed:
             model = revise(model, model.method, transform="identity")
         return Posterior(model, table, threads)
+
+    def shrink_samples(self, samples: Samples) -> Posterior[Model]:
+        """Where no group varies, the rows keep the errors that they had."""
+        se, df = samples.errors() if samples.squares.any() else (self.table.se, self.table.df)
+        return replace(self, table=replace(self.table, df=df)).shrink(samples.means, se)
 
     def shrink_counts(
         self, tallies: Floats, threads: int = 1, progress: bool | None = False

@@ -1,4 +1,4 @@
-"""Counts split at random into two independent sets, as `validate` splits normal estimates."""
+"""Counts or raw values, split at random into two independent sets."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from empbayes._support.arrays import Floats
+from empbayes._support.arrays import Bools, Floats
 from empbayes.data.count_likelihoods import LIFTS, POISSON, CountLikelihood
+from empbayes.data.samples import Samples
 
 _MOST_IN_AN_URN = 10**9 - 1  # NumPy's limit
 
@@ -45,6 +46,15 @@ def thin(
     gap, square = test[:, 0] - test[:, 1], square - 2 * rates.prod(axis=1)
     unit = likelihood.sizes(training) if likelihood is LIFTS else 1.0
     return Split(training, gap / unit, (gap**2 - square) / unit**2)
+
+
+def hold_out(samples: Samples, share: float, random: np.random.Generator) -> Bools:
+    """`share` of each group's values: at least one, and never all."""
+    counts, group = samples.counts, samples.group_of_rows()
+    held = np.minimum(np.maximum(np.rint(share * counts), 1), counts - 1)
+    places = np.empty(len(group))
+    places[np.argsort(group + random.random(len(group)) / 2)] = np.arange(len(group))
+    return places < samples.spread(samples.offsets[:-1] + held)
 
 
 def as_tested(likelihood: CountLikelihood, tallies: Floats, mean: Floats) -> Floats:

@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats
 from empbayes._support.checks import check_count, check_positive, check_threads
 from empbayes.assess.comparison import Comparison
-from empbayes.assess.error_model import ErrorModel
+from empbayes.assess.error_model import ErrorModel, lacks_own_se
 from empbayes.assess.objectives import Objective, SquaredError, objective
 from empbayes.assess.refitting import MOST_DRAWS, Refitter, refitters, run_draws
-from empbayes.assess.thinning import as_tested, thin
-from empbayes.data.reporting import Beyond
+from empbayes.assess.thinning import as_tested, hold_out, thin
+from empbayes.data import Estimates
+from empbayes.data.reporting import ALL_ROWS, Beyond
+from empbayes.data.samples import Samples
 from empbayes.fitting.shapes.fixed import Flat
 from empbayes.model.sampling import Seed
 
 _USUAL_METHODS = ("naive", "independent-gauss", "close")
 _MARGIN = 3.0  # in sd of an estimate, given its training copy
 _ON_THRESHOLD = "Each split keeps only the training copies that lie well past the threshold."
+_ON_LONE = "Rows with no se of their own, such as groups of one value, are not judged: {:,}."
+_ON_DF = "The split treats estimated standard errors as exact; small df biases it."
+_ON_NEGATIVE = (
+    "A squared error cannot be negative, but its unbiased estimate can: by chance, or "
+    "because the standard errors are overstated (diagnose tests this)."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -171,7 +180,8 @@ def validate(
 
     Counts are thinned instead: the share omega / (1 + omega) of each row's trials or exposure is
     held out at random. Losses are then in natural units; a lift is judged as the difference over
-    the pooled rate.
+    the pooled rate. The raw values of `means_by_group` are held out in the same way, so they may
+    have any distribution. A group of one value is fitted, but not judged.
 
     References
     ----------
@@ -197,14 +207,20 @@ def validate(
     table = compared[0].table
     if table.counted is not None:  # judged in natural units
         table = replace(table, schema=replace(table.schema, likelihood=table.counted))
+    # A row without an se of its own is fitted, but nothing can be split off to judge it by.
     usable = np.logical_and.reduce([refitter.table.usable for refitter in compared])
+    lone = usable & lacks_own_se(table)
+    usable &= ~lone
     goal = objective(loss, table, usable, top, within, above)
-    rows = goal.strata.rows
-    errors = ErrorModel(arguments, threads) if table.counted is None else None
+    rows, share = goal.strata.rows, omega / (1 + omega)
+    samples, errors = _samples_of(arguments, compared), None
     split: Callable[[np.random.Generator], Floats]
-    if errors is None:
-        split = partial(_thinned_losses, compared, goal, omega / (1 + omega))
+    if table.counted is not None:
+        split = partial(_thinned_losses, compared, goal, share)
+    elif samples is not None:
+        split = partial(_held_out_losses, compared, goal, samples, share)
     else:
+        errors = ErrorModel(arguments, threads)
         goal_of = partial(objective, loss, table, top=top, within=within, above=above)
         split = _coupled_losses(compared, goal_of, usable, omega, errors)
     results = run_draws(split, draws, rng, threads, progress)
@@ -226,9 +242,27 @@ def validate(
         notes=(
             *(errors.findings if errors else ()),
             *([_ON_THRESHOLD] if errors and errors.threshold else []),
-            *_notes(len(rows), omega, loss == "mse" and losses.min() < 0, table.df is not None),
+            _scope(len(rows), omega, samples is not None),
+            *([_ON_LONE.format(lone.sum())] if lone.any() else []),
+            *([_ON_NEGATIVE] if loss == "mse" and losses.min() < 0 else []),
+            *([_ON_DF] if errors and table.df is not None else []),
         ),
     )
+
+
+def _samples_of(arguments: Mapping[str, Any], compared: list[Refitter]) -> Samples | None:
+    """The raw values, if the rows are their means and no threshold chose among them."""
+    given = arguments["estimate"]
+    if not isinstance(given, Estimates) or given.samples is None:
+        return None
+    as_made = given.samples.means, *given.samples.errors()
+    for each in compared:
+        columns = each.table.estimate, each.table.se, each.table.df
+        if not all(map(partial(np.array_equal, equal_nan=True), columns, as_made)):
+            return None
+        if each.spec.options.reported not in (None, ALL_ROWS):
+            return None
+    return given.samples
 
 
 def _coupled_losses(
@@ -241,8 +275,9 @@ def _coupled_losses(
     table, goal = compared[0].table, goal_of(usable)
     stricter = None if errors.threshold is None else _stricter(errors.threshold, omega)
     compared = [each.restricted(stricter) for each in compared]
-    # A row that no method can fit is left as it is.
+    # A row that no method can fit, or that has no se of its own, is left as it is.
     noisy = np.logical_or.reduce([refitter.table.usable for refitter in compared])
+    noisy &= np.logical_not(lacks_own_se(table))
     scale = np.where(noisy, errors.noise(table), 0.0)
     central_se = errors.central(table).se * np.sqrt(1 + omega)
     test_variance = (1 + 1 / omega) * scale**2
@@ -291,6 +326,30 @@ def _thinned_losses(
     return np.stack(losses)
 
 
+def _held_out_losses(
+    compared: list[Refitter],
+    goal: Objective,
+    samples: Samples,
+    share: float,
+    random: np.random.Generator,
+) -> Floats:
+    """Half of the groups give up values at a time, so that even pairs still show their noise."""
+    rows, held = goal.strata.rows, hold_out(samples, share, random)
+    half = np.zeros(samples.groups, dtype=bool)
+    half[random.permutation(rows)[::2]] = True
+    in_half = np.repeat(half, samples.counts)
+    first, second = samples.only(~(held & in_half)), samples.only(~(held & ~in_half))
+    test, training = samples.only(held), samples.only(~held)
+    # Over the splits this averages to the variance of the test, and it cancels most of their luck.
+    variance = samples.squares[rows] / (samples.counts[rows] - 1)
+    noise = (test.means - training.means)[rows] ** 2 - variance / training.counts[rows]
+    losses = []
+    for each in compared:
+        mean = np.where(half, each.shrink_samples(first).mean, each.shrink_samples(second).mean)
+        losses.append(goal.tally(mean[rows], test.means[rows], noise))
+    return np.stack(losses)
+
+
 def _stricter(threshold: Beyond, omega: float) -> Beyond:
     """A training copy past this had next to no chance of coming from a row that was not reported,
     so the threshold does not bias its test copy."""
@@ -309,13 +368,8 @@ def _passes(estimate: Floats, se: Floats, threshold: Beyond) -> Bools:
     return passing
 
 
-def _notes(rows: int, omega: float, negative: bool, estimated_se: bool) -> tuple[str, ...]:
-    notes = [f"Losses are for {rows:,} rows, at {np.sqrt(1 + omega):.3g} times their se."]
-    if negative:
-        notes.append(
-            "A squared error cannot be negative, but its unbiased estimate can: by chance, or "
-            "because the standard errors are overstated (diagnose tests this)."
-        )
-    if estimated_se:
-        notes.append("The split treats estimated standard errors as exact; small df biases it.")
-    return tuple(notes)
+def _scope(rows: int, omega: float, of_samples: bool) -> str:
+    if of_samples:
+        held = f"{omega / (1 + omega):.0%} of their values held out, and at least one"
+        return f"Losses are for {rows:,} groups, with {held}."
+    return f"Losses are for {rows:,} rows, at {np.sqrt(1 + omega):.3g} times their se."

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from empbayes._support.arrays import Floats
 from empbayes.data.frames import PLAIN, Origin
 from empbayes.data.likelihoods import Transform
+from empbayes.data.samples import Samples
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,6 +27,8 @@ class Estimates:
         A warning that a fit to these rows gives.
     origin : Origin, optional
         The kind and index of the frame that results go back in.
+    samples : Samples, optional
+        The raw values whose means these are, from `means_by_group`.
 
     Examples
     --------
@@ -42,3 +45,4 @@ class Estimates:
     transform: Transform = "identity"
     caveat: str | None = field(default=None, repr=False)
     origin: Origin = field(default=PLAIN, repr=False)  # the frame that results go back in
+    samples: Samples | None = field(default=None, repr=False)

@@ -108,6 +108,7 @@ class GroupEstimates(Result, Estimates):
             replace(
                 self,
                 origin=replace(self.origin, units=self.origin.units.subset(np.flatnonzero(kept))),
+                samples=self.samples and self.samples.of_groups(kept),
                 **{name: getattr(self, name)[kept] for name in fields},
             )
             for kept in (~chosen, chosen)

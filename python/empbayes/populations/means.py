@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from empbayes.data.columns import check_aligned, numbers
+from empbayes.data.samples import Samples
 from empbayes.populations.estimates import GroupEstimates, collect
 from empbayes.populations.rows import named_groups, sort_rows
-
-_NO_DF = 1e-6  # positive, as a df must be, but so small that a fit takes all from the other groups
 
 
 def means_by_group(y: Any, group: Any, *, data: Any = None) -> GroupEstimates:
@@ -28,7 +28,8 @@ def means_by_group(y: Any, group: Any, *, data: Any = None) -> GroupEstimates:
     Returns
     -------
     GroupEstimates
-        Each group's mean, and its sd over √n on n − 1 degrees of freedom.
+        Each group's mean, and its sd over √n on n − 1 degrees of freedom. It keeps the values,
+        for `validate` to hold some out.
 
     Raises
     ------
@@ -53,19 +54,8 @@ def means_by_group(y: Any, group: Any, *, data: Any = None) -> GroupEstimates:
     """
     check_aligned({"y": y, **named_groups(group, data)}, data)
     rows = sort_rows([("y", numbers(y, "y", data))], group, data, y, 1)
-    values, counts = rows.values[0], np.where(rows.counts > 0, rows.counts, np.nan)
-    # From each group's least value, so that ties leave exactly 0.
-    least = rows.fold(np.minimum, values, np.nan)
-    above = values - rows.spread(least)
-    rise = rows.total(above) / counts
-    squares = rows.total((above - rows.spread(rise)) ** 2)
-    if not squares.any():
+    samples = Samples(offsets=rows.offsets, values=rows.values[0])
+    if not samples.squares.any():
         raise ValueError("y must vary within at least one group, or nothing shows its noise")
-
-    df = np.maximum(rows.counts - 1.0, 0.0)
-    varied = squares > 0
-    usual = max(squares[varied].min(), np.median(squares[varied] / df[varied]))
-    own = np.where(varied, squares, usual / 2) / np.maximum(df, 1)
-    se = np.sqrt(np.where(df > 0, own, squares.sum() / df.sum()) / counts)
-    df[rows.counts == 1] = _NO_DF
-    return collect(rows, ["mean"], np.array([[least + rise, se, df]]))
+    found = collect(rows, ["mean"], np.array([[samples.means, *samples.errors()]]))
+    return replace(found, samples=samples)
