@@ -16,12 +16,13 @@ using Groups = std::span<const GroupResult>;
 constexpr double kFloor = 1e-150;  // on s^2; it only keeps the exponential from underflowing
 
 // A group with fewer pieces than the others ends in pieces of no width.
-Term term_of(Groups groups, Curve AveragePrior::* which, int input, double factor = 1.0) {
+Term term_of(Groups groups, Curve AveragePrior::* which, int input, double factor = 1.0,
+             Axis AveragePrior::* along = &AveragePrior::axis) {
   Term term{input, 1, 3, false, {}, {}};
   for (const GroupResult& group : groups)
-    term.pieces = std::max(term.pieces, group.prior.axis.pieces);
+    term.pieces = std::max(term.pieces, (group.prior.*along).pieces);
   for (const GroupResult& group : groups) {
-    const Axis& axis = group.prior.axis;
+    const Axis& axis = group.prior.*along;
     const double* values = (group.prior.*which).values.data();
     const double per_width = axis.high > axis.low ? axis.pieces / (axis.high - axis.low) : 0.0;
     for (std::size_t piece = 0; piece < term.pieces; ++piece) {
@@ -78,6 +79,9 @@ void assemble(const Settings& settings, Groups groups, Parameters& parameters, F
   const int input = settings.input;
   if (!settings.symmetric) moments.mean = {term_of(groups, &AveragePrior::mean, input)};
   moments.variance = {term_of(groups, &AveragePrior::log_scale, input, 2.0)};
+  add_unless_zero(
+      term_of(groups, &AveragePrior::noisy_log_scale, input, 2.0, &AveragePrior::noisy_axis),
+      moments.variance);
   add_unless_zero(term_of(groups, &AveragePrior::extra, input), moments.extra);
   add_unless_zero(term_of(groups, &AveragePrior::zero_odds, input), moments.zero_odds);
   add_unless_zero(term_of(groups, &AveragePrior::bias, input), moments.bias);

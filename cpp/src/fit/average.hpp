@@ -20,6 +20,8 @@ struct AveragePrior {
   double zero_share = 0.0;
   double near_share = 0.0, near_scale = 0.0;  // the part of the zeros that is N(0, (scale s)^2)
   double shortfall = 0.0;
+  Axis noisy_axis;        // reaches the noisiest row
+  Curve noisy_log_scale;  // on it, and added to log_scale
 };
 
 AveragePrior average(const Problem& problem, const Findings& findings, bool symmetric);

@@ -70,6 +70,12 @@ struct Beliefs {
   double error_in_noise = 0.03;      // the share of its variance by which a real se may be off
   double slight_scale_doubt = 0.03;  // is taken off the variance of log s
 
+  // Effects that match the se of the noisier rows.
+  double matching_rate = 5.0;     // at which they start, in log se,
+  double matching_from = 0.5;     // from this far above the typical one,
+  double matching_gap = 2.0;      // unless a gap this wide lies between
+  double slight_matching = 0.15;  // a chance of them that intervals may leave out
+
   // For counts.
   double largest_scale_trend = 100.0;  // over its usual size
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "fit/empirical_null.hpp"
+#include "fit/noisy_rows.hpp"
 #include "likelihood/beyond.hpp"
 
 namespace empbayes::fitting {
@@ -52,8 +53,8 @@ bool is_finite(const AveragePrior& prior) {
   double sum =
       prior.zero_share + prior.near_scale + prior.shortfall + prior.mean_index + prior.zero_index;
   for (const Normal& part : prior.shape) sum += part.weight + part.mean + part.variance;
-  for (const Curve* curve :
-       {&prior.mean, &prior.log_scale, &prior.extra, &prior.zero_odds, &prior.bias}) {
+  for (const Curve* curve : {&prior.mean, &prior.log_scale, &prior.extra, &prior.zero_odds,
+                             &prior.bias, &prior.noisy_log_scale}) {
     sum = std::accumulate(curve->values.begin(), curve->values.end(), sum);
   }
   return std::isfinite(sum);
@@ -233,6 +234,9 @@ void GroupFit::absorb_points(Points points) {
     findings.shortfall.allow_for_bound(source_.on_bound / problem.rows);
   }
   prior_ = average(problem, findings, settings_->symmetric);
+  // With a link, the noisiest rows are those that it fits worst.
+  if (problem.proportional_slope() > 0 && !findings.density.empty() && !source_.link.active())
+    allow_for_noisy_rows(points, problem, findings, prior_);
   if (settings_->trends && !rates_tell_) allow_for_unknown_trend(pass_.pool.mean, prior_);
   // A few rows that differ by a hundred orders of magnitude can defeat the arithmetic.
   if (!is_finite(prior_))

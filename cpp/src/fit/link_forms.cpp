@@ -1,5 +1,6 @@
 #include "fit/link_forms.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -133,6 +134,7 @@ class Link {
 
 // The least squares coefficients of log se on the logs of the distances to both poles.
 SeLink with_both_powers(const SePairs& rows, SeLink form) {
+  form.lower_power = form.upper_power = 0.0;
   SeLink lower = form, upper = form;
   lower.lower_power = upper.upper_power = 1.0;
   Square products(3);
@@ -152,69 +154,97 @@ SeLink with_both_powers(const SePairs& rows, SeLink form) {
   return form;
 }
 
-// Powers of the distance to a pole: at 0, near the data, or so far off that h is a line; and with a
-// pole on each side, as for proportions and correlations, or with negative powers for
-// standardised differences.
-std::vector<SeLink> forms_of_h(const SePairs& rows, const Problem& problem) {
-  const bool rising = rows.rising;
-  const auto [lowest, highest] = std::ranges::minmax(rows.y);
-  const double centre = std::clamp(problem.origin, lowest, highest);
-  const double sd = std::max(problem.unit, spread_of(rows.y, rows.weight).sd);  // noisy rows too
-  const auto form = [&](double reach_below, double reach_above, double gap) {
-    const double low = std::max(lowest, centre - reach_below * sd);
-    const double high = std::min(highest, centre + reach_above * sd);
-    return SeLink{low,
-                  high,
-                  low - gap * (centre - low + sd),
-                  high + gap * (high - centre + sd),
-                  0.0,
-                  0.0,
-                  centre,
-                  problem.marginal.variance * problem.unit * problem.unit};
-  };
-  double long_reach =
-      kLongReach;  // or to the last row whose se has grown with it, unlike a stray's
-  for (std::size_t i = 0; i < rows.y.size(); ++i) {
-    const double distance = rising ? rows.y[i] - centre : centre - rows.y[i];
-    if (distance > long_reach * sd && distance < kStrayZ * std::exp(rows.log_se[i]))
-      long_reach = distance / sd;
+// The form for the negated estimates.
+SeLink mirrored(const SeLink& form) {
+  return {-form.high,       -form.low,        -form.upper_pole, -form.lower_pole,
+          form.upper_power, form.lower_power, -form.centre,     form.variance};
+}
+
+// The forms to try, for rows whose se rises with the estimate.
+class Forms {
+ public:
+  Forms(SePairs rows, double origin, const Problem& problem)
+      : rows_(std::move(rows)),
+        lowest_(std::ranges::min(rows_.y)),
+        highest_(std::ranges::max(rows_.y)),
+        centre_(std::clamp(origin, lowest_, highest_)),
+        sd_(std::max(problem.unit, spread_of(rows_.y, rows_.weight).sd)),  // noisy rows too
+        variance_(problem.marginal.variance * problem.unit * problem.unit) {}
+
+  // Powers of the distance to a pole near the data, or so far off that h is a line.
+  void add_one_pole(std::vector<SeLink>& forms) const {
+    const double reach = long_reach();
+    for (const double gap : {kNearestGap, 0.2, 0.5}) forms.push_back(reaching(reach, gap));
+    forms.push_back(reaching(kShortReach, 100.0));
   }
-  std::vector<SeLink> forms;
-  for (const double gap : {kNearestGap, 0.2, 0.5, 100.0}) {
-    const double reach = gap < 100 ? long_reach : kShortReach;
-    forms.push_back(rising ? form(kShortReach, reach, gap) : form(reach, kShortReach, gap));
-    (rising ? forms.back().lower_power : forms.back().upper_power) = 1.0;
-  }
+
   // Levels over orders of magnitude may have a floor of noise, and so a pole just beyond the least.
-  const double near = rising ? centre - lowest : highest - centre;
-  for (const double gap : {0.1, 1.0, 4.0}) {
-    if (!(gap * near < kNearestGap * sd)) break;
-    SeLink close{lowest, highest, lowest - gap * near, highest + gap * near, 0.0,
-                 0.0,    centre,  forms[0].variance};
-    (rising ? close.lower_power : close.upper_power) = 1.0;
-    forms.push_back(close);
+  void add_close_pole(std::vector<SeLink>& forms) const {
+    for (const double share : {0.1, 1.0, 4.0}) {
+      const double gap = share * (centre_ - lowest_);
+      if (gap < kNearestGap * sd_)
+        forms.push_back(form(lowest_, highest_, lowest_ - gap, highest_ + gap));
+    }
   }
-  // With a pole at 0, estimates at or near 0 count as the least that stands clear of it.
-  const double side = rising ? 1.0 : -1.0, farthest = rising ? highest : -lowest;
-  double least = HUGE_VAL;
-  for (std::size_t i = 0; i < rows.y.size(); ++i) {
-    if (side * rows.y[i] > kClear * std::exp(rows.log_se[i]))
-      least = std::min(least, side * rows.y[i]);
+
+  // Estimates at or near 0 count as the least that stands clear of it.
+  void add_pole_at_zero(std::vector<SeLink>& forms) const {
+    double least = HUGE_VAL;
+    for (std::size_t i = 0; i < rows_.y.size(); ++i) {
+      if (rows_.y[i] > kClear * std::exp(rows_.log_se[i])) least = std::min(least, rows_.y[i]);
+    }
+    if (lowest_ > -kRounding * sd_ && least < centre_)
+      forms.push_back(form(least, highest_, 0.0, 2 * highest_));
   }
-  if ((rising ? lowest : -highest) > -kRounding * sd && least < side * centre) {
-    forms.push_back(
-        rising
-            ? SeLink{least, farthest, 0.0, 2 * farthest, 1.0, 0.0, centre, forms[0].variance}
-            : SeLink{-farthest, -least, -2 * farthest, 0.0, 0.0, 1.0, centre, forms[0].variance});
+
+  // As for proportions and correlations, or with negative powers for standardised differences.
+  void add_two_poles(std::vector<SeLink>& forms) const {
+    for (const double gap : {0.02, 0.25, 3.0}) {
+      const SeLink both = with_both_powers(rows_, reaching(kShortReach, gap));
+      if (both.active()) forms.push_back(both);
+    }
   }
-  for (const double gap : {0.02, 0.25, 3.0}) {
-    const SeLink both = with_both_powers(rows, form(kShortReach, kShortReach, gap));
-    if (both.active()) forms.push_back(both);
+
+ private:
+  SeLink form(double low, double high, double lower_pole, double upper_pole) const {
+    return {low, high, lower_pole, upper_pole, 1.0, 0.0, centre_, variance_};
   }
+
+  SeLink reaching(double reach, double gap) const {
+    const double low = std::max(lowest_, centre_ - kShortReach * sd_);
+    const double high = std::min(highest_, centre_ + reach * sd_);
+    return form(low, high, low - gap * (centre_ - low + sd_), high + gap * (high - centre_ + sd_));
+  }
+
+  // Or to the last row whose se has grown with it, unlike a stray's.
+  double long_reach() const {
+    double reach = kLongReach;
+    for (std::size_t i = 0; i < rows_.y.size(); ++i) {
+      const double distance = rows_.y[i] - centre_;
+      if (distance < kStrayZ * std::exp(rows_.log_se[i])) reach = std::max(reach, distance / sd_);
+    }
+    return reach;
+  }
+
+  SePairs rows_;
+  double lowest_, highest_, centre_, sd_, variance_;
+};
+
+std::vector<SeLink> forms_of_h(const SePairs& rows, const Problem& problem) {
+  const double side = rows.rising ? 1.0 : -1.0;
+  SePairs rising = rows;
+  for (double& y : rising.y) y *= side;
+  const Forms source(std::move(rising), side * problem.origin, problem);
+  std::vector<SeLink> forms;
+  source.add_one_pole(forms);
+  source.add_close_pole(forms);
+  source.add_pole_at_zero(forms);
+  source.add_two_poles(forms);
   const auto unsound = [](const SeLink& each) {  // as where rounding puts a pole on the data
     return !(each.lower_pole < each.low && each.high < each.upper_pole);
   };
   std::erase_if(forms, unsound);
+  if (!rows.rising) std::ranges::transform(forms, forms.begin(), mirrored);
   return forms;
 }
 

@@ -132,9 +132,11 @@ class Search {
   }
 
   Findings finish() {
-    const Shortfall shortfall =
-        problem_.zero.empty() ? shortfall_of(problem_, found_[best_].candidate) : Shortfall{};
-    return {std::move(found_), shortfall};
+    if (!problem_.zero.empty()) return {std::move(found_), {}, {}};
+    Vector density(problem_.size());
+    log_likelihood(problem_, found_[best_].candidate, density.data());
+    const Shortfall shortfall = shortfall_of(problem_, found_[best_].candidate, density);
+    return {std::move(found_), std::move(density), shortfall};
   }
 
  private:

@@ -18,6 +18,7 @@ Fitted fit_pilot(Problem& problem);
 
 struct Findings {
   std::vector<Fitted> candidates;  // the first is the one normal
+  Vector density;  // of each point, under the best; empty where a threshold leaves out rows
   Shortfall shortfall;
 };
 

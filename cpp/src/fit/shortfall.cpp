@@ -39,11 +39,10 @@ void Shortfall::allow_for_bound(double share) {
   for (double& value : local.values) value = std::max(value, least);
 }
 
-Shortfall shortfall_of(const Problem& problem, const Candidate& fitted) {
+Shortfall shortfall_of(const Problem& problem, const Candidate& fitted, const Vector& usual) {
   Candidate quieter = fitted;
   quieter.kappa = std::sqrt(1 - kStep);
-  Vector usual(problem.size()), other(problem.size());
-  log_likelihood(problem, fitted, usual.data());
+  Vector other(problem.size());
   log_likelihood(problem, quieter, other.data());
 
   double narrowest = fitted.has_zeros ? 0.0 : HUGE_VAL;

@@ -16,7 +16,8 @@ struct Shortfall {
   void allow_for_bound(double share);
 };
 
-Shortfall shortfall_of(const Problem& problem, const Candidate& fitted);
+// `usual` is the density of each point under the fit.
+Shortfall shortfall_of(const Problem& problem, const Candidate& fitted, const Vector& usual);
 
 // A covariate that shares the estimate's noise carries it into m, and no data tell how much: what
 // is missing from the residuals is only the least that it can be. `explained` is the variance of

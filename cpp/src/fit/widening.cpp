@@ -46,7 +46,10 @@ void widen_to_grain(const Problem& problem, AveragePrior& prior) {
          (problem.noise[i] + problem.blur[i]) * square,
          std::max(problem.blur[i] - kAlike * problem.noise[i], 0.0) * square * kGrainWidth});
   }
+  const double coarsest =
+      grains.empty() ? 0.0 : std::ranges::max(grains, {}, &Grain::variance).variance;
   for (Normal& part : prior.shape) {
+    if (part.variance >= coarsest) continue;
     double total = 1e-300, sum = 0.0;
     for (const Grain& grain : grains) {
       const double near =
