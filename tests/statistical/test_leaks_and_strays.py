@@ -218,6 +218,25 @@ def test_effects_in_proportion_to_a_very_spread_se_are_covered():
     assert coverage(eb.shrink(rng.normal(theta, se), se, by=np.arange(6000) // 60), theta) >= 0.88
 
 
+@pytest.mark.parametrize(("rows", "size"), [(10, 0.5), (10, 3), (30, 0.5), (30, 3)])
+def test_small_tables_leave_room_for_effects_that_match_their_se(rows, size):
+    rng = np.random.default_rng(0)
+    se = rng.lognormal(0, 1.5, 6000)
+    theta = rng.normal(0, size * se)
+    assert coverage(eb.shrink(rng.normal(theta, se), se, by=np.arange(6000) // rows), theta) >= 0.9
+
+
+def test_rows_in_other_units_are_not_drawn_to_the_rest():
+    rng = np.random.default_rng(0)
+    unit = np.where(rng.random(2000) < 0.15, 100, 1)
+    se, theta = unit * rng.uniform(0.5, 1.5, 2000), unit * rng.normal(1, 1, 2000)
+    estimate = rng.normal(theta, se)
+    post = eb.shrink(estimate, se)
+    lower, upper = post.interval(0.95)
+    assert np.mean(((lower <= theta) & (theta <= upper))[unit > 1]) >= 0.9
+    assert np.sum((post.mean - theta) ** 2) < 0.8 * np.sum((estimate - theta) ** 2)
+
+
 def test_one_row_groups_of_skewed_values_refute_nothing():
     rng = np.random.default_rng(0)
     theta = rng.lognormal(2, 0.4, 5000)

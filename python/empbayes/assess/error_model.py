@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from empbayes._core.noise import LINK_MISFIT, NEXT_TO_NO_DF
+from empbayes._core.noise import NEXT_TO_NO_DF
 from empbayes._support.arrays import Bools, Floats, Ints
 from empbayes.assess.refitting import Refitter
 from empbayes.data import Table
@@ -16,6 +16,7 @@ from empbayes.fitting.methods import DEFAULT
 from empbayes.model.findings import on_link, on_shortfall, on_threshold, threshold_of
 
 _PLAIN = {"method": DEFAULT, "moments": None, "shape": None, "symmetric": False}
+_ONE_SE = 0.05  # a smaller sd of log se is the link's own error, which follows the estimate
 
 
 class ErrorModel:
@@ -55,7 +56,7 @@ class ErrorModel:
         counts = np.maximum(np.bincount(group), 1)
         middle = (np.bincount(group, logs) / counts)[group]
         spread = np.sqrt(np.bincount(group, (logs - middle) ** 2) / counts)[group]
-        se[rows] = np.where(spread < LINK_MISFIT, np.exp(middle), se[rows])
+        se[rows] = np.where(spread < _ONE_SE, np.exp(middle), se[rows])
         return replace(table, se=se)
 
     def corrected(self, table: Table) -> Table:
