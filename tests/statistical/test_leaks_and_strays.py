@@ -226,6 +226,16 @@ def test_small_tables_leave_room_for_effects_that_match_their_se(rows, size):
     assert coverage(eb.shrink(rng.normal(theta, se), se, by=np.arange(6000) // rows), theta) >= 0.9
 
 
+@pytest.mark.parametrize("copies", [2, 4, 200])
+@pytest.mark.parametrize("known", [None, True])
+def test_copies_of_a_few_rows_stay_near_their_estimates(copies, known):
+    estimate = np.repeat([1.397, 1.38, -1.341], copies)
+    se = np.repeat([0.664, 1.037, 1.088], copies)
+    post = eb.shrink(estimate, se, se_from_estimate=known)
+    assert post.model.se_from_estimate == bool(known)
+    assert np.all(np.abs(post.mean - estimate) < 3 * se)
+
+
 def test_rows_in_other_units_are_not_drawn_to_the_rest():
     rng = np.random.default_rng(0)
     unit = np.where(rng.random(2000) < 0.15, 100, 1)

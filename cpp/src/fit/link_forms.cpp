@@ -16,6 +16,7 @@ constexpr double kNearestGap = 0.08;  // from the data to a pole, in those sd
 constexpr double kClear = 0.3;        // in se
 constexpr double kRounding = 1e-9;
 constexpr double kLargestH = 25.0;
+constexpr double kBeyondSe = 1.0;  // h may pass the range of log se by so much
 constexpr int kSteps = 3;
 constexpr double kOddForm = 5.0, kOddFormPerRow = 0.015;  // in log-likelihood
 
@@ -28,6 +29,10 @@ class Link {
       at_estimate_.push_back(form.h(y));
       if (has_two_poles()) midway_.push_back(form.h((y + form.centre) / 2));
     }
+    // A few distinct estimates leave h free between them, and at the centre it is 0.
+    const auto [least, most] = std::ranges::minmax(rows.log_se);
+    const auto [lowest, highest] = std::ranges::minmax(at_estimate_);
+    largest_size_ = std::min(most - least + kBeyondSe, kLargestH) / std::max(-lowest, highest);
     r_ = z_ = sd_ = Vector(size);
     for (int step = 0; step < kSteps; ++step) refit(step == 0);
     standardise();
@@ -102,7 +107,7 @@ class Link {
     }
     standardise();
     double total = 0.0, instrument = 0.0, u = 0.0, t = 0.0, with_u = 0.0, with_t = 0.0,
-           largest = 0.0, squares = 0.0;
+           squares = 0.0;
     const bool even = has_two_poles();
     const double base = rows_->log_se[0];
     for (std::size_t i = 0; i < z_.size(); ++i) {
@@ -116,11 +121,9 @@ class Link {
       with_u += weight * own * (rows_->log_se[i] - base);
       with_t += weight * own * at_estimate_[i];
       squares += weight * precision * own * own;
-      largest = std::max(largest, std::abs(at_estimate_[i]));
     }
     const double gain = with_t - instrument * t / total,
                  size = (with_u - instrument * u / total) / gain;
-    largest_size_ = kLargestH / largest;
     error_per_sd_ = even ? 0.0 : std::sqrt(squares) / std::abs(gain);
     size_ = size > 0 ? std::min(size, largest_size_) : 0.0;  // the form sets the sign
   }

@@ -19,9 +19,10 @@ constexpr double kHarmMargin = 2.0, kRowError = 0.007;
 // per unit of log se, or for what look like counts of very different sizes.
 constexpr double kSteepMargin = 0.01, kSteep = 2.0;
 constexpr double kLinkParameters = 3;
-constexpr double kDecisive = 2.0;  // the gain that multiplies the odds by e
-constexpr double kSure = 0.06;     // a chance this near 0 or 1 is taken for it
-constexpr double kSteepH = 0.38;   // the change in h over one se; it is 0.5 for a single event
+constexpr double kFewestRows = kLinkParameters + 1.5;  // some link fits any fewer
+constexpr double kDecisive = 2.0;                      // the gain that multiplies the odds by e
+constexpr double kSure = 0.06;                         // a chance this near 0 or 1 is taken for it
+constexpr double kSteepH = 0.38;  // the change in h over one se; it is 0.5 for a single event
 constexpr double kNarrow = 0.1, kWide = 0.45;  // the estimates' sd, over their way to a bound
 constexpr double kSomeWidth = 0.15, kPowerError = 0.14;
 constexpr double kStrays = 0.002;   // the share of rows within their se of a bound that refutes it
@@ -133,12 +134,22 @@ double weight_on_bound(const SePairs& rows, const SeLink& link) {
   return total;
 }
 
-double chance_of_link(double gain_per_row, double harm, const Suspicion& suspicion,
+// The rows that can bear out a link. Copies, as a join makes them, fit whatever their first does.
+double telling_rows(const Points& points, double rows) {
+  std::vector<std::pair<double, double>> pairs;
+  for (const Point& point : points) pairs.emplace_back(point.y, point.log_se);
+  std::ranges::sort(pairs);
+  const auto distinct = static_cast<double>(pairs.size() - std::ranges::unique(pairs).size());
+  return distinct < kFewestRows ? 0.0 : rows * distinct / static_cast<double>(pairs.size());
+}
+
+double chance_of_link(double gain_per_row, double rows, double harm, const Suspicion& suspicion,
                       const Problem& problem, const Fitted& pilot) {
+  if (rows < kFewestRows) return 0.0;
   const auto [slope, error] = slope_of_mean(problem, pilot);
   const double steep = std::max(
       smooth_step(slope - 2 * error - kSteep + 0.5) * (1 - suspicion.chance), suspicion.leniency);
-  const double rows = problem.rows, root = std::sqrt(rows);
+  const double root = std::sqrt(rows);
   const double usual = std::lerp(kMargin + kRootMargin * root + kRowMargin * rows,
                                  -kHarmMargin - kRowError * rows, harm);
   const double margin = std::lerp(usual, -root - kSteepMargin * rows, steep);
@@ -152,7 +163,7 @@ double chance_of_link(double gain_per_row, double harm, const Suspicion& suspici
 SeSource find_se_source(const Points& points, const Problem& problem, const Fitted& pilot,
                         std::optional<bool> known, std::optional<Suspicion> of_skew) {
   if (known == false || problem.axis.sd < kLeastSdOfR) return {};
-  if (!known && problem.rows < kLinkParameters + 1.5) return {};  // some link fits any so few
+  if (!known && problem.rows < kFewestRows) return {};
   const SePairs rows(points, problem);
   double harm = harm_of(share_explained(problem, pilot), problem);
   const std::optional<FittedLink> best = best_link(rows, problem, harm > 0);
@@ -165,7 +176,9 @@ SeSource find_se_source(const Points& points, const Problem& problem, const Fitt
   } else {
     harm *= 1 - suspicion.chance;  // the counts' part is taken out anyway
   }
-  const double chance = known ? 1.0 : chance_of_link(gain, harm, suspicion, problem, pilot);
+  const double telling = telling_rows(points, problem.rows);
+  const double chance =
+      known ? 1.0 : chance_of_link(gain, telling, harm, suspicion, problem, pilot);
   const double share = std::lerp(suspicion.chance * suspicion.share, 1.0, chance);
   if (share == 0.0) return {};
   const double misfit = std::max(kMisfitShare * spread_of(rows.log_se, rows.weight).sd, kMisfit);
