@@ -11,6 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import empbayes as eb
+from bench.studies.joint_counts import rates
 from bench.studies.joint_designs import simulate
 from empbayes.cli import run
 
@@ -99,6 +100,24 @@ def test_streams_give_the_fit_in_memory(frame, tmp_path):
     post.write(tmp_path / "out.csv")
     assert_allclose(pd.read_csv(tmp_path / "out.csv").c_posterior_mean, mean[:, 2], atol=1e-3)
     assert_array_equal(post.interval(), post.collect().interval())
+
+
+def test_rates_give_one_fit_by_every_route(tmp_path):
+    estimate, se, _ = rates(10, 0.6, 0.7)(np.random.default_rng(0), 400, 3)
+    estimate[0, 0], se[1, 0], se[2, 0] = np.nan, 0.0, np.inf
+    rows = pd.DataFrame(np.hstack([estimate, se]), columns=NAMES + ERRORS)
+    post, path = shrink(rows), tmp_path / "model.json"
+    assert_allclose([post.mean[1, 0], post.sd[1, 0]], [estimate[1, 0], 0], atol=1e-15)
+    assert_allclose(
+        shrink(dd.from_pandas(rows, 3)).to_frame("mean").compute(), post.mean, rtol=0.01
+    )
+    cov = se[3:, :, None] * np.where(np.eye(3), 1, 0.3) * se[3:, None, :]
+    assert_allclose(post.model.posterior(estimate[3:], error_cov=cov).mean, post.mean[3:])
+    post.model.save(path)
+    assert_array_equal(eb.load(path).posterior(se=ERRORS, data=rows).interval(), post.interval())
+    path.write_text(path.read_text().replace('"links":[[', '"links":[[0.5,'))
+    with pytest.raises(ValueError, match="a link must have"):
+        eb.load(path)
 
 
 def test_rows_past_the_size_of_the_sample_are_weighed_fairly():

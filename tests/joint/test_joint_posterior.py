@@ -1,12 +1,14 @@
 """A joint posterior against dense linear algebra, and its summaries against each other."""
 
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import empbayes as eb
+from bench.studies.joint_counts import rates
 from bench.studies.joint_designs import simulate
 from tests.reference import joint as dense
 
@@ -55,9 +57,21 @@ def test_an_exact_cell_stays_and_informs_the_others():
     assert_allclose([post.mean[0, 1], post.sd[0, 1]], [1.6, 0.6])
 
 
-@pytest.fixture(scope="module", params=["mash", "mixed"])
+def test_a_kept_model_with_links_scores_as_it_did():
+    model = eb.load(Path(__file__).parents[1] / "data" / "models_v2" / "joint_links.json")
+    post = model.posterior([[0, -1, 5], [np.nan, 1, 12]], [[2, 1, 2], [np.nan, 1, 3]])
+    mean = [[3.2595291, -0.9848035, 5.7249411], [12.8645489, 0.4849531, 12.2590376]]
+    sd = [[1.8002528, 0.6421215, 1.8024557], [4.2047914, 0.6387132, 2.6240231]]
+    assert_allclose([post.mean, post.sd], [mean, sd], atol=1e-6)
+
+
+@pytest.fixture(scope="module", params=["mash", "mixed", "rates"])
 def post(request):
     """The first has the sparse block, and the second a column that is mostly alone."""
+    if request.param == "rates":  # which are fitted on a scale of their own
+        estimate, se, _ = rates(10, 0.6, 0.7)(np.random.default_rng(0), 600, 4)
+        estimate, se = 100 * estimate, 100 * se
+        return eb.fit_joint(estimate, se, error_correlation=0.0).posterior(estimate[:40], se[:40])
     given = simulate(request.param, 600, 4, 0, rho=0.4, missing=0.1)
     model = eb.fit_joint(given.estimate, given.se, error_correlation=given.correlation)
     _, sparse, alone, _ = model.handle.outline(0)

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import empbayes as eb
 from bench.studies.joint import alone, covered
+from bench.studies.joint_counts import DESIGNS, judge, rates
 from bench.studies.joint_designs import (
     exchangeable,
     experiments,
@@ -232,6 +233,32 @@ def test_counts_with_their_roots_as_se_cover():
     counts = rng.poisson(theta)
     post = eb.shrink_joint(counts, np.sqrt(np.maximum(counts, 1)), error_correlation=0.0)
     assert covered(post.interval(), theta).mean() > 0.91
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *["rates, widely spread", "rates, own exposures", "rates, exposures vary", "plain counts"],
+        *["proportions near 0.05", "percentages near 90", "levels, own sizes", "lifts"],
+        *["correlations", "rates beside scores", "beside levels", "levels, se from theta"],
+    ],
+)
+def test_columns_from_raw_counts_beat_their_estimates_and_cover(name):
+    over_raw, over_alone, *coverages = judge(DESIGNS[name], 1000, 4, np.random.default_rng(7))
+    assert max(over_raw, over_alone) < 1
+    assert min(coverages) > 0.93
+
+
+def test_counts_that_are_mostly_zero_still_cover():
+    over_raw, _, cells, contrasts, _ = judge(rates(0.3, 0.7, 0.7), 500, 3, np.random.default_rng(7))
+    assert over_raw < 1
+    assert min(cells, contrasts) > 0.93
+
+
+def test_the_correlation_of_rates_is_in_their_own_units():
+    estimate, se, theta = rates(10, 0.8, 0.7)(np.random.default_rng(7), 3000, 3)
+    model = eb.fit_joint(estimate, se, error_correlation="independent")
+    assert_allclose(model.correlation(), np.corrcoef(theta.T), atol=0.03)
 
 
 @pytest.mark.parametrize("origin", [0.0, 5.0])

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "empbayes/joint.hpp"
+#include "joint/scale.hpp"
 #include "model/description.hpp"
 
 namespace empbayes::joint {
@@ -64,6 +65,8 @@ struct GroupPrior {
   Vector alone;              // per column: the chance that a cell follows the column's own prior
   Vector error_correlation;  // empty if each row had its own
   Vector covariance;         // of the true effects
+  // One for each column, or none. All the above but `covariance` is on these scales.
+  std::vector<Scale> scales{};
 
   // Each column's s^2, at the typical se.
   Vector pooled_variances() const;

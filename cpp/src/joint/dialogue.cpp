@@ -4,6 +4,7 @@
 
 #include "fit/describe.hpp"
 #include "joint/group_fit.hpp"
+#include "joint/links.hpp"
 #include "model/row_preparer.hpp"
 #include "support/parallel.hpp"
 #include "support/require.hpp"
@@ -47,8 +48,15 @@ void Sums::merge(const Sums& other) {
   for (std::size_t k = 0; k < columns.size(); ++k) columns[k].merge(other.columns[k]);
 }
 
-Sums Pass::run(const JointRows& batch, int threads) const {
-  const std::size_t d = batch.columns;
+Sums Pass::run(const JointRows& given, int threads) const {
+  const std::size_t d = given.columns;
+  const std::vector<Scale> scales(links.begin(), links.end());
+  std::optional<StabilisedRows> stabilised;
+  if (!scales.empty()) {
+    require_size("the links", links.size(), groups * d);
+    stabilised.emplace(given, [&](std::size_t g) { return std::span(scales).subspan(g * d, d); });
+  }
+  const JointRows& batch = stabilised ? stabilised->rows : given;
   const std::vector<Indexes> rows = rows_by_group(batch, groups);
   Sums sums{{}, {}, std::vector<fitting::AllSums>(columns.size()), d, !batch.error_cov.empty()};
   sums.spreads.resize(number == 0 ? groups * d : 0);
@@ -89,12 +97,8 @@ void Dialogue::require_good(const JointRows& rows) const {
   joint::require_good(rows, model_.names, layout.levels, layout.group_labels, false);
 }
 
-bool Dialogue::done() const {
-  return passes_ >= 2 && std::ranges::all_of(columns_, [](const auto& fit) { return fit->done(); });
-}
-
 Pass Dialogue::pass() const {
-  Pass next{passes_, model_.groups.size(), seen_.spreads, {}};
+  Pass next{passes_, model_.groups.size(), seen_.spreads, {}, links_};
   for (const auto& fit : columns_) {
     next.columns.push_back(fit->done() ? fitting::AllPasses{} : fit->pass());
   }
@@ -112,7 +116,10 @@ void Dialogue::start_columns() {
                                   (labels.empty() ? "" : " in group '" + labels[k / d] + "'") +
                                   ": each is missing, or has an se of 0 or infinity");
     }
-    columns_.push_back(std::make_unique<fitting::Dialogue>(settings, 1));
+    fitting::Settings own = settings;
+    // A scale moves 0, and so any edge in z.
+    if (!links_.empty() && links_[k].active()) own.reported = Beyond{};
+    columns_.push_back(std::make_unique<fitting::Dialogue>(std::move(own), 1));
   }
 }
 
@@ -127,12 +134,35 @@ void Dialogue::absorb(Sums sums, int threads) {
   } else if (passes_ == 1) {
     seen_.reservoirs = std::move(sums.reservoirs);
   }
-  ++passes_;
+  if (++passes_ < 2 || !std::ranges::all_of(columns_, [](const auto& fit) { return fit->done(); }))
+    return;
+  finish_columns(threads);
+  done_ = !links_.empty() || !find_links(threads);
+  if (done_) return;
+  passes_ = 0;
+  seen_ = {};
 }
 
-JointModel Dialogue::finish(int threads) {
-  require(done(), "the fit needs more passes");
-  const std::size_t d = model_.names.size(), groups = model_.groups.size();
+Sample Dialogue::sample_of(std::size_t group) const {
+  const std::size_t d = model_.names.size();
+  return {seen_.reservoirs[group], {&seen_.spreads[group * d], d}, seen_.own_covariances};
+}
+
+bool Dialogue::find_links(int threads) {
+  const std::size_t d = model_.names.size();
+  links_.resize(model_.groups.size() * d);
+  parallel_for(model_.groups.size(), threads, [&](std::size_t g) {
+    const Sample sample = sample_of(g);
+    if (sample.weights.size() < kFewestRows) return;
+    std::ranges::copy(links_of(sample.rows, model_.groups[g].columns, error_correlation_),
+                      &links_[g * d]);
+  });
+  if (std::ranges::none_of(links_, &SeLink::active)) links_.clear();
+  return !links_.empty();
+}
+
+void Dialogue::finish_columns(int threads) {
+  const std::size_t d = model_.names.size();
   Description description;
   description.method = "close";
   description.covariates = model_.layout.description().covariates;
@@ -141,11 +171,17 @@ JointModel Dialogue::finish(int threads) {
     model_.groups[k / d].columns[k % d] =
         Model(empbayes::Definition{description, columns_[k]->finish().parameters});
   });
+  columns_.clear();
+}
+
+JointModel Dialogue::finish(int threads) {
+  require(done(), "the fit needs more passes");
+  const std::size_t d = model_.names.size(), groups = model_.groups.size();
   const bool many = groups > 3;  // enough to keep the threads busy
   parallel_for(groups, many ? threads : 1, [&](std::size_t g) {
-    const Sample sample(seen_.reservoirs[g], {&seen_.spreads[g * d], d}, seen_.own_covariances);
+    const auto links = links_.empty() ? std::span<SeLink>() : std::span(links_).subspan(g * d, d);
     model_.groups[g].error_correlation = error_correlation_;
-    if (fit_group(sample, model_.groups[g], many ? 1 : threads)) return;
+    if (fit_group(sample_of(g), links, model_.groups[g], many ? 1 : threads)) return;
     const std::vector<std::string>& labels = model_.layout.group_labels();
     throw std::invalid_argument(
         "error_correlation cannot be estimated from " +

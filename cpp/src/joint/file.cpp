@@ -33,6 +33,20 @@ std::string list(const Values& values, const Write& write) {
 std::string write_model(const Model& model) { return json_string(model.to_json()); }
 Model read_model(const JsonField& field) { return Model::from_json(field.text()); }
 
+std::string write_link(const Scale& scale) {
+  return list(kSeLinkFields,
+              [&](const auto& field) { return number_text(scale.link().*field.second); });
+}
+
+Scale read_link(const JsonField& field) {
+  const Vector values = field.numbers();
+  require_size("a link", values.size(), std::size(kSeLinkFields));
+  SeLink link;
+  for (std::size_t k = 0; k < values.size(); ++k) link.*kSeLinkFields[k].second = values[k];
+  validate(link);
+  return Scale(link);
+}
+
 std::string write_group(const GroupPrior& prior) {
   std::string text = "\n  {\"trend\":" + number_text(prior.trend);
   const auto add = [&](std::string_view key, const std::string& value) {
@@ -52,6 +66,7 @@ std::string write_group(const GroupPrior& prior) {
   add("error_correlation", list(prior.error_correlation, number_text));
   add("effects_covariance", list(prior.covariance, number_text));
   add("columns", list(prior.columns, write_model));
+  if (!prior.scales.empty()) add("links", list(prior.scales, write_link));
   return text += '}';
 }
 
@@ -83,7 +98,8 @@ GroupPrior read_group(const JsonField& group, std::size_t d) {
                       "alone",
                       "error_correlation",
                       "effects_covariance",
-                      "columns"});
+                      "columns"},
+                     {"links"});
   GroupPrior prior{group["columns"].list<Model>(read_model),
                    std::vector<Frame>(d),
                    group["trend"].number(),
@@ -99,6 +115,7 @@ GroupPrior read_group(const JsonField& group, std::size_t d) {
     require_size(key, values.size(), d);
     for (std::size_t j = 0; j < d; ++j) prior.frames[j].*field = values[j];
   }
+  if (group.has("links")) prior.scales = group["links"].list<Scale>(read_link);
   return prior;
 }
 

@@ -21,11 +21,6 @@ constexpr double kSeMargin =
     3;  // past the most precise ordinary cell, in median distances of log se
 constexpr double kPatience = 3, kMostPatience = 10;
 
-double median(Vector values) {
-  std::nth_element(values.begin(), values.begin() + values.size() / 2, values.end());
-  return values[values.size() / 2];
-}
-
 }  // namespace
 
 Folds::Folds(const Sample& rows, GroupPrior& fitted, int most_threads)

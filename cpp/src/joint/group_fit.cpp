@@ -12,8 +12,6 @@
 namespace empbayes::joint {
 namespace {
 
-// With fewer rows, each column stands alone. Widely spread se show their effect in fewer.
-constexpr std::size_t kFewestRows = 12, kFewestSpreadRows = 6;
 constexpr double kEchoScore = 3, kLargestEcho = 100;
 constexpr double kAffordableLoss = 1;  // in held-out log-likelihood, for widening
 constexpr double kShareRows = 0.5;     // added to the cells that are alone, and to the others
@@ -185,9 +183,40 @@ void set_near_zeros(const Vector& noise, double rows, GroupPrior& prior) {
     prior.frames[j].near_zero = errors * noise[j * mixture.d + j];
 }
 
+// From here on the prior gives natural units. The effects' covariance in those is the posteriors'
+// mean covariance, plus that of their means.
+void set_scales(std::span<const SeLink> links, Folds& folds) {
+  if (std::ranges::none_of(links, &SeLink::active)) return;
+  folds.prior.scales = std::vector<Scale>(links.begin(), links.end());
+  // No error is left to echo. Residuals that fall short are those of rows without an event.
+  for (std::size_t j = 0; j < links.size(); ++j) {
+    if (links[j].active()) folds.prior.frames[j].echo = 0;
+  }
+  folds.standardise(!folds.prior.mixture.slabs.empty());
+  const std::size_t d = folds.sample.rows.columns;
+  Vector mean(d), gap(d), own(d * d), sum(d * d);
+  double total = 0;
+  for (const Folds::Block& block : folds.blocks) {
+    const Law law(folds.prior, folds.prior.mixture, block.cells, *block.tiles, true);
+    for (std::size_t i = 0; i < block.cells.size(); ++i) {
+      const double weight = block.weights[i], share = weight / (total += weight);
+      for (std::size_t j = 0; j < d; ++j) {
+        gap[j] = law.moments(i, j).mean - mean[j];
+        mean[j] += share * gap[j];
+      }
+      law.covariance(i, own.data());
+      for (std::size_t c = 0; c < d * d; ++c)
+        sum[c] += weight * (own[c] + (1 - share) * gap[c / d] * gap[c % d]);
+    }
+  }
+  for (double& value : sum) value /= total;
+  folds.prior.covariance = std::move(sum);
+}
+
 }  // namespace
 
-bool fit_group(const Sample& sample, GroupPrior& prior, int threads) {
+bool fit_group(const Sample& sample, std::span<const SeLink> links, GroupPrior& prior,
+               int threads) {
   const std::size_t d = sample.rows.columns;
   Folds folds(sample, prior, threads);
   const bool estimated = prior.error_correlation.empty() && sample.rows.error_cov.empty();
@@ -199,6 +228,7 @@ bool fit_group(const Sample& sample, GroupPrior& prior, int threads) {
     prior.alone.assign(d, 1.0);
     folds.standardise(false);
     prior.covariance = effects_covariance(folds, prior.mixture);
+    set_scales(links, folds);
     return !estimated;
   }
   Candidate best = search(folds);
@@ -218,6 +248,7 @@ bool fit_group(const Sample& sample, GroupPrior& prior, int threads) {
   widen(folds, main_direction(prior.mixture, noise), rows, best, prior.mixture);
   check_columns(folds, best);
   set_near_zeros(noise, rows, prior);
+  set_scales(links, folds);
   return true;
 }
 

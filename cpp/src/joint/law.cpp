@@ -26,6 +26,26 @@ std::size_t pick(std::size_t count, double u, const Weight& weight) {
   return k;
 }
 
+// Of the terms that for_each(visit) visits.
+Normal moments_of(const auto& for_each) {
+  double mean = 0, variance = 0;
+  for_each([&](const Normal& term) { mean += term.weight * term.mean; });
+  for_each([&](const Normal& term) {
+    variance += term.weight * (term.variance + square(term.mean - mean));
+  });
+  return {1.0, mean, variance};
+}
+
+void add_sides(const Normal& term, double mass, Sides& sum) {
+  if (term.variance == 0) {
+    (term.mean < 0 ? sum.below : term.mean > 0 ? sum.above : sum.at) += mass;
+    return;
+  }
+  const double across = 0.5 * std::erfc(std::abs(term.mean) / std::sqrt(2 * term.variance));
+  sum.below += mass * (term.mean > 0 ? across : 1 - across);
+  sum.above += mass * (term.mean > 0 ? 1 - across : across);
+}
+
 }  // namespace
 
 Law::Law(const GroupPrior& prior, const Mixture& mixture, const Cells& cells, const Tiles& tiles,
@@ -95,6 +115,11 @@ void Law::weigh_alone(std::size_t j) {
     const double held = std::clamp(evidence, -kLargestLogOdds, kLargestLogOdds);
     const double share = prior_.alone[j] * std::exp(held);
     alone_[j * size + i] = {share / (share + (1 - prior_.alone[j])), held, mean[i], square(sd[i])};
+    if (!is_scaled(j)) continue;
+    const Normal own =
+        moments_of([&](const auto& visit) { std::ranges::for_each(terms_alone(i, j), visit); });
+    alone_[j * size + i].mean = own.mean;
+    alone_[j * size + i].variance = own.variance;
   }
 }
 
@@ -111,6 +136,7 @@ const std::vector<Normal>& Law::terms_alone(std::size_t i, std::size_t j) const 
     for (const auto& term : post.terms) {
       rows[row].push_back({term.weight, post.from_frame(term.mean), square(post.unit * term.sd)});
     }
+    for (Normal& term : rows[row]) term = natural(j, term);
   };
   posterior::for_each_posterior(priors, block_alone(j), kTermDepth, keep);
   return rows[i];
@@ -129,6 +155,10 @@ double Law::near_zero_variance(std::size_t i, std::size_t j) const {
 }
 
 Normal Law::component(std::size_t i, std::size_t k, std::size_t j) const {
+  return natural(j, on_scale(i, k, j));
+}
+
+Normal Law::on_scale(std::size_t i, std::size_t k, std::size_t j) const {
   if (tiles_.place(i, j).pinned)
     return {weight(i, k), cells_.at(i, j).estimate, square(cells_.at(i, j).se)};
   const bool normal = k < normals_;
@@ -139,20 +169,27 @@ Normal Law::component(std::size_t i, std::size_t k, std::size_t j) const {
   }
   const std::size_t position = normal ? k * d_ + j : normals_ * d_ + part - 1;
   const Place& place = tiles_.place(i, j);
-  return {weight(i, k), (normal ? place.m : 0.0) + place.s * read(i, means_ + position),
-          square(place.s) * read(i, variances_ + position)};
+  const double mean = read(i, means_ + position), variance = read(i, variances_ + position);
+  const double doubt = normal ? place.doubt_in_s * (mean * mean + variance) : 0.0;
+  return {weight(i, k), (normal ? place.m : 0.0) + place.s * mean,
+          square(place.s) * (variance + doubt)};
 }
 
 double Law::component_covariance(std::size_t i, std::size_t k, std::size_t j, std::size_t l) const {
   if (tiles_.place(i, j).pinned || tiles_.place(i, l).pinned) return 0.0;
-  return tiles_.place(i, j).s * tiles_.place(i, l).s *
-         read(i, covariances_ + (k * d_ + j) * d_ + l);
+  const auto unit = [&](std::size_t column) {
+    const double s = tiles_.place(i, column).s;
+    if (!is_scaled(column)) return s;
+    const Normal term = on_scale(i, k, column);
+    return term.variance > 0 ? s * std::sqrt(natural(column, term).variance / term.variance) : 0.0;
+  };
+  return unit(j) * unit(l) * read(i, covariances_ + (k * d_ + j) * d_ + l);
 }
 
 template <class Visit>
 void Law::for_each_term(std::size_t i, std::size_t j, const Visit& visit) const {
   if (tiles_.place(i, j).pinned)
-    return visit(Normal{1.0, cells_.at(i, j).estimate, square(cells_.at(i, j).se)});
+    return visit(natural(j, {1.0, cells_.at(i, j).estimate, square(cells_.at(i, j).se)}));
   double left = 1.0;
   const auto take = [&](std::size_t k) {  // a slab's twin is the same in its own cell
     Normal term = component(i, k, j);
@@ -169,18 +206,15 @@ void Law::for_each_term(std::size_t i, std::size_t j, const Visit& visit) const 
     }
   }
   visit(Normal{left * (1 - kNearZeroShare), 0.0, 0.0});
-  visit(Normal{left * kNearZeroShare, 0.0, near_zero_variance(i, j)});
+  visit(natural(j, {left * kNearZeroShare, 0.0, near_zero_variance(i, j)}));
 }
 
 Normal Law::moments(std::size_t i, std::size_t j) const {
-  double mean = 0, variance = 0;
-  for_each_term(i, j, [&](const Normal& term) { mean += term.weight * term.mean; });
-  for_each_term(i, j, [&](const Normal& term) {
-    variance += term.weight * (term.variance + square(term.mean - mean));
-  });
+  const auto [all, mean, variance] =
+      moments_of([&](const auto& visit) { for_each_term(i, j, visit); });
   const Alone& own = alone(i, j);
   const double kept = 1 - own.chance;
-  return {1.0, kept * mean + own.chance * own.mean,
+  return {all, kept * mean + own.chance * own.mean,
           kept * variance + own.chance * (own.variance + kept * square(own.mean - mean))};
 }
 
@@ -194,17 +228,13 @@ std::vector<Sides> Law::sides(std::size_t j) const {
   for (std::size_t i = 0; i < all.size(); ++i) {
     const double chance = alone(i, j).chance;
     Sides& sum = all[i];
-    if (chance > 0) sum = {chance * below[i], chance * at[i], chance * above[i]};
-    for_each_term(i, j, [&](const Normal& term) {
-      const double mass = (1 - chance) * term.weight;
-      if (term.variance == 0) {
-        (term.mean < 0 ? sum.below : term.mean > 0 ? sum.above : sum.at) += mass;
-        return;
-      }
-      const double across = 0.5 * std::erfc(std::abs(term.mean) / std::sqrt(2 * term.variance));
-      sum.below += mass * (term.mean > 0 ? across : 1 - across);
-      sum.above += mass * (term.mean > 0 ? 1 - across : across);
-    });
+    if (chance > 0 && is_scaled(j)) {
+      for (const Normal& term : terms_alone(i, j)) add_sides(term, chance * term.weight, sum);
+    } else if (chance > 0) {
+      sum = {chance * below[i], chance * at[i], chance * above[i]};
+    }
+    for_each_term(i, j,
+                  [&](const Normal& term) { add_sides(term, (1 - chance) * term.weight, sum); });
     const double total = sum.below + sum.at + sum.above;
     sum = {sum.below / total, sum.at / total, sum.above / total};
   }

@@ -4,6 +4,7 @@
 // fixed share of the sparse block the zeros are narrow normals about 0. Each cell is then, with a
 // chance of its own, replaced by a draw from its posterior under the prior that its column has
 // alone: a term of that posterior is picked, and the cell keeps its standard score within it.
+// Each term of a column that has a scale is taken back to natural units, as a normal.
 #pragma once
 
 #include <span>
@@ -13,10 +14,6 @@
 namespace empbayes::joint {
 
 inline constexpr double kNearZeroShare = 0.2;  // well over the 5% that an interval may leave out
-
-struct Normal {
-  double weight, mean, variance;  // a point mass has variance 0
-};
 
 struct Sides {
   double below, at, above;  // the chances, about 0
@@ -53,6 +50,13 @@ class Law {
   // The sparse ones then come again, with near zeros.
   double weight(std::size_t i, std::size_t k) const;
   double near_zero_variance(std::size_t i, std::size_t j) const;
+  Normal on_scale(std::size_t i, std::size_t k, std::size_t j) const;
+  bool is_scaled(std::size_t j) const {
+    return !prior_.scales.empty() && prior_.scales[j].active();
+  }
+  Normal natural(std::size_t j, const Normal& term) const {
+    return is_scaled(j) ? prior_.scales[j].natural(term) : term;
+  }
   Normal component(std::size_t i, std::size_t k, std::size_t j) const;
   double component_covariance(std::size_t i, std::size_t k, std::size_t j, std::size_t l) const;
   // Calls visit(Normal) on the terms of a cell that is not replaced.

@@ -61,6 +61,7 @@ void validate(const GroupPrior& prior, std::size_t d, const Parameters& layout) 
                 !own.priors[0].weights.empty(),
             "a column's model must have one prior, and the joint model's covariates");
   }
+  if (!prior.scales.empty()) require_size("the scales", prior.scales.size(), d);
   require_size("the shares alone", prior.alone.size(), prior.columns.size());
   require_within("the shares alone", prior.alone, 0.0, 1.0);
   if (!prior.error_correlation.empty()) require_correlation(prior.error_correlation, d);

@@ -66,6 +66,11 @@ void append(Vector& to, std::span<const double> matrix, std::size_t rows, std::s
 
 }  // namespace
 
+double median(Vector values) {
+  std::nth_element(values.begin(), values.begin() + values.size() / 2, values.end());
+  return values[values.size() / 2];
+}
+
 void Spread::merge(const Spread& other) {
   if (other.count == 0) return;
   const double gap = other.mean - mean, share = other.count / (count + other.count);

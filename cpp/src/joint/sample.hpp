@@ -9,6 +9,8 @@
 
 namespace empbayes::joint {
 
+double median(Vector values);
+
 // Of one column's usable estimates.
 struct Spread {
   double count = 0, mean = 0, squares = 0;  // about the mean

@@ -81,6 +81,10 @@ Scoring::Scoring(const Definition& model, const JointRows& rows, int threads)
     require(size() == 0 || !rows.error_cov.empty() || !correlation(g).empty(),
             "error_correlation or error_cov is required: the model holds no correlation of errors");
   }
+  if (std::ranges::all_of(model.groups, [](const GroupPrior& g) { return g.scales.empty(); }))
+    return;
+  stabilised_ = std::make_shared<StabilisedRows>(
+      rows, [&](std::size_t g) { return std::span(model.groups[g].scales); });
 }
 
 std::span<const double> Scoring::correlation(std::size_t group) const {
@@ -100,7 +104,7 @@ void Scoring::for_each(bool covariances, const std::function<void(const Law&)>& 
   }
   parallel_for(blocks.size(), threads_, [&](std::size_t task) {
     const GroupPrior& prior = model_.groups[blocks[task].first];
-    const Cells cells(prior, rows_, blocks[task].second);
+    const Cells cells(prior, stabilised_ ? stabilised_->rows : rows_, blocks[task].second);
     const Tiles tiles(cells, prior, correlation(blocks[task].first));
     work(Law(prior, prior.mixture, cells, tiles, covariances));
   });

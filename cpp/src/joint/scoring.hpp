@@ -50,6 +50,7 @@ class Scoring {
 
   const Definition& model_;
   JointRows rows_;
+  std::shared_ptr<const StabilisedRows> stabilised_;  // if any group has scales
   int threads_;
   std::vector<Indexes> groups_;
 };

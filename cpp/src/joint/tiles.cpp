@@ -14,7 +14,8 @@ constexpr std::size_t kAlignment = 64;
 constexpr double kLeastNoise = 1e-10, kVastNoise = 1e15;  // as sd, over s
 // A proportional prior's x: in typical se^2, for each relative error in the column's variance.
 constexpr double kUnseenNoise = 0.3;
-constexpr double kFarthest = 1e40;  // so that no square overflows
+constexpr double kLargestDoubt = 4;  // the variance of log s
+constexpr double kFarthest = 1e40;   // so that no square overflows
 
 kernels::JointTiles shape_of(const Cells& cells, std::span<const double> correlation) {
   const std::size_t d = cells.rows.columns, lanes = kernels::joint_kernels().lanes;
@@ -57,6 +58,12 @@ double se_variance(const Cell& cell, const Frame& frame, const Place& place, dou
   const double echo = frame.echo * cell.se * cell.se, gap = cell.estimate - place.m;
   if (cell.own_log_se) return echo;
   return echo + 0.5 * power * power * std::max(frame.se_level, 0.0) * gap * gap;
+}
+
+// The guess at log se has the variance 2 se_level, and s follows se to some power.
+double doubt_in_s(const Frame& frame, const GroupPrior& prior) {
+  const double power = prior.power.value_or(0) / 2 * (prior.proportional ? 1.0 : prior.trend);
+  return std::expm1(std::clamp(2 * frame.se_level * power * power, 0.0, kLargestDoubt));
 }
 
 }  // namespace
@@ -102,6 +109,7 @@ Tiles::Tiles(const Cells& cells, const GroupPrior& prior, std::span<const double
                    noise = std::clamp(cell.se * per_s, kLeastNoise, kVastNoise);
       place.pinned = noise == kLeastNoise;
       const bool seen = noise < kVastNoise;
+      if (!seen && !cell.own_log_se) place.doubt_in_s = doubt_in_s(frame, prior);
       const auto put = [&](std::size_t field, double value) {
         tile[(field * d + j) * lanes] = std::clamp(value, -kFarthest, kFarthest);
       };

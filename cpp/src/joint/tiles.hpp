@@ -33,7 +33,8 @@ class MixtureView {
 
 struct Place {
   double m, s, extra;
-  bool pinned = false;  // se is so far below s that no prior moves the estimate
+  bool pinned = false;    // se is so far below s that no prior moves the estimate
+  double doubt_in_s = 0;  // its variance over its square, for a missing cell whose se is a guess
 };
 
 class Tiles {

@@ -37,17 +37,6 @@ void validate(const NoisePrior& noise) {
                  -kLargestDouble, kLargestDouble);
 }
 
-void validate(const SeLink& link) {
-  require_within("an se link's values",
-                 std::array{link.low, link.high, link.lower_pole, link.upper_pole, link.centre,
-                            link.lower_power, link.upper_power},
-                 -kLargestLocation, kLargestLocation);
-  require_within("an se link's variance", {&link.variance, 1}, 0.0, kLargestDouble);
-  require(link.lower_pole < link.low && link.low <= link.centre && link.centre <= link.high &&
-              link.high < link.upper_pole,
-          "an se link's range must hold its centre, and lie between its poles");
-}
-
 void validate_counts(const Parameters& all) {
   require_size("the pooled rates", all.pooled_rates.size(),
                has_two_arms(all.likelihood) ? all.groups() : 0);
@@ -86,6 +75,17 @@ Parameters known_prior(const Prior& prior) {
   parameters.moments.floor = {1.0};
   parameters.priors = {prior};
   return parameters;
+}
+
+void validate(const SeLink& link) {
+  require_within("an se link's values",
+                 std::array{link.low, link.high, link.lower_pole, link.upper_pole, link.centre,
+                            link.lower_power, link.upper_power},
+                 -kLargestLocation, kLargestLocation);
+  require_within("an se link's variance", {&link.variance, 1}, 0.0, kLargestDouble);
+  require(link.lower_pole < link.low && link.low <= link.centre && link.centre <= link.high &&
+              link.high < link.upper_pole,
+          "an se link's range must hold its centre, and lie between its poles");
 }
 
 void validate(const Parameters& parameters) {

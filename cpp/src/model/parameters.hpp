@@ -37,5 +37,6 @@ Parameters known_prior(const Prior& prior);
 
 // Throws std::invalid_argument, naming the fault, unless all parts are sound and agree.
 void validate(const Parameters& parameters);
+void validate(const SeLink& link);
 
 }  // namespace empbayes
