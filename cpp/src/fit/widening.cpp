@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "fit/beliefs.hpp"
 
@@ -17,6 +18,15 @@ constexpr int kMostRungs = 8;
 constexpr double kTelling = 9.0;       // a squared z-score
 constexpr double kFirstReach = 8.0;    // a row's square over the last variance, where a rung starts
 constexpr double kFaintWidth = 100.0;  // in sd of the estimates
+
+// A point's estimate and its noise, on the scale of the components.
+std::pair<double, double> as_component(const Problem& problem, const AveragePrior& prior,
+                                       std::size_t i) {
+  const double per_scale =
+      std::exp(-std::clamp(prior.log_scale.at(problem.places[i]), -50.0, 50.0));
+  return {(problem.y[i] - prior.mean.at(problem.places[i])) * per_scale,
+          problem.noise[i] * per_scale * per_scale};
+}
 
 }  // namespace
 
@@ -38,13 +48,10 @@ void widen_to_grain(const Problem& problem, AveragePrior& prior) {
   std::vector<Grain> grains;
   for (std::size_t i = 0; i < problem.places.size(); ++i) {
     if (problem.blur[i] == 0) continue;
-    const double per_scale =
-        std::exp(-std::clamp(prior.log_scale.at(problem.places[i]), -50.0, 50.0));
-    const double square = per_scale * per_scale;
-    grains.push_back(
-        {problem.weight[i], (problem.y[i] - prior.mean.at(problem.places[i])) * per_scale,
-         (problem.noise[i] + problem.blur[i]) * square,
-         std::max(problem.blur[i] - kAlike * problem.noise[i], 0.0) * square * kGrainWidth});
+    const auto [at, noise] = as_component(problem, prior, i);
+    const double blur = problem.blur[i] / problem.noise[i];
+    grains.push_back({problem.weight[i], at, noise * (1 + blur),
+                      noise * std::max(blur - kAlike, 0.0) * kGrainWidth});
   }
   const double coarsest =
       grains.empty() ? 0.0 : std::ranges::max(grains, {}, &Grain::variance).variance;
@@ -102,8 +109,8 @@ void add_tail(const Problem& problem, double centre, AveragePrior& prior) {
   for (const Normal& part : prior.shape)
     variance += part.weight * (std::pow(part.mean - centre, 2) + part.variance);
   for (std::size_t i = 0; i < problem.places.size(); ++i) {
-    const double own = problem.y[i] - prior.mean.at(problem.places[i]) - centre;
-    farthest = std::max(farthest, own * own - kTelling * problem.noise[i]);
+    const auto [own, noise] = as_component(problem, prior, i);
+    farthest = std::max(farthest, std::pow(own - centre, 2) - kTelling * noise);
   }
   for (int rung = 0; rung < kMostRungs; ++rung) {
     const double reached = rung == 0 && !problem.df.empty()
