@@ -198,6 +198,13 @@ def test_a_cell_without_an_se_takes_its_scale_from_its_row():
     assert_allclose(again.sd, post.sd, rtol=1e-12)
 
 
+def test_a_contrast_of_sparse_columns_that_stand_alone_keeps_its_tails():
+    given = simulate("unrelated_sparse", 6000, 3, 1)
+    post = eb.shrink_joint(given.estimate, given.se, error_correlation=given.correlation)
+    draw = post.sample(5, rng=0) @ [1, 0, -1]
+    assert covered(post.contrast([1, 0, -1]).interval(), draw.T).mean() > 0.941
+
+
 def fits(design, rows, **options):
     """Tables with about 1,000 rows in all, or 20 small ones, each with its posterior."""
     for seed in range(100, 100 + np.clip(1000 // rows, 1, 20)):

@@ -14,7 +14,6 @@ using kernels::kSlabs;
 
 constexpr double kTermDepth = 36.0;  // in log weight: lighter terms change no sum
 constexpr double kLargestLogOdds = 300.0;
-constexpr double kLeastReplaced = 1e-12;
 
 double square(double x) { return x * x; }
 
@@ -251,12 +250,16 @@ std::vector<Normal> Law::marginal(std::size_t i, std::size_t j) const {
   return terms;
 }
 
+double Law::mean_sd_alone(std::size_t i, std::size_t j) const {
+  double sd = 0;
+  for (const Normal& term : terms_alone(i, j)) sd += term.weight * std::sqrt(term.variance);
+  return sd;
+}
+
 double Law::stretch(std::size_t i, std::size_t k, std::size_t j) const {
   const double chance = alone(i, j).chance, variance = component(i, k, j).variance;
   if (chance == 0 || variance == 0) return 0.0;
-  double sd = 0;
-  for (const Normal& term : terms_alone(i, j)) sd += term.weight * std::sqrt(term.variance);
-  return chance * (sd / std::sqrt(variance) - 1);
+  return chance * (mean_sd_alone(i, j) / std::sqrt(variance) - 1);
 }
 
 void Law::covariance(std::size_t i, double* out) const {
@@ -282,50 +285,6 @@ void Law::covariance(std::size_t i, double* out) const {
     out[j * d_ + j] = moments(i, j).variance;
     for (std::size_t l = 0; l < j; ++l) out[l * d_ + j] = out[j * d_ + l];
   }
-}
-
-std::vector<Normal> Law::contrast(std::size_t i, std::span<const double> weights) const {
-  std::vector<std::size_t> used;
-  double log_kept = 0;
-  for (std::size_t j = 0; j < d_; ++j) {
-    if (weights[j] == 0) continue;
-    used.push_back(j);
-    log_kept += std::log1p(-alone(i, j).chance);
-  }
-  std::vector<Normal> terms;
-  if (used.size() == 1) {
-    const double w = weights[used[0]];
-    terms = marginal(i, used[0]);
-    for (Normal& term : terms) term = {term.weight, w * term.mean, w * w * term.variance};
-    return terms;
-  }
-  const double replaced = -std::expm1(log_kept);
-  Vector stretches(d_);
-  for (std::size_t k = 0; k < components_; ++k) {
-    double mean = 0, variance = 0, shift = 0, growth = 0;  // the last two are due to replacement
-    for (const std::size_t j : used) {
-      const Normal part = component(i, k, j);
-      const Alone& own = alone(i, j);
-      const double w = weights[j], gap = own.mean - part.mean;
-      mean += w * part.mean;
-      variance += w * w * part.variance;
-      shift += w * own.chance * gap;
-      growth += w * w * own.chance * (own.variance - part.variance + (1 - own.chance) * gap * gap);
-      if (k >= normals_) continue;
-      stretches[j] = stretch(i, k, j);
-      for (const std::size_t l : used) {
-        if (l == j) break;
-        const double product = 2 * w * weights[l] * component_covariance(i, k, j, l);
-        variance += product;
-        growth += product * (stretches[j] + stretches[l] + stretches[j] * stretches[l]);
-      }
-    }
-    terms.push_back({weight(i, k) * (1 - replaced), mean, std::max(variance, 0.0)});
-    if (replaced < kLeastReplaced) continue;
-    const double rest = variance + (growth + shift * shift) / replaced - square(shift / replaced);
-    terms.push_back({weight(i, k) * replaced, mean + shift / replaced, std::max(rest, 0.0)});
-  }
-  return terms;
 }
 
 void Law::sample(std::size_t i, std::size_t draws, const double* uniform, const double* normal,

@@ -7,6 +7,7 @@
 // Each term of a column that has a scale is taken back to natural units, as a normal.
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "joint/tiles.hpp"
@@ -33,8 +34,9 @@ class Law {
   // One for each row.
   std::vector<Sides> sides(std::size_t j) const;
   void covariance(std::size_t i, double* out) const;
-  // The law of weights' theta: exact for one column. For more, all the ways in which cells are
-  // replaced become one normal for each component, which keeps the mean and the variance.
+  // The law of weights' theta: exact for one column. For more, the lead cell, whose replacement
+  // matters most, keeps its terms. The ways in which the others are replaced become one normal for
+  // each component, which keeps the mean and the variance.
   std::vector<Normal> contrast(std::size_t i, std::span<const double> weights) const;
   std::vector<Normal> marginal(std::size_t i, std::size_t j) const;
   // Each draw takes 1 + d uniforms and d normals.
@@ -44,6 +46,11 @@ class Law {
  private:
   struct Alone {
     double chance = 0, log_evidence = 0, mean = 0, variance = 0;
+  };
+
+  // A weighted sum of cells, and its covariance with the lead cell.
+  struct Part {
+    double weight = 0, mean = 0, variance = 0, with_lead = 0;
   };
 
   // Components are numbered as in the kernels: the normals, 0, and then each slab in each column.
@@ -71,6 +78,10 @@ class Law {
   void weigh_alone(std::size_t j);
   Block block_alone(std::size_t j) const;
   const std::vector<Normal>& terms_alone(std::size_t i, std::size_t j) const;
+  double mean_sd_alone(std::size_t i, std::size_t j) const;  // of those terms
+  // The sum over all cells but the lead: if none is replaced, and with the chance that some are.
+  std::array<Part, 2> others(std::size_t i, std::size_t k, std::size_t lead,
+                             std::span<const double> weights, double replaced) const;
   // By how much replacement stretches the part of a cell that moves with the others, less 1.
   double stretch(std::size_t i, std::size_t k, std::size_t j) const;
 
