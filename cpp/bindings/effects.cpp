@@ -9,8 +9,9 @@ namespace empbayes::bindings {
 namespace {
 
 py::tuple spread_of_effects(const Doubles& estimate, const Doubles& se, const Doubles& log_se,
-                            const std::optional<Doubles>& weights, const Doubles& normals) {
-  const effects::SpreadRows rows{view(estimate), view(se), view(log_se), view(weights)};
+                            const std::optional<Doubles>& weights, bool skewed,
+                            const Doubles& normals) {
+  const effects::SpreadRows rows{view(estimate), view(se), view(log_se), view(weights), skewed};
   require(!rows.estimate.empty(), "estimate must not be empty");
   require_size("se", rows.se.size(), rows.estimate.size());
   require_size("log_se", rows.log_se.size(), rows.estimate.size());
@@ -27,8 +28,8 @@ py::tuple spread_of_effects(const Doubles& estimate, const Doubles& se, const Do
     found = effects::spread_of(rows, normals.data(), normals.shape(1), writable(codes));
   }
   return py::make_tuple(found.mean, found.variance, to_array(found.mean_draws),
-                        to_array(found.variance_draws), found.mean_error, to_array(found.free),
-                        to_array(found.ratios), codes);
+                        to_array(found.variance_draws), found.mean_error, to_array(found.gaps),
+                        to_array(found.free), to_array(found.ratios), codes);
 }
 
 }  // namespace

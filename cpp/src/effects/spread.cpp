@@ -20,16 +20,23 @@ constexpr double kVarianceTrend = 0.55;  // its size in the effects' variance, b
 constexpr double kVarianceBySe = 0.15;
 // The part in proportion stops at this times that quantile of the noise.
 constexpr double kNoisiest = 9, kUsual = 0.9;
+constexpr double kWideGap = 100;    // in the noise: past it lie placeholders, such as se 9999
+constexpr double kPooledRows = 50;  // what the other bins' noise is worth to one whose se is noisy
 constexpr double kUnseenKurtosis = 9;  // over the root of the rows: what so few would not show
 constexpr double kKurtosisMargin = 1;  // in its standard errors
 constexpr double kLowerMargin = 0.3;   // the power of the upper end's margin that the lower gets
+// Skew lengthens one side of the mean's interval by this share, times skew and z, up to the most.
+// Cornish and Fisher's term for t has 1/3, but the rows understate their skew.
+constexpr double kLean = 0.5, kMostLean = 1.5;
+constexpr double kMostOfChi = 3;  // in sd of the variance's draws
 constexpr double kBelowOneSd = 0.1587;
 
 double square(double x) { return x * x; }
 
 struct Bin {
-  double rows = 0, squared_weights = 0, noise = 0, log_se = 0, mean = 0;
-  double squares = 0;  // about `mean`, per row
+  double rows = 0, squared_weights = 0, log_se = 0, mean = 0;
+  double stated = 0, noise = 0;  // the mean of se^2, and what is expected of that
+  double squares = 0;            // about `mean`, per row
   Basis of_mean{}, of_variance{};
   double total = 0, fitted = 0;  // the present fit of an estimate's variance and mean
 
@@ -59,7 +66,7 @@ double quantile(Vector values, double share) {
   return *at;
 }
 
-double median(const Vector& values) {  // of an even number
+double median(const Vector& values) {
   return std::midpoint(quantile(values, 0.5), quantile(values, 0.5 - 0.5 / values.size()));
 }
 
@@ -91,41 +98,70 @@ struct Standard {
     }
   }
 
+  double noise(std::size_t row) const {
+    return square(std::clamp(rows.se[row] / unit, 1 / kLargest, kLargest));
+  }
+
   const SpreadRows& rows;
   std::span<std::uint8_t> codes;
   double origin, unit;
   std::size_t size;
 };
 
+// A bin that holds a skewed sample's outlier has both a high mean and a high se. Weights that
+// followed its se would bias the mean, so they follow a blend with what the other bins predict.
+void pool_noise(Bins& bins) {
+  const auto relative = [&](const Bin& bin) { return std::exp(2 * (bin.log_se - bins[0].log_se)); };
+  const double factor =
+      sum(bins, [&](const Bin& bin) { return bin.rows * bin.stated / relative(bin); }) /
+      sum(bins, &Bin::rows);
+  for (Bin& bin : bins) {
+    bin.noise = std::lerp(factor * relative(bin), bin.stated, bin.rows / (bin.rows + kPooledRows));
+  }
+}
+
+void set_bases(Bins& bins) {
+  const double rows = sum(bins, &Bin::rows);
+  const double centre = sum(bins, [](const Bin& b) { return b.rows * b.log_se; }) / rows;
+  const double spread = sum(bins, [&](const Bin& b) { return b.rows * square(b.log_se - centre); });
+  const double sd = std::max(std::sqrt(spread / rows), kLeastSd);
+  double below = 0, usual = 0;
+  for (const Bin& bin : bins) {
+    if (below < kUsual * rows) usual = bin.noise;
+    below += bin.rows;
+  }
+  double reach = usual;  // the noisiest bin that no wide gap parts from the usual ones
+  for (const Bin& bin : bins) {
+    if (bin.noise < kWideGap * reach) reach = std::max(reach, bin.noise);
+  }
+  for (Bin& bin : bins) {
+    const double x = std::clamp((bin.log_se - centre) / sd, -kFarthest, kFarthest);
+    const double rising = std::min(bin.noise, kNoisiest * usual);
+    const double scaling = std::min(bin.noise, reach);
+    bin.of_mean = basis_at(x, std::sqrt(rising), std::sqrt(scaling));
+    bin.of_variance = basis_at(x, kVarianceBySe * rising, scaling);
+  }
+}
+
 Bins gather(const Standard& standard) {
   Bins bins(standard.size);
   standard.for_each([&](std::size_t i, std::size_t b, double weight, double y) {
-    const double se = std::clamp(standard.rows.se[i] / standard.unit, 1 / kLargest, kLargest);
     bins[b].rows += weight;
     bins[b].squared_weights += weight * weight;
-    bins[b].noise += weight * se * se;
+    bins[b].stated += weight * standard.noise(i);
     bins[b].log_se += weight * standard.rows.log_se[i];
     bins[b].mean += weight * y;
   });
-  const double rows = sum(bins, &Bin::rows), centre = sum(bins, &Bin::log_se) / rows;
-  double below = 0, usual = 0;
   for (Bin& bin : bins) {
-    for (double* each : {&bin.noise, &bin.log_se, &bin.mean}) *each /= bin.rows;
-    if (below < kUsual * rows) usual = bin.noise;
-    below += bin.rows;
+    for (double* each : {&bin.stated, &bin.log_se, &bin.mean}) *each /= bin.rows;
+    bin.noise = bin.stated;
   }
   standard.for_each([&](std::size_t, std::size_t b, double weight, double y) {
     bins[b].squares += weight * square(y - bins[b].mean);
   });
-  const double spread = sum(bins, [&](const Bin& b) { return b.rows * square(b.log_se - centre); });
-  const double sd = std::max(std::sqrt(spread / rows), kLeastSd);
-  for (Bin& bin : bins) {
-    const double x = std::clamp((bin.log_se - centre) / sd, -kFarthest, kFarthest);
-    const double rising = std::min(bin.noise, kNoisiest * usual);
-    bin.squares /= bin.rows;
-    bin.of_mean = basis_at(x, std::sqrt(rising));
-    bin.of_variance = basis_at(x, kVarianceBySe * rising);
-  }
+  for (Bin& bin : bins) bin.squares /= bin.rows;
+  if (standard.rows.skewed) pool_noise(bins);
+  set_bases(bins);
   return bins;
 }
 
@@ -141,16 +177,17 @@ double fit_without_trends(Bins& bins) {
     if (step == 4) return variance + std::sqrt(2 / sum(bins, &Bin::weight));
     const double error = 1 / precision_of_mean(bins);
     const double mean = error * sum(bins, [](const Bin& b) { return b.rows / b.total * b.mean; });
-    const auto excess = [&](const Bin& b) { return b.squares + square(b.mean - mean) - b.noise; };
+    const auto excess = [&](const Bin& b) { return b.squares + square(b.mean - mean) - b.stated; };
     variance = std::max(weighted_mean(bins, excess) + error, 0.0);
   }
 }
 
 // Rows that miss a heavy tail understate both the variance and its error, so upper ends need a
-// margin.
+// margin. If the tail is on one side they understate the mean and its error too.
 struct Tails {
   double usual;   // the variance of a squared residual, over its bin's total^2
   double margin;  // the factor by which its root may be greater
+  double skew;    // of the rows' mean, if their noise is skewed
 };
 
 Tails tails_of(const Standard& standard, const Bins& bins) {
@@ -163,9 +200,13 @@ Tails tails_of(const Standard& standard, const Bins& bins) {
     per_total.push_back(1 / (bin.total * std::max(size, 1.0)));
     share.push_back(bin.weight() / bin.rows / all);
   }
-  double seen = 0, second = 0;
-  standard.for_each([&](std::size_t, std::size_t b, double weight, double y) {
-    const double term = square(square(y - bins[b].fitted) * per_total[b] - 1);
+  double seen = 0, second = 0, pull_squares = 0, pull_cubes = 0;
+  standard.for_each([&](std::size_t i, std::size_t b, double weight, double y) {
+    const double gap = y - bins[b].fitted, pull = weight * gap / bins[b].total;
+    pull_squares += pull * pull;
+    pull_cubes += pull * pull * pull;
+    // An outlier that the row's own se accounts for adds nothing to the variance, or to its error.
+    const double term = square((gap * gap - standard.noise(i) + bins[b].noise) * per_total[b] - 1);
     seen += weight * share[b] * term;
     second += weight * share[b] * term * term;
   });
@@ -175,12 +216,13 @@ Tails tails_of(const Standard& standard, const Bins& bins) {
       weighted_mean(bins, [](const Bin& b) { return square(1 - b.noise / b.total); });
   const double most = std::max(seen + kKurtosisMargin * error, usual) +
                       kUnseenKurtosis * signal / std::sqrt(rows + 100);
-  return {usual, std::sqrt(most / usual)};
+  const double skew = pull_cubes / std::max(std::pow(pull_squares, 1.5), 1e-300);
+  return {usual, std::sqrt(most / usual), standard.rows.skewed ? skew : 0.0};
 }
 
 struct Fit {
   Trend mean, variance;
-  double margin;
+  Tails tails;
 };
 
 // Both trends at the bins' present totals, which then follow them.
@@ -193,7 +235,7 @@ Fit fit_trends(const Standard& standard, Bins& bins, double generous) {
   for (Bin& bin : bins) {
     const auto [fitted, error] = mean.at(bin.of_mean);
     bin.fitted = fitted;
-    const double excess = bin.squares + square(bin.mean - fitted) + error - bin.noise;
+    const double excess = bin.squares + square(bin.mean - fitted) + error - bin.stated;
     seen.push_back({bin.of_variance, excess, bin.weight()});
   }
   const Tails tails = tails_of(standard, bins);
@@ -202,7 +244,7 @@ Fit fit_trends(const Standard& standard, Bins& bins, double generous) {
   const auto within = [&](const Bin& bin) { return variance.at(bin.of_variance).mean; };
   const double typical = std::max(weighted_mean(bins, within), 0.0);
   for (Bin& bin : bins) bin.total = std::max(within(bin), typical / 3) + bin.noise;
-  return {std::move(mean), std::move(variance), tails.margin};
+  return {std::move(mean), std::move(variance), tails};
 }
 
 // Draws of the effects' mean and of their variance between and within the bins.
@@ -241,7 +283,8 @@ Spread draw(const Bins& bins, const Fit& fit, const double* normals, std::size_t
   const double noise = weighted_mean(bins, &Bin::noise), excess = quantile(draws.within, 0.5);
   const double sd =
       (quantile(draws.within, 1 - kBelowOneSd) - quantile(draws.within, kBelowOneSd)) / 2;
-  const double held = std::max(excess, 0.0) + noise, lower = std::pow(fit.margin, kLowerMargin);
+  const double held = std::max(excess, 0.0) + noise;
+  const double upper = fit.tails.margin, lower = std::pow(upper, kLowerMargin);
   // Student's factor, to a lesser power where much of the variance is known noise.
   const double free = std::max(effective_rows(bins) - 1, 1.0), skew = 2 / (9 * free);
   const double power = -0.5 * (1 - noise / (held + noise));
@@ -253,15 +296,33 @@ Spread draw(const Bins& bins, const Fit& fit, const double* normals, std::size_t
   for (std::size_t i = 0; i < count; ++i) {
     const double t =
         std::pow(held_cube(1 - skew + normals[kOfT * count + i] * std::sqrt(skew)), power);
-    spread.mean_draws.push_back(spread.mean + (draws.centre[i] - spread.mean) * t * longer);
-    // The excess plus the noise is a multiple of a chi-square.
-    const double error =
-        (draws.within[i] - excess) * (draws.within[i] > excess ? fit.margin : lower);
-    const double cube = held_cube(1 - (error / 3 + sd * sd / held / 9) / held);
-    const double within = (std::max(excess, -sd / 2) + noise) / cube - noise;
+    const double gap = (draws.centre[i] - spread.mean) * t * longer;
+    const double lean = kLean * fit.tails.skew * gap / std::sqrt(spread.mean_error);
+    spread.mean_draws.push_back(spread.mean + gap * (1 + std::clamp(lean, 0.0, kMostLean)));
+    // The excess plus the noise is a multiple of a chi-square. Draws far out come from a trend
+    // instead, which the cube would blow up.
+    const double error = (draws.within[i] - excess) * (draws.within[i] > excess ? upper : lower);
+    const double of_chi = std::min(error, kMostOfChi * sd * upper);
+    const double cube = held_cube(1 - (of_chi / 3 + sd * sd / held / 9) / held);
+    const double within = (std::max(excess, -sd / 2) + noise) / cube - noise + error - of_chi;
     spread.variance_draws.push_back(std::max(within + draws.between[i], 0.0));
   }
   return spread;
+}
+
+// Each effect's root mean square distance from their median, signed, under linear shrinkage.
+Vector gaps_of(const Standard& standard, const Bins& bins) {
+  Vector gaps(standard.codes.size());
+  const auto reliability = [&](std::size_t b) { return 1 - bins[b].noise / bins[b].total; };
+  standard.for_each([&](std::size_t i, std::size_t b, double, double y) {
+    gaps[i] = bins[b].fitted + reliability(b) * (y - bins[b].fitted);
+  });
+  const double middle = median(gaps), error = 1 / precision_of_mean(bins);
+  standard.for_each([&](std::size_t i, std::size_t b, double, double) {
+    const double gap = gaps[i] - middle, doubt = reliability(b) * standard.noise(i) + error;
+    gaps[i] = standard.unit * std::copysign(std::sqrt(gap * gap + doubt), gap);
+  });
+  return gaps;
 }
 
 }  // namespace
@@ -274,6 +335,7 @@ Spread spread_of(const SpreadRows& rows, const double* normals, std::size_t draw
   fit_trends(standard, bins, generous);
   const Fit fit = fit_trends(standard, bins, generous);
   Spread spread = draw(bins, fit, normals, draws);
+  spread.gaps = gaps_of(standard, bins);
   const double unit = standard.unit;
   spread.mean = standard.origin + unit * spread.mean;
   spread.variance *= unit * unit;
@@ -283,7 +345,7 @@ Spread spread_of(const SpreadRows& rows, const double* normals, std::size_t draw
   for (const Bin& bin : bins) {
     const double worth = square(bin.rows) / std::max(bin.squared_weights, 1e-300);  // in equal rows
     spread.free.push_back(std::max(worth - 1, 0.0));
-    spread.ratios.push_back(bin.squares / bin.noise * worth / std::max(worth - 1, 1e-9));
+    spread.ratios.push_back(bin.squares / bin.stated * worth / std::max(worth - 1, 1e-9));
   }
   return spread;
 }

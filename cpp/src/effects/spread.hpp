@@ -20,6 +20,7 @@ struct SpreadRows {
   std::span<const double> estimate, se;
   std::span<const double> log_se;   // without any part that was computed from the estimate
   std::span<const double> weights;  // empty, or they sum to the equal rows that they are worth
+  bool skewed = false;              // means of skewed values, whose se rises with their noise
 };
 
 struct Spread {
@@ -28,6 +29,7 @@ struct Spread {
   double mean_error = 0;  // the variance of the mean of a typical row, over their number
   // By bin: the degrees of freedom, and the estimates' variance over their noise.
   Vector free, ratios;
+  Vector gaps;  // by row: a guess at how far its effect lies above their median
 };
 
 // It needs two rows. `normals` is (kNormalsUsed or more, draws), and `codes` gets each row's bin.

@@ -8,27 +8,27 @@ namespace {
 
 using fitting::dot;
 
-constexpr double kKnots[kColumns - 3] = {-1.5, -0.75, 0.0, 0.6, 1.2, 1.8, 2.4};
+constexpr double kKnots[kColumns - 4] = {-1.5, -0.75, 0.0, 0.6, 1.2, 1.8, 2.4};
 
-// The sd of the slope and of each bend are in sd of the effects.
+// The sd of the slope and of each bend are in sd of the effects. The last belief is that the
+// effects are about as large as their se, however large that is.
 struct Belief {
-  double chance, slope, bend, proportional;
+  double chance, slope, bend, proportional, scaling = 0;
 };
-constexpr Belief kBeliefs[] = {{0.56, 0.0, 0.0, 0.0},
-                               {0.14, 0.5, 0.0, 0.0},
-                               {0.1, 0.5, 0.3, 0.0},
-                               {0.12, 0.4, 0.3, 0.5},
-                               {0.08, 0.8, 1.2, 0.5}};
+constexpr Belief kBeliefs[] = {{0.56, 0.0, 0.0, 0.0}, {0.14, 0.5, 0.0, 0.0},
+                               {0.1, 0.5, 0.3, 0.0},  {0.12, 0.4, 0.3, 0.5},
+                               {0.08, 0.8, 1.2, 0.5}, {0.01, 0.0, 0.0, 0.0, 1.0}};
 constexpr double kRidge = 1e-10;  // columns may be collinear, and dwarf their prior
 
 }  // namespace
 
-Basis basis_at(double x, double proportional) {
+Basis basis_at(double x, double proportional, double scaling) {
   Basis basis{1, x};
   for (std::size_t k = 0; k < std::size(kKnots); ++k) {  // each bend points outwards
     basis[2 + k] = std::max(kKnots[k] < 0 ? kKnots[k] - x : x - kKnots[k], 0.0);
   }
-  basis.back() = proportional;
+  basis[kColumns - 2] = proportional;
+  basis.back() = scaling;
   return basis;
 }
 
@@ -48,7 +48,8 @@ Trend::Trend(std::span<const Observed> bins, double scale, double odds) {
   for (const Belief& belief : kBeliefs) {
     Basis sizes{1 / std::sqrt(precision), scale * belief.slope};
     std::fill(sizes.begin() + 2, sizes.end(), scale * belief.bend);
-    sizes.back() = belief.proportional;
+    sizes[kColumns - 2] = belief.proportional;
+    sizes.back() = belief.scaling;
     fitting::Square system(kColumns);
     Vector right(kColumns);
     for (std::size_t j = 0; j < kColumns; ++j) {

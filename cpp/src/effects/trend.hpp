@@ -11,11 +11,11 @@ namespace empbayes::effects {
 
 using fitting::Vector;
 
-inline constexpr std::size_t kColumns = 10;
+inline constexpr std::size_t kColumns = 11;
 using Basis = std::array<double, kColumns>;
 
-// x is in sd of log se.
-Basis basis_at(double x, double proportional);
+// x is in sd of log se. The others rise with se: the first levels off, and the second does not.
+Basis basis_at(double x, double proportional, double scaling);
 
 struct Observed {  // a bin's mean of something
   Basis basis;

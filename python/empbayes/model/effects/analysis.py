@@ -17,12 +17,16 @@ from empbayes.model.effects.distribution import Distribution
 from empbayes.model.effects.figure import Figure, critical_value, from_draws, normals
 from empbayes.model.effects.spread import Rows, Spread, spread_of
 from empbayes.model.effects.tiny import Tiny
+from empbayes.model.effects.unseen import unseen
 from empbayes.model.scores import Scores
 
 _NEAR_NULL, _NEAR_NULL_CHANCE = 1.0, 0.6827  # |z| within this, and its chance under the null
 _MOST_DF = 1e9
 _MOST_POWER_OF_COUNTS = 0.75
 _LINK_BIAS = 0.55  # its sd, over h′ se²
+_LEAST_SKEW = 0.1  # of the noise in a mean; below it the fit's t errors are near enough
+_NEAR_ZERO = 1 / 3  # se over the mean: past it, symmetric noise would give estimates of both signs
+_SKEW_BY_VARIATION = 3.0  # a lognormal's skewness is at least this times its sd over its mean
 _USEFUL = 0.95  # a quantile of se
 _LEAST_LEFT = 0.05  # of the residual degrees of freedom
 
@@ -32,6 +36,12 @@ def has_plain_errors(post: Scores) -> bool:
     if post.model.reported is not None or post.model.empirical_null is not None:
         return False
     return post.table.schema.likelihood in (NORMAL, RATIOS) and post.table.df is None
+
+
+def _reaching(figure: Figure, step: float) -> Figure:
+    """With an interval that holds the estimate plus this."""
+    end = figure.estimate + step
+    return Figure(figure.estimate, min(figure.lower, end), max(figure.upper, end))
 
 
 class Analysis:
@@ -139,18 +149,45 @@ class Analysis:
         return self.likelihood is NORMAL and len(self.post.model.handle.parameters.se_links) > 0
 
     @lazy
+    def _link_slopes(self) -> Floats:
+        """h′, the slope of log se in the estimate, at each row."""
+        estimate, se = self.table.estimate, self.table.se
+        beside = np.stack([estimate - se / 2, estimate + se / 2])
+        factors = self.post.model.handle.parameters.se_factor(self.group, beside)
+        return np.asarray(np.log(factors[1] / factors[0]) / se)
+
+    @lazy
     def _has_one_sign(self) -> bool:
         return bool(self.table.estimate.min() >= 0 or self.table.estimate.max() <= 0)
 
     @lazy
+    def _skew(self) -> float:
+        """The size of the skewness of the noise in a sample's mean.
+
+        It moves se with the mean, and is 2 h′ se. Values of one sign are skewed too if se is near
+        the size of their mean, which shows it where the fit found no link.
+        """
+        if self.table.df is None or self.likelihood is not NORMAL:
+            return 0.0
+        se, shares = self.table.se, self.weights / self.size
+        by_link = 2 * abs(shares @ (self._link_slopes * se)) if self._is_linked else 0.0
+        mean = max(abs(shares @ self.table.estimate), 1e-300)
+        variation = shares @ np.minimum(se, mean) / mean
+        is_near_zero = self._has_one_sign and variation > _NEAR_ZERO
+        return float(max(by_link, _SKEW_BY_VARIATION * variation if is_near_zero else 0.0))
+
+    @property
     def _are_skewed_means(self) -> bool:
-        return self._is_linked and self._has_one_sign and self.table.df is not None
+        return self._skew > _LEAST_SKEW
 
     @lazy
     def _mean(self) -> Figure:
-        unseen = np.hypot(_LINK_BIAS * self._most_bias, self._trend_error)
-        draws = self._spread.mean_draws + unseen * normals()[NORMALS_USED]
+        hidden = np.hypot(_LINK_BIAS * self._most_bias, self._trend_error)
+        draws = self._spread.mean_draws + hidden * normals()[NORMALS_USED]
         mean = from_draws(self._spread.mean, draws, self.level)
+        gaps = self._spread.gaps
+        side = gaps.sum() / max(np.abs(gaps).sum(), 1e-300)  # of the long tail, from −1 to 1
+        mean = _reaching(mean, side * unseen(gaps, 1, critical_value(self.level)))
         if self.table.df is None or self._are_skewed_means:
             return mean
         # These rows come from the posteriors, which lack what the fit took for a bias.
@@ -175,10 +212,7 @@ class Analysis:
         """Ratios and logs have up to h′ se². Means have none, nor counts, whose se is a root."""
         if not self._is_linked or self._are_skewed_means:
             return 0.0
-        estimate, se = self.table.estimate, self.table.se
-        beside = np.stack([estimate - se / 2, estimate + se / 2])
-        factors = self.post.model.handle.parameters.se_factor(self.group, beside)
-        slopes = np.log(factors[1] / factors[0]) / se
+        estimate, se, slopes = self.table.estimate, self.table.se, self._link_slopes
         weights = self.weights / (self._spread.variance + se**2)
         power = np.average(slopes * estimate, weights=weights)
         if self._has_one_sign and power < _MOST_POWER_OF_COUNTS:
@@ -194,6 +228,7 @@ class Analysis:
     def _variance_of(self, spread: Spread) -> Figure:
         """Effects within limits vary most when half lie at each."""
         found = from_draws(spread.variance, spread.variance_draws, self.level)
+        found = _reaching(found, unseen(spread.gaps, 2, critical_value(self.level)))
         return Figure(*np.minimum(found, np.ptp(self.likelihood.limits) ** 2 / 4))
 
     @lazy
@@ -223,7 +258,7 @@ class Analysis:
         if self.table.df is not None and self._are_skewed_means:
             # They and their se² are unbiased, and only the samples' sizes hold no noise.
             by_size = 1 / np.sqrt(1 + self.table.df.clip(0, _MOST_DF))
-            return Rows(estimate, se, weights, by_size * np.median(se / by_size))
+            return Rows(estimate, se, weights, by_size * np.median(se / by_size), skewed=True)
         if has_plain_errors(self.post):
             apart = handle.se_at_centre(estimate, se, self.group) if self._is_linked else se
             if self._is_linked and np.log(apart).std() < LINK_MISFIT:

@@ -70,7 +70,8 @@ class _Fit:
         variance = np.interp(z[0], scores, grid)
         error = np.interp(z[0], scores, [each.covariance[0, 0, 0] for each in fits])
         mean, typical = self.best.coefficients[0, 0], self.best.covariance[0, 0, 0]
-        return Spread(mean, self.variance, mean + np.sqrt(error) * z[1], variance, typical)
+        means = mean + np.sqrt(error) * z[1]
+        return Spread(mean, self.variance, means, variance, typical, gaps=np.empty(0))
 
 
 class MetaAnalysis(Analysis):

@@ -18,6 +18,7 @@ class Rows(NamedTuple):
     se: Floats
     weights: Floats | None  # they sum to the number of equal rows that they are worth
     apart: Floats  # se without any part that was computed from the estimate
+    skewed: bool = False  # means of skewed values, whose se rises with their noise
 
 
 class Spread(NamedTuple):
@@ -28,6 +29,7 @@ class Spread(NamedTuple):
     mean_draws: Floats
     variance_draws: Floats
     mean_error: float  # the variance of the mean of a typical row, over their number
+    gaps: Floats  # a guess at how far each effect lies above their median; none if they are normal
     overstated: Bools | None = None  # the rows whose se is, if any
 
 
@@ -44,7 +46,9 @@ def spread_of(rows: Rows) -> Spread:
     unknown = (normals()[effects.OF_T] + 0.5).clip(0, 1)
     if (~overstated).sum() < 2:
         return whole._replace(variance=0.0, variance_draws=unknown * most, overstated=overstated)
-    others = Rows._make(None if each is None else each[~overstated] for each in rows)
+    others = Rows._make(
+        each[~overstated] if isinstance(each, np.ndarray) else each for each in rows
+    )
     rest = _as_stated(others)[0]
     between = share * (1 - share) * (mean - rest.mean) ** 2
     # The others' se may be overstated too, unseen beneath the effects.
@@ -59,13 +63,14 @@ def spread_of(rows: Rows) -> Spread:
 
 def _as_stated(rows: Rows) -> tuple[Spread, Bools]:
     """If every se is right; and the rows in which it is not."""
-    mean, variance, mean_draws, variance_draws, error, free, ratios, codes = effects.spread_of(
-        rows.estimate, rows.se, np.log(rows.apart), rows.weights, normals()
+    found = effects.spread_of(
+        rows.estimate, rows.se, np.log(rows.apart), rows.weights, rows.skewed, normals()
     )
-    spread = Spread(mean, variance, mean_draws, variance_draws, error)
+    spread, (free, ratios, codes) = Spread(*found[:6]), found[6:]
     weights = np.ones(len(codes)) if rows.weights is None else rows.weights
-    if (kept := telling_rows(rows.estimate, rows.se, weights)) is not None:
-        bins = codes[kept].astype(np.int64)
-        plain = plain_moments(rows.estimate[kept], rows.se[kept], weights[kept], bins)
-        spread = Spread(*plain, mean_error=float(plain[2].var()))
+    # Skewed means are binned by size, so their precise rows are not the ones with small effects.
+    if not rows.skewed and (kept := telling_rows(rows.estimate, rows.se, weights)) is not None:
+        estimate, bins = rows.estimate[kept], codes[kept].astype(np.int64)
+        plain = plain_moments(estimate, rows.se[kept], weights[kept], bins)
+        spread = Spread(*plain, float(plain[2].var()), estimate - np.median(estimate))
     return spread, overstated_bins(free, ratios)[codes]

@@ -1,0 +1,41 @@
+"""The intervals of `post.effects()` where the values or the effects are far from normal."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from bench.studies import effects_skewed as study
+from bench.studies.effects import holds
+from empbayes.model.effects.unseen import unseen
+
+pytestmark = pytest.mark.filterwarnings("ignore::empbayes.EmpbayesWarning")
+
+
+@pytest.mark.parametrize("design", [study.revenue, study.profit, study.claims])
+def test_an_outlier_s_own_se_does_not_bias_the_mean_of_skewed_values(design):
+    mean, sd, _ = study.population(design)
+    found = [study.effects_of(design, 50, seed) for seed in range(60)]
+    assert np.mean([each.mean.estimate for each in found]) == pytest.approx(mean, abs=0.1 * sd)
+    assert np.mean([holds(each.mean, mean) for each in found]) >= 0.9
+
+
+@pytest.mark.parametrize("design", [study.profit, study.sparse_spend])
+def test_the_sd_of_skewed_means_is_held_closely(design):
+    sd = study.population(design)[1]
+    found = [study.effects_of(design, 2000, seed).sd for seed in range(10)]
+    assert sum(holds(each, sd) for each in found) >= 9
+    assert np.median([each.upper - each.lower for each in found]) < 0.8 * sd
+
+
+@pytest.mark.parametrize("design", study.SCALING)
+def test_the_sd_allows_for_larger_units_than_any_seen(design):
+    sd = study.population(design)[1]
+    assert np.mean([holds(study.effects_of(design, 100, s).sd, sd) for s in range(60)]) >= 0.88
+
+
+def test_the_unseen_tail_is_a_lognormal_s():
+    scores = stats.norm.ppf((np.arange(200) + 0.625) / 200.25)
+    gaps = np.exp(1.5 * scores)
+    assert np.mean(gaps**2) + unseen(gaps, 2, z=0) == pytest.approx(np.exp(4.5), rel=0.01)
+    assert unseen(scores, 2, z=1.96) < 0.1
+    assert unseen(0 * scores, 2, z=1.96) == 0
