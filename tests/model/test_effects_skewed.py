@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
+import empbayes as eb
 from bench.studies import effects_skewed as study
-from bench.studies.effects import holds
+from bench.studies.effects import QUANTILES, holds
+from empbayes.model.effects.rivals import Curve
 from empbayes.model.effects.unseen import unseen
 
 pytestmark = pytest.mark.filterwarnings("ignore::empbayes.EmpbayesWarning")
@@ -39,3 +41,29 @@ def test_the_unseen_tail_is_a_lognormal_s():
     assert np.mean(gaps**2) + unseen(gaps, 2, z=0) == pytest.approx(np.exp(4.5), rel=0.01)
     assert unseen(scores, 2, z=1.96) < 0.1
     assert unseen(0 * scores, 2, z=1.96) == 0
+
+
+@pytest.mark.parametrize(
+    ("design", "units"), [(study.sparse_spend, 50), (study.sparse_spend, 500), (study.claims, 1000)]
+)
+def test_skewed_noise_is_not_taken_for_a_spread_of_the_quantiles(design, units):
+    quantiles = study.population(design)[2]
+    found = [study.effects_of(design, units, seed) for seed in range(8)]
+    assert np.mean([holds(each.quantile(QUANTILES), quantiles) for each in found]) >= 0.9
+    assert np.mean([holds(each.share_above(quantiles), 1 - QUANTILES) for each in found]) >= 0.9
+
+
+def test_the_effects_may_stop_at_an_edge_that_the_fit_rounds_off():
+    upper = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        se = rng.lognormal(0, 0.5, 5000)
+        post = eb.shrink(rng.normal(3 + rng.exponential(1.25, 5000), se), se)
+        upper.append(post.effects().share_above(2.8).upper)
+    assert sum(each > 1 - 1e-9 for each in upper) >= 7
+
+
+def test_sharpening_leaves_a_normal_distribution_alone():
+    values = np.linspace(-4, 4, 81)
+    curve = Curve(5 + 2 * values, stats.norm.cdf(values), blur=np.ones(81))
+    assert curve.sharpened() == pytest.approx(curve.below, abs=2e-3)

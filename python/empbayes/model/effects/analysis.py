@@ -15,6 +15,7 @@ from empbayes.data import Table
 from empbayes.data.likelihoods import NORMAL, RATIOS
 from empbayes.model.effects.distribution import Distribution
 from empbayes.model.effects.figure import Figure, critical_value, from_draws, normals
+from empbayes.model.effects.rivals import SkewedNoise
 from empbayes.model.effects.spread import Rows, Spread, spread_of
 from empbayes.model.effects.tiny import Tiny
 from empbayes.model.effects.unseen import unseen
@@ -138,7 +139,8 @@ class Analysis:
 
     @lazy
     def _distribution(self) -> Distribution:
-        return Distribution(self.post, self.weights, self.level, self._overstated)
+        skewed = SkewedNoise(self._skew, self.mean, self.sd) if self._are_skewed_means else None
+        return Distribution(self.post, self.weights, self.level, self._overstated, skewed)
 
     @property
     def _overstated(self) -> Bools | None:

@@ -10,7 +10,7 @@ So their effects are taken to lie as the other rows' do, and the intervals let t
 from all at the mean of their estimates to as widely as those.
 
 No data tell exact zeros from tiny effects, so the intervals also let the mass at the null lie just
-above it, or just below.
+above it, or just below. They hold the distributions of `rivals` too.
 """
 
 from __future__ import annotations
@@ -26,6 +26,7 @@ from empbayes._support.results import lazy
 from empbayes._support.roots import first_nonpositive
 from empbayes.data import offsets_of
 from empbayes.model.effects.figure import Figure, critical_value
+from empbayes.model.effects.rivals import Curve, SkewedNoise
 from empbayes.model.effects.tiny import Tiny
 from empbayes.model.scores import Scores, subset
 
@@ -44,9 +45,15 @@ _BANDWIDTH = 0.7  # of the density, in normal scores, times rows^(−1/5)
 
 class Distribution:
     def __init__(
-        self, post: Scores, weights: Floats, level: float, overstated: Bools | None
+        self,
+        post: Scores,
+        weights: Floats,
+        level: float,
+        overstated: Bools | None,
+        skewed: SkewedNoise | None,
     ) -> None:
         """`weights` sum to the number of equal rows that they are worth."""
+        self.skewed = skewed
         self.aside, self.aside_estimates, self.aside_weights = 0.0, np.empty(0), np.empty(0)
         if overstated is not None:
             self.aside = float(np.average(overstated, weights=weights))
@@ -103,10 +110,13 @@ class Distribution:
         value = np.exp(_cubic(t, middle, np.log(density)) - fall)
         value *= (self.limits[0] <= t) & (t <= self.limits[1])
         upper = value * (1 + reach + reach.clip(0, 2) ** 2 / 2)
+        rivals = np.diff(self._rivals)[:, bins].clip(0) @ kernel.T / density
+        lower = value * np.minimum(1 - reach, np.interp(t, middle, rivals.min(axis=0))).clip(0)
+        upper = np.maximum(upper, value * np.interp(t, middle, rivals.max(axis=0)))
         if self.aside:
             theirs = np.interp(t, middle, kernel @ np.diff(self._aside_below[0])[bins - 1], 0, 0)
             upper += self.aside * (theirs - upper).clip(0)
-        return Figure(value, value * (1 - reach).clip(0) * (1 - self.aside), upper)
+        return Figure(value, lower * (1 - self.aside), upper)
 
     def most_at_null(self) -> float:
         """The upper end for the fitted mass at 0."""
@@ -124,16 +134,34 @@ class Distribution:
         pull = self.z**2 / self.rows
         wilson = np.sqrt(pull * spread + pull**2 / 4) * np.array([[-1], [1]]) + below + pull / 2
         logit = [below * each / (1 - below + below * each) for each in (1 / odds, odds)]
-        ends = np.vstack([below - half, below + half, wilson / (1 + pull), logit]).clip(0, 1)
+        known = np.append(0, self._mass.cumsum())
+        rivals = [np.interp(below, known, each) for each in self._rivals]
+        ends = np.vstack([below - half, below + half, wilson / (1 + pull), *logit, *rivals]).clip(
+            0, 1
+        )
         lower, upper = ends.min(axis=0), ends.max(axis=0)
         if not self.aside:
             return lower, upper
-        known = np.r_[0, self._mass.cumsum()]
         theirs = [np.interp(below, known, np.r_[0, each, 1]) for each in self._aside_below]
         return (
             lower - self.aside * (lower - np.min(theirs, axis=0)).clip(0),
             upper + self.aside * (np.max(theirs, axis=0) - upper).clip(0),
         )
+
+    @lazy
+    def _rivals(self) -> Floats:
+        """For each, 0, the share below each edge, and 1."""
+        below, spread_out = self._mass.cumsum()[:-1], self._mass * ~self._at_null
+        shares = [below]
+        if spread_out[1:-1].any():
+            beside = (self._posterior[:-1] + self._posterior[1:]) * self.weights + 1e-300
+            blur = np.exp(beside @ np.log(self.sample.sd.clip(1e-300)) / beside.sum(axis=1))
+            whole = spread_out.sum()  # the mass at the null is as sharp as can be
+            rest = Curve(self._edges, spread_out.cumsum()[:-1] / whole, blur)
+            shares = [below + whole * (rest.sharpened() - rest.below)]
+            if self.skewed is not None:
+                shares.extend(Curve(self._edges, below, blur).under(self.skewed))
+        return np.column_stack([np.zeros(len(shares)), shares, np.ones(len(shares))])
 
     @lazy
     def _aside_below(self) -> Floats:
