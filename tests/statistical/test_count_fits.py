@@ -160,6 +160,12 @@ def test_a_few_vast_lifts_are_not_lent_to_the_tests_without_a_success():
     assert coverage(eb.shrink(eb.lifts(*arms)), rate / 3e-4 - 1).mean() > 0.85
 
 
+@pytest.mark.parametrize(("seed", "least"), [(1563, 0.9), (1685, 0.9), (1166, 0.9), (5728, 0.65)])
+def test_a_table_of_few_successes_leaves_room_for_tenfold_lifts(seed, least):
+    arguments, truth = problem("two_arms", seed)  # in the last, 2 lifts in 7 are 250-fold
+    assert coverage(eb.shrink(**arguments), truth).mean() > least
+
+
 def test_the_prior_does_not_read_which_arm_won():
     model = eb.fit(eb.lifts(*two_arms(np.random.default_rng(0), 0.01, 900, 100, spread=0.7)[0]))
     m, s, extra = model.posterior(eb.lifts([9, 5, 0, 30], 900, [0, 4, 9, 0], 100)).moments()

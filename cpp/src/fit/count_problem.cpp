@@ -23,6 +23,10 @@ constexpr double kUnknownSlope = 0.2;  // for each logit of the rate, over the s
 constexpr double kVastLifts = 2.0, kMostExcess = 9.0;
 constexpr double kFarShare = 0.15, kFarReach = 1.2;  // on each side; in roots of the excess
 
+// Lifts that few successes cannot rule out: their share of all tests on each side, and how far
+// their log odds ratios lie past the others' root mean square.
+constexpr double kUnrefutedShare = 0.07, kUnrefutedReach = 1.4, kEnoughSuccesses = 100.0;
+
 constexpr double kFewZeros = 0.045;
 constexpr double kSmallShape = 0.1;
 constexpr double kTinyShare = 0.1;    // of the zeros
@@ -44,6 +48,15 @@ void keep_unrefuted_zeros(const Problem& problem, AveragePrior& prior) {
   const double shift = std::log((1 - prior.zero_share) / (1 - least)) / problem.unit;
   for (Normal& part : prior.shape) part.mean += shift;
   prior.zero_share = least;
+}
+
+// From 1 to 0: whether the table has too few successes to show how lifts vary. One at even odds
+// gives the information 1 / 4.
+double lack_of_successes(const Problem& problem) {
+  double successes = 0.0;
+  for (std::size_t i = 0; i < problem.size(); ++i)
+    successes += 4 * problem.weight[i] / (problem.noise[i] * problem.unit * problem.unit);
+  return std::max(1 - std::pow(successes / kEnoughSuccesses, 2), 0.0);
 }
 
 }  // namespace
@@ -210,13 +223,19 @@ void add_far_lifts(const Problem& problem, AveragePrior& prior) {
     square += part.weight * (part.variance + std::pow(part.mean - null, 2));
   const double per_unit = 1 / problem.unit;
   const double excess = std::min(square * problem.unit * problem.unit - kVastLifts, kMostExcess);
-  if (!(excess > 0)) return;
-  const double weight = kFarShare * excess / (excess + 1);
-  for (Normal& part : prior.shape) part.weight *= 1 - 2 * weight;
-  for (const double side : {-kFarReach, kFarReach}) {
-    prior.shape.push_back(
-        {weight, null + side * std::sqrt(excess) * per_unit, per_unit * per_unit});
-  }
+  const auto add_pair = [&](double weight, double reach) {
+    for (Normal& part : prior.shape) part.weight *= 1 - 2 * weight;
+    for (const double side : {-reach, reach})
+      prior.shape.push_back({weight, null + side * per_unit, per_unit * per_unit});
+  };
+  if (excess > 0) add_pair(kFarShare * excess / (excess + 1), kFarReach * std::sqrt(excess));
+  const double lack = lack_of_successes(problem), share = lack * kUnrefutedShare;
+  if (!(lack > 0)) return;
+  prior.zero_share *= 1 - 2 * share;
+  add_pair(share / (1 - prior.zero_share), kUnrefutedReach + std::sqrt(square) * problem.unit);
+  // Nor can they show which tests are zeros, and those would lose the far components.
+  prior.zero_index *= 1 - lack;
+  for (double& log_odds : prior.zero_odds.values) log_odds *= 1 - lack;
 }
 
 void allow_for_unknown_trend(double rate, AveragePrior& prior) {

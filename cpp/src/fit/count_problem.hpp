@@ -58,6 +58,7 @@ void widen_with_trend(const Problem& problem, AveragePrior& prior);
 
 // The rows that a vast lift made telling steer the fit, and one beta cannot hold the others too.
 // So vast lifts bring a far component on each side of 0, which any telling row rejects for itself.
+// So does a table with too few successes to rule them out.
 void add_far_lifts(const Problem& problem, AveragePrior& prior);
 
 // Where no trend is fitted in the pooled rate, the prior widens away from the usual `rate` by one
