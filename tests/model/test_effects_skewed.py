@@ -29,6 +29,16 @@ def test_the_sd_of_skewed_means_is_held_closely(design):
     assert np.median([each.upper - each.lower for each in found]) < 0.8 * sd
 
 
+@pytest.mark.parametrize(("se", "df"), [(9999, 1), (1, np.inf)])
+def test_a_row_unlike_the_others_does_not_swamp_skewed_means(se, df):
+    rows = study.revenue(np.random.default_rng(0), 300)[1]()
+    mean, sd, _ = study.population(study.revenue)
+    found = eb.shrink([*rows.estimate, 4], [*rows.se, se], df=[*rows.df, df]).effects()
+    for figure, truth in (found.mean, mean), (found.sd, sd):
+        assert holds(figure, truth)
+        assert figure.upper - figure.lower < sd
+
+
 @pytest.mark.parametrize("design", study.SCALING)
 def test_the_sd_allows_for_larger_units_than_any_seen(design):
     sd = study.population(design)[1]

@@ -22,6 +22,7 @@ constexpr double kVarianceBySe = 0.15;
 constexpr double kNoisiest = 9, kUsual = 0.9;
 constexpr double kWideGap = 100;    // in the noise: past it lie placeholders, such as se 9999
 constexpr double kPooledRows = 50;  // what the other bins' noise is worth to one whose se is noisy
+constexpr double kFarFromPool = 1e4;   // a factor in the noise
 constexpr double kUnseenKurtosis = 9;  // over the root of the rows: what so few would not show
 constexpr double kKurtosisMargin = 1;  // in its standard errors
 constexpr double kLowerMargin = 0.3;   // the power of the upper end's margin that the lower gets
@@ -110,13 +111,22 @@ struct Standard {
 
 // A bin that holds a skewed sample's outlier has both a high mean and a high se. Weights that
 // followed its se would bias the mean, so they follow a blend with what the other bins predict.
+// Bins far from the rest stay out of it: they hold a placeholder, or a df that is no sample's size.
 void pool_noise(Bins& bins) {
-  const auto relative = [&](const Bin& bin) { return std::exp(2 * (bin.log_se - bins[0].log_se)); };
-  const double factor =
-      sum(bins, [&](const Bin& bin) { return bin.rows * bin.stated / relative(bin); }) /
-      sum(bins, &Bin::rows);
+  const auto ratio = [&](const Bin& bin) {
+    return bin.stated * std::exp(2 * (bins[0].log_se - bin.log_se));
+  };
+  Vector ratios(bins.size());
+  std::ranges::transform(bins, ratios.begin(), ratio);
+  const double usual = quantile(ratios, 0.5);
+  const auto rows_in = [&](const Bin& bin) {
+    return std::abs(std::log(ratio(bin) / usual)) < std::log(kFarFromPool) ? bin.rows : 0.0;
+  };
+  const double pooled =
+      sum(bins, [&](const Bin& bin) { return rows_in(bin) * ratio(bin); }) / sum(bins, rows_in);
   for (Bin& bin : bins) {
-    bin.noise = std::lerp(factor * relative(bin), bin.stated, bin.rows / (bin.rows + kPooledRows));
+    if (rows_in(bin) == 0) continue;
+    bin.noise *= std::lerp(pooled / ratio(bin), 1.0, bin.rows / (bin.rows + kPooledRows));
   }
 }
 
