@@ -33,6 +33,7 @@ from empbayes.model.scores import Scores, subset
 _SAMPLE_ROWS, _SAMPLE_SHARE = 800, 0.004  # stand in for more
 _SE_STRATA = 6
 _EDGES = 1 / (1 + np.exp(-np.sinh(np.linspace(-2.6, 2.6, 25))))  # as shares of the effects
+_SHARES = 1 / (1 + np.exp(-np.linspace(-14, 14, 561)))  # at which the band is inverted
 _OUTER, _LEAST_BINS = 3, 14  # edges in each tail; bins of equal width between the tails
 _EDGE_DRAWS = 6  # for each of _SAMPLE_ROWS
 # The prior on a, by the bin's normal score: the sd of each part.
@@ -68,17 +69,17 @@ class Distribution:
         self.tiny = Tiny(post, weights, self.z)
 
     def share_above(self, cut: Floats) -> Figure:
-        share = np.array([self.weights @ self.sample.sf(each) for each in cut]).clip(0, 1)
-        lower = self._band(self._moved(1 - share, cut, 1))[0]
-        upper = self._band(self._moved(1 - share, cut, -1))[1]
+        share = np.array([self._average(Summary.sf, each) for each in cut]).clip(0, 1)
+        sides = np.repeat([1, -1], len(cut))
+        ends = self._band(self._moved(np.tile(1 - share, 2), np.tile(cut, 2), sides))
+        lower, upper = ends[0][: len(cut)], ends[1][len(cut) :]
         return Figure(share, np.minimum(1 - upper, share), np.maximum(1 - lower, share))
 
     def quantile(self, q: Floats) -> Figure:
         """Its interval holds the values at which that of the share below holds q."""
-        below = 1 / (1 + np.exp(-np.linspace(-14, 14, 561)))
-        lower, upper = self._band(below)
-        least = np.interp(q, np.maximum.accumulate(upper), below, left=0)
-        most = np.interp(q, np.minimum.accumulate(lower[::-1])[::-1], below, right=1)
+        lower, upper = self._band(_SHARES)
+        least = np.interp(q, np.maximum.accumulate(upper), _SHARES, left=0)
+        most = np.interp(q, np.minimum.accumulate(lower[::-1])[::-1], _SHARES, right=1)
         sides = np.repeat([0, -1, 1], len(q))
         found = self._inverse(np.concatenate([q, least, most]), sides).reshape(3, -1)
         return Figure(found[0], found.min(axis=0), found.max(axis=0))
@@ -171,12 +172,15 @@ class Distribution:
         widest = np.bincount(np.searchsorted(edges, values), weights, len(edges) + 1).cumsum()[:-1]
         return np.array([widest, edges >= weights @ values])
 
-    def _moved(self, below: Floats, t: Floats, side: Ints | int) -> Floats:
+    def _average(self, summary: Summary, t: float) -> float:
+        return float(self.weights @ self.sample._scoring.evaluate(summary, np.array([t])))
+
+    def _moved(self, below: Floats, t: Floats, side: Ints) -> Floats:
         return self.tiny.moved(below, t, side, self._at_landmarks) if self.tiny.share else below
 
     @lazy
     def _at_landmarks(self) -> Floats:
-        return np.array([self.weights @ self.sample.cdf(t) for t in self.tiny.landmarks])
+        return np.array([self._average(Summary.cdf, t) for t in self.tiny.landmarks])
 
     def _inverse(self, shares: Floats, sides: Ints) -> Floats:
         found = np.where(shares <= 0, *self.limits)
@@ -185,7 +189,7 @@ class Distribution:
         known.update(zip(edges, self._mass.cumsum(), strict=False))
 
         def shortfall(t: Floats) -> Floats:
-            known.update({x: self.weights @ self.sample.cdf(x) for x in t if x not in known})
+            known.update({x: self._average(Summary.cdf, x) for x in t if x not in known})
             return wanted - self._moved(np.array([known[x] for x in t]), t, sides[inside])
 
         after = np.searchsorted(self._mass.cumsum(), wanted).clip(1, len(edges) - 1)
@@ -205,7 +209,7 @@ class Distribution:
         draws = subset(self.sample, order[evenly]).sample(_EDGE_DRAWS, rng=0).ravel()
         null = self.post.table.schema.likelihood.null
         others = draws[draws != null]
-        edges = _without_gaps(np.quantile(others, _EDGES)) if len(others) else others
+        edges = _without_gaps(_quantiles(others, _EDGES)) if len(others) else others
         if len(others) < len(draws) or self.sample.lfdr.any():
             edges = np.r_[edges, null, np.nextafter(null, -np.inf)]
         edges = np.unique(edges)
@@ -214,7 +218,9 @@ class Distribution:
     @lazy
     def _at_null(self) -> np.ndarray:
         """Of each bin; the first and last have no end."""
-        return np.pad(np.nextafter(self._edges[:-1], np.inf) == self._edges[1:], 1)
+        return np.concatenate(
+            [[False], np.nextafter(self._edges[:-1], np.inf) == self._edges[1:], [False]]
+        )
 
     def _in_bins(self, evaluate: Callable[[Summary, Floats], Floats]) -> Floats:
         cdf = [evaluate(Summary.cdf, edge) for edge in self._edges[:, None]]
@@ -279,6 +285,11 @@ def _representatives(post: Scores, shares: Floats) -> tuple[Ints, Floats]:
     cuts = np.unique(np.rint(ends[:-1, None] + np.diff(ends)[:, None] * places).astype(np.int64))
     chosen = order[(cuts[:-1] + cuts[1:] - np.arange(len(cuts) - 1) % 2) // 2]
     return chosen, np.add.reduceat(shares[order], cuts[:-1])
+
+
+def _quantiles(values: Floats, q: Floats) -> Floats:
+    """As `np.quantile`, which partitions once for each q and so is slower than a sort."""
+    return np.interp(q * (len(values) - 1), np.arange(len(values)), np.sort(values))
 
 
 def _without_gaps(edges: Floats) -> Floats:

@@ -38,7 +38,7 @@ class Tiny:
         """The null, between the ends of what is near it."""
         return self.likelihood.to_results((self.mean + _NEAR * self.sd) * np.array([-1.0, 0, 1]))
 
-    def moved(self, below: Floats, t: Floats, side: Ints | int, at_landmarks: Floats) -> Floats:
+    def moved(self, below: Floats, t: Floats, side: Ints, at_landmarks: Floats) -> Floats:
         """The share `below` or at t, were the tiny effects all above the null (1) or below (−1)."""
         top, bottom = at_landmarks[1], at_landmarks[1] - self.share
         least = max(at_landmarks[0], bottom - _MOST_NEAR * self.share)
@@ -48,5 +48,5 @@ class Tiny:
         reaching = np.where(gap <= self.mean, 1.0, tail)  # the most, for any lesser sd
         up = np.where(above, below - (top - least) * reaching, np.minimum(below, least))
         down = np.where(above, np.maximum(below, most), below + (most - bottom) * reaching)
-        chosen = np.select([np.greater(side, 0), np.less(side, 0)], [up, down], below)
+        chosen = np.where(side > 0, up, np.where(side < 0, down, below))
         return np.asarray(chosen.clip(0, 1))
