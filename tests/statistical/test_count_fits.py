@@ -291,3 +291,38 @@ def test_lifts_on_one_base_rate_are_not_given_too_wide_a_spread():
     assert post.effects().sd.estimate == pytest.approx(lift.std(), rel=0.04)
     assert np.polyfit(post.mean, lift, 1)[0] == pytest.approx(1, abs=0.04)
     assert coverage(post, lift).mean() > 0.94
+
+
+COUNT_KINDS = {
+    "proportions": lambda rng, p, n: (eb.proportions(rng.binomial(n, p), n), p),
+    "rates": lambda rng, p, n: (eb.rates(rng.poisson(n * p), n), p),
+    "lifts": lambda rng, p, n: (
+        eb.lifts(rng.binomial(n, p), n, rng.binomial(n, 0.005), n),
+        p / 0.005 - 1,
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", COUNT_KINDS)
+def test_a_large_row_among_small_ones_of_its_category_keeps_its_counts(kind):
+    rng = np.random.default_rng(0)
+    region = np.arange(300) // 10
+    share = 0.005 * np.exp(rng.normal(0, 0.6, 30)[region] + rng.normal(0, 0.1, 300))
+    large = np.arange(300) % 10 == 0
+    counts, truth = COUNT_KINDS[kind](rng, share, np.where(large, 20_000, 30))
+    post = eb.shrink(counts, covariates={"region": region}, categorical=["region"])
+    assert coverage(post, truth)[large].mean() > 0.8
+    assert error(post.mean[large], truth[large]) < 0.3 * truth.var()
+
+
+@pytest.mark.parametrize("kind", COUNT_KINDS)
+@pytest.mark.parametrize("far", [-1000, 100, 1000])
+def test_a_covariate_far_outside_the_fit_leaves_a_row_near_its_counts(kind, far):
+    rng = np.random.default_rng(0)
+    x, trials = rng.normal(size=400), np.full(400, 20_000)
+    share = 0.005 * np.exp(0.3 * x + rng.normal(0, 0.2, 400))
+    model = eb.fit(COUNT_KINDS[kind](rng, share, trials)[0], covariates={"x": x})
+    counts, truth = COUNT_KINDS[kind](rng, share, trials)
+    post = model.posterior(counts, covariates={"x": np.full(400, far)})
+    assert coverage(post, truth).mean() > 0.85
+    assert error(post.mean, truth) < 0.5 * truth.var()

@@ -21,8 +21,8 @@ struct Working {
 
 // A count against its expectation. For a share above a half, the count is of the failures.
 struct Expected {
-  Expected(Likelihood likelihood, double events, double trials, double location) {
-    location = std::clamp(location, -90.0, 90.0);
+  Expected(Likelihood likelihood, double events, double trials, double at)
+      : location(std::clamp(at, -90.0, 90.0)) {
     if (likelihood == Likelihood::kPoisson) {
       seen = events;
       expected = variance = trials * std::exp(location);
@@ -57,7 +57,7 @@ struct Expected {
             std::pow(distance(1.0), 2) / (spread + 1 / (1 + variance))};
   }
 
-  double sign = 1.0, seen, expected, variance, unseen = 1.0, unexpected = 1.0;
+  double location, sign = 1.0, seen, expected, variance, unseen = 1.0, unexpected = 1.0;
 };
 
 }  // namespace empbayes

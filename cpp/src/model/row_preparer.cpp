@@ -20,6 +20,9 @@ constexpr std::int32_t kOneGroup[kBlockRows] = {};
 // A break is often a fitted row's own log se, which another library's log may round differently.
 constexpr double kBreakSlack = 1e-12;
 constexpr double kFarScore = 4.0;  // in sd
+// A gamma or a beta is like a normal only near its mode, and far from it pulls much harder. So
+// leaving a row out moves its prior at most this far, in logs or logits.
+constexpr double kCountShift = 0.5;
 
 // The last serves groups that had no usable row.
 std::vector<Prior> with_flat_prior(std::vector<Prior> priors) {
@@ -68,6 +71,23 @@ Working working_row(Likelihood likelihood, const Block& rows, std::size_t i) {
     return Working::of(rows.estimate[i] - rows.m[i], std::pow(error_sd(rows, i), 2), spread);
   const CountRow& row = rows.counts[i];
   return Expected(likelihood, row.events, row.trials, rows.m[i] + row.offset).working(spread);
+}
+
+// A doubtful m comes nearer to the row's own counts: as many times as its sd is over 1, and by up
+// to the square of how far the two are past kFarScore apart.
+double within_reach(Likelihood likelihood, const CountRow& row, double m, double doubt, double s) {
+  if (!(doubt > 0)) return m;
+  const Expected count(likelihood, row.events, row.trials, m + row.offset);
+  const bool finite = count.seen > 0 && count.unseen > 0;
+  const double own = !finite && has_two_arms(likelihood)
+                         ? 0.0
+                         : count.location - row.offset + count.distance(finite ? 0.0 : 1.0);
+  const double noise = 1 / count.seen + (likelihood == Likelihood::kPoisson ? 0 : 1 / count.unseen);
+  const double spread = std::min(s * s, 1.0);  // a beta that is any wider pulls no less
+  const double far = std::pow((m - own) / kFarScore, 2) / (doubt + spread + noise);
+  const double nearer = std::sqrt(std::max(doubt, 1.0)) *
+                        (far > 1 ? std::pow(far, std::min(doubt / spread, 1.0)) : 1.0);
+  return nearer > 1 ? own + (m - own) / nearer : m;
 }
 
 }  // namespace
@@ -253,11 +273,14 @@ void RowPreparer::leave_out(Block& block, Workspace& room) const {
   for (std::size_t i = 0; i < block.size; ++i) {
     const double error = block.prior[i] == flat_prior_ ? 0.0 : room.error[i];
     const Working own = working_row(parameters_.likelihood, block, i);
-    const double per_left = 1 / (1 - held_leverage(error / own.variance));
-    const double m = room.m[i] - (per_left - 1) * own.residual;
-    room.left_out_m[i] = std::clamp(m, -kLargestValue, kLargestValue);
-    room.left_out_extra[i] = room.extra[i] + per_left * error;
+    double m = room.m[i], odds = 1 / (1 - held_leverage(error / own.variance)) - 1;
     room.extra[i] += error;
+    if (block.counts != nullptr) {
+      odds /= std::hypot(1.0, odds * own.residual / kCountShift);
+      m = within_reach(parameters_.likelihood, block.counts[i], m, room.extra[i], room.s[i]);
+    }
+    room.left_out_m[i] = std::clamp(m - odds * own.residual, -kLargestValue, kLargestValue);
+    room.left_out_extra[i] = room.extra[i] + odds * error;
   }
   block.m = room.left_out_m;
   block.extra = room.left_out_extra;
