@@ -56,6 +56,7 @@ void register_fit(py::module_ module) {
       .field("trends", &Settings::trends)
       .field("scale_trend", &Settings::scale_trend)
       .field("zeros", &Settings::zeros)
+      .field("pooled", &Settings::pooled)
       .field("symmetric", &Settings::symmetric)
       .field("se_from_estimate", &Settings::se_from_estimate)
       .field("has_df", &Settings::has_df)

@@ -8,6 +8,7 @@ namespace empbayes::bindings {
 
 void register_noise(py::module_ module) {
   module.attr("NEXT_TO_NO_DF") = kNextToNoDf;
+  module.attr("POOLED_DF") = kPooledDf;
   module.attr("LINK_MISFIT") = fitting::kMisfit;
   for (const auto& [name, field] :
        {std::pair("moderated_scale", &ScaledT::scale), std::pair("moderated_df", &ScaledT::df)}) {

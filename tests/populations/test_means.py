@@ -6,6 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import empbayes as eb
+from bench.studies import effects_skewed as raw
+from bench.studies.lumpy_values import judge
 
 
 def draw(groups=1500):
@@ -52,3 +54,41 @@ def test_ties_do_not_pass_for_exact_means():
 def test_values_that_show_no_noise_are_an_error(group):
     with pytest.raises(ValueError, match="y must vary within at least one group"):
         eb.means_by_group([0.1, 0.1, 5.0], group)
+
+
+@pytest.mark.parametrize("design", [raw.revenue, raw.profit, raw.sparse_spend, raw.claims])
+def test_means_that_a_few_values_make_are_covered_and_selected(design):
+    coverage, error, wrong = judge(design, 400, 12)
+    assert coverage > 0.92
+    assert error < 0.4
+    assert wrong < 0.15
+
+
+def lumpy(rng, chance, size=200):
+    group = np.repeat(np.arange(len(chance)), size)
+    return rng.lognormal(-0.5, 1, len(group)) * (rng.random(len(group)) < chance[group]), group
+
+
+def test_many_buyers_set_a_group_apart_but_one_vast_purchase_does_not(tmp_path):
+    rng = np.random.default_rng(0)
+    chance = np.r_[0.7, 0.05 * rng.lognormal(0, 0.3, 299)]
+    y, group = lumpy(rng, chance)
+    y[group.searchsorted(1)] = 0.7 * 200
+    rows = eb.means_by_group(y, group)
+    post = eb.shrink(rows)
+    lower, upper = post.interval()
+    assert "pooled" in str(post.summary())
+    assert 0.3 < lower[0] < 0.7 < upper[0]
+    assert post.mean[1] < 0.12
+    post.model.save(tmp_path / "model.json")
+    again = eb.load(tmp_path / "model.json").posterior(rows.estimate, rows.se, df=rows.df)
+    assert_array_equal(again.mean, post.mean)
+
+
+@pytest.mark.parametrize("spread", [0.0, 1.4])
+def test_normal_values_and_levels_far_apart_keep_their_own_variances(spread):
+    rng = np.random.default_rng(0)
+    scale, group = rng.lognormal(0, spread, 300), np.repeat(np.arange(300), 20)
+    noise = rng.lognormal(0, 1, 6000) if spread else rng.normal(size=6000)
+    rows = eb.means_by_group(scale[group] * noise, group)
+    assert_array_equal(eb.shrink(rows).mean, eb.shrink(rows.estimate, rows.se, df=rows.df).mean)

@@ -81,7 +81,7 @@ void GroupFit::restrict_to(const Beyond& reported) {
 }
 
 void GroupFit::absorb_variances(const VarianceSums& sums) {
-  pass_.variances.absorb(sums);
+  settings_->pooled ? pass_.variances.pool(sums) : pass_.variances.absorb(sums);
   if (!pass_.variances.done()) return;
   pass_.kind = settings_->variances_only ? Pass::Kind::kNone : Pass::Kind::kSurvey;
   if (source_known_ || done()) return;
@@ -113,14 +113,15 @@ void GroupFit::start(const Survey& survey) {
   pass_.weight_factor *= std::min(survey.weight / survey.squared_weight, 1.0);
   rows_ = survey.weight;
   const double piled = std::max(survey.highest.weight, survey.negated_lowest.weight);
-  pile_ = shortfall_of_pile(pass_.weight_factor * piled, pass_.weight_factor * rows_);
+  if (!settings_->pooled)
+    pile_ = shortfall_of_pile(pass_.weight_factor * piled, pass_.weight_factor * rows_);
   pass_.design = Design(settings_->levels);
   pass_.design.adapt(survey.covariates, survey.weight);
   Grid& grid = pass_.grid = {};
   grid.exact = aimed_ = survey.rows <= kExactRows;
   zooms_ = 0;
   grid.zeros = settings_->zeros && pass_.design.empty();  // or once their effects have settled
-  grid.t_errors = settings_->has_df;
+  grid.t_errors = settings_->has_df && !settings_->pooled;
   grid.edge = std::abs(reported_.z);
   grid.plain = survey.zero_at_zero;
   grid.axis = {survey.low_x, survey.high_x};
@@ -174,6 +175,7 @@ Freedom GroupFit::freedom() const {
   return {.likelihood = pass_.likelihood,
           .mean_trend = whole && !linked,
           .scale_trend = trends && settings_->scale_trend,
+          .shape = !settings_->pooled,
           .zeros = settings_->zeros,
           .zero_trend = trends && complete,
           .bias = whole && complete && !counted(),

@@ -22,6 +22,7 @@ struct Settings {
   bool symmetric = false;
   std::optional<bool> se_from_estimate;
   bool has_df = false;
+  bool pooled = false;  // the rows are means of df + 1 values, and their errors far from normal
   bool variances_only = false;  // the fit ends once it has the prior of the true variances
   std::optional<Beyond> reported = Beyond{};  // empty to decide from the data
   bool empirical_null = false;

@@ -26,6 +26,7 @@ struct Freedom {
   Likelihood likelihood = Likelihood::kNormal;
   bool mean_trend = true;
   bool scale_trend = true;
+  bool shape = true;  // or the prior is one normal
   bool zeros = true;
   bool zero_trend = true;
   bool bias = true;

@@ -11,6 +11,7 @@ namespace empbayes::fitting {
 namespace {
 
 constexpr double kPilotOutliers = 0.01;
+constexpr double kSkewedOutliers = 1e-40;  // their pull is part of the pooled noise, out to 13 sd
 constexpr int kMostRounds = 4;
 constexpr double kSettled = 2.0;  // squared sd that the true priors may move the trends' mode
 // In log evidence. Growth ends this far below the best candidate, unless it is catching up.
@@ -167,7 +168,7 @@ Curve trend_of(const Problem& problem, const Candidate& candidate, const Vector&
 
 Fitted fit_pilot(Problem& problem) {
   Candidate start(problem, false);
-  start.faint_weight = kPilotOutliers;
+  start.faint_weight = problem.freedom.shape ? kPilotOutliers : kSkewedOutliers;
   start.add({0.0, std::log(problem.bulk.generous_variance()) / 2, 0.0});
   open_trends(problem, start);
   Fitted pilot = fit(problem, start);
@@ -186,6 +187,7 @@ Fitted fit_pilot(Problem& problem) {
 }
 
 Findings search(const Problem& problem, const Fitted& pilot) {
+  if (!problem.freedom.shape) return {{pilot}, {}, {}};
   Search search(problem);
   Candidate normal = pilot.candidate;
   normal.faint_weight = kFaintWeight;

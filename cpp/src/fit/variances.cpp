@@ -12,6 +12,7 @@ constexpr double kNegligible = 20.0;  // a y this far below the mean is rounding
 constexpr double kTrendPrior = 4.0;   // the precision of a prior at -1, where se^2 falls as 1 / n
 
 constexpr double kReach = 3.0, kCentral = 1.5;  // in sd; the estimates are held within the first
+constexpr double kVastRatio = 100;  // to the pooled variance: such a row steers no fit either
 constexpr double kNearlyAll = 0.85;
 constexpr double kLeastSpread = 1e-3;                 // a smaller variance of x explains little
 constexpr double kByChance = 1.0, kHarmless = 0.025;  // squared correlations; the first times rows
@@ -80,6 +81,8 @@ Comoments Comoments::centred() const {
 void VarianceSums::merge(const VarianceSums& other) {
   rows += other.rows;
   sampling += other.sampling;
+  df += other.df;
+  squares += other.squares;
   all.merge(other.all);
   central.merge(other.central);
 }
@@ -105,12 +108,21 @@ void VarianceFit::add(std::span<const double> estimate, std::span<const double> 
       const double y = 2 * log_se[i] - bias;
       if (y <= level_ - kNegligible) continue;
       const double u = std::clamp(estimate[first + i] - centre_, -kReach * sd_, kReach * sd_);
+      const double own_df = df[first + i];
+      const double squares = se[first + i] * se[first + i] * own_df * (own_df + 1);
+      if (prior_.df >= kPooledDf && squares > kVastRatio * own_df * prior_.variance) continue;
       const Comoments own{w,         w * x,     w * y,     w * u,     w * x * x,
                           w * x * y, w * y * y, w * u * u, w * x * u, w * y * u};
-      sums.merge({1.0, w * sampling, own, std::abs(u) < kCentral * sd_ ? own : Comoments{}});
+      sums.merge({1.0, w * sampling, own_df, squares, own,
+                  std::abs(u) < kCentral * sd_ ? own : Comoments{}});
     }
   }
   to.merge(sums);
+}
+
+void VarianceFit::pool(const VarianceSums& sums) {
+  ++passes_;
+  if (sums.squares > 0) prior_ = {kPooledDf, sums.squares / sums.df, -1.0};
 }
 
 void VarianceFit::absorb(const VarianceSums& sums) {

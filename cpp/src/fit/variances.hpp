@@ -19,6 +19,7 @@ struct Comoments {
 
 struct VarianceSums {
   double rows = 0, sampling = 0;  // the second is the weighted sum of y's sampling variance
+  double df = 0, squares = 0;     // of all the values, if each row is a mean of df + 1
   Comoments all, central;         // the latter without the rows whose estimates lie far out
 
   void merge(const VarianceSums& other);
@@ -37,6 +38,8 @@ class VarianceFit {
   void add(std::span<const double> estimate, std::span<const double> se, std::span<const double> df,
            VarianceSums& to) const;
   void absorb(const VarianceSums& sums);
+  // In place of `absorb`. A sample of few values that matter shows little of its own variance.
+  void pool(const VarianceSums& sums);
   bool done() const { return passes_ == 2; }
   // Skewed values give a sample's sd the noise of its mean, among samples of one size too.
   const Suspicion& suspicion() const { return suspicion_; }

@@ -22,6 +22,7 @@ double expected_se(const NoisePrior& prior, double df) {
 
 ScaledT moderate(const NoisePrior& prior, double se, double df, double expected) {
   if (!(df < 1e17) || std::isinf(se)) return {se, HUGE_VAL};
+  if (prior.df >= kPooledDf) return {expected, HUGE_VAL};
   double borrowed = prior.df;
   // A row far noisier than the prior allows is not one of its kind, and borrows less.
   const double above = se - expected, allowed = kConflictScore * expected;

@@ -12,6 +12,9 @@ namespace empbayes {
 // An se on fewer degrees of freedom says nothing of its row, and serves only if no other row does.
 inline constexpr double kNextToNoDf = 1e-3;
 
+// A prior on this many says that the rows are means of values that share one variance.
+inline constexpr double kPooledDf = 1e30;
+
 // What the other rows say about a row's true standard error. The default says nothing.
 struct NoisePrior {
   // Smyth's prior: the true variance is scaled inverse chi-squared on `df` degrees of freedom, with

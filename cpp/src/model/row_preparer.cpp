@@ -19,7 +19,7 @@ constexpr NoisePrior kNoNoisePrior{};
 constexpr std::int32_t kOneGroup[kBlockRows] = {};
 // A break is often a fitted row's own log se, which another library's log may round differently.
 constexpr double kBreakSlack = 1e-12;
-constexpr double kFarScore = 4.0;  // in sd
+constexpr double kFarScore = 4.0, kPooledScore = 3.5;  // in sd
 // A gamma or a beta is like a normal only near its mode, and far from it pulls much harder. So
 // leaving a row out moves its prior at most this far, in logs or logits.
 constexpr double kCountShift = 0.5;
@@ -258,6 +258,19 @@ void RowPreparer::take_normals(std::size_t size, Workspace& room) const {
   }
 }
 
+// Under a pooled variance, one vast value would pass for a vast effect. So a row's se rises towards
+// its own until the row is no longer far out. One whose values agree stays far out.
+void RowPreparer::restore_own_errors(const Rows& rows, std::size_t first, std::size_t size,
+                                     Workspace& room) const {
+  for (std::size_t i = 0; i < size; ++i) {
+    if (room.status[i] != Status::kOk || noise_of(rows, first + i).df < kPooledDf) continue;
+    const double reach = (room.estimate[i] - room.m[i]) / kPooledScore;
+    const double wanted = std::sqrt(std::max(reach * reach - room.s[i] * room.s[i], 0.0));
+    const double own = rows.df[first + i] < kNextToNoDf ? wanted : rows.se[first + i];
+    room.se[i] = std::max(room.se[i], within_limits(std::min(wanted, own)));
+  }
+}
+
 void RowPreparer::remove_bias(Block& block, Workspace& room) const {
   for (std::size_t i = 0; i < block.size; ++i) {
     const double se = block.se[i] <= kLargestValue ? error_sd(block, i) : 0.0;
@@ -336,6 +349,7 @@ Block RowPreparer::prepare(const Rows& rows, std::size_t first, std::size_t size
     moments_.evaluate(inputs, room);
   }
   if (!parameters_.se_links.empty()) stretch_far_rows(size, room);
+  if (!rows.df.empty() && !ordinary) restore_own_errors(rows, first, size, room);
   if (!parameters_.bin_breaks.empty()) {
     pick_bins(inputs, room.prior);
     block.prior = room.prior;

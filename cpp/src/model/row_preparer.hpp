@@ -66,6 +66,8 @@ class RowPreparer {
   void evaluate_at_pooled_rates(const MomentInputs& inputs, Workspace& room) const;
   void remove_links(std::size_t size, Workspace& room) const;
   void take_normals(std::size_t size, Workspace& room) const;
+  void restore_own_errors(const Rows& rows, std::size_t first, std::size_t size,
+                          Workspace& room) const;
   void remove_bias(Block& block, Workspace& room) const;
   void leave_out(Block& block, Workspace& room) const;
   void settle(const Rows& rows, std::size_t first, std::size_t size, Workspace& room) const;

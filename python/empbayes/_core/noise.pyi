@@ -1,6 +1,7 @@
 from empbayes._support.arrays import Floats
 
 NEXT_TO_NO_DF: float
+POOLED_DF: float
 LINK_MISFIT: float  # with a smaller sd, what a link leaves of log se may follow the estimate
 
 def moderated_scale(

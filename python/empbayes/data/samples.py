@@ -11,6 +11,10 @@ from empbayes._support.results import lazy
 from empbayes.data.batches import Grouped, offsets_of
 
 _NO_DF = 1e-6  # positive, as a df must be, but so small that a fit takes all from the other groups
+# The share of a group's variance that its most outlying value makes, beyond a normal sample's: the
+# most that a fit can bear, what chance adds over √groups, and what each unit of the true variance
+# of the log variances adds, since pooling them then costs more.
+_BEARABLE, _BY_CHANCE, _BY_SPREAD = 0.12, 0.5, 0.02
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,3 +48,27 @@ class Samples(Grouped):
         variance = np.where(df > 0, own, squares.sum() / df.sum())
         se = np.sqrt(variance / np.where(self.counts > 0, self.counts, np.nan))
         return se, np.where(self.counts == 1, _NO_DF, df)
+
+    @lazy
+    def are_lumpy(self) -> bool:
+        """Whether a few values make most of a group's noise, so that its mean is far from normal
+        and its own sd says little."""
+        judged = self.counts > 3
+        if not judged.any():
+            return False
+        n = self.counts[judged]
+        scale = np.sqrt(np.where(self.squares > 0, self.squares, 1.0))
+        shares = ((self.values - self.spread(self.means)) / self.spread(scale)) ** 2
+        normal, most = 3 * (n - 1) / (n + 1), n - 2 + 1 / (n - 1)  # of a sample's kurtosis
+        kurtosis = np.where(self.squares[judged] > 0, n * self.total(shares**2)[judged], most)
+        excess = np.mean((kurtosis - normal) / (most - normal)) - _BEARABLE
+        excess -= _BY_CHANCE / np.sqrt(len(n))
+        return bool(excess > 0 and excess > _BY_SPREAD * self._spread_of_log_variances())
+
+    def _spread_of_log_variances(self) -> float:
+        """Their true variance: the covariance of two halves of each group's values."""
+        first = np.random.default_rng(0).random(len(self.values)) < 0.5
+        halves = self.only(first), self.only(~first)
+        varied = (halves[0].squares > 0) & (halves[1].squares > 0)
+        logs = [np.log(half.squares[varied] / (half.counts[varied] - 1)) for half in halves]
+        return float(np.cov(logs)[0, 1]) if varied.sum() > 2 else 0.0

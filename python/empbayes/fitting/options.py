@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from empbayes._support.checks import check_bounds, check_flag
-from empbayes.data import Schema
-from empbayes.data.reporting import Beyond
+from empbayes.data import Estimates, Schema
+from empbayes.data.reporting import ALL_ROWS, Beyond
 from empbayes.fitting.moments.base import Moments
 
 
@@ -19,6 +19,7 @@ class Options(NamedTuple):
     se_from_estimate: bool | None = None
     reported: Beyond | None = None
     empirical_null: bool = False
+    pooled: bool = False  # no keyword: it follows from the raw values behind the estimates
 
     @staticmethod
     def of(arguments: Mapping[str, Any]) -> Options:
@@ -30,6 +31,7 @@ class Options(NamedTuple):
             None if linked is None else check_flag("se_from_estimate", linked),
             _check_reported(given.reported),
             check_flag("empirical_null", given.empirical_null),
+            _are_lumpy_means(arguments, given),
         )
 
     def mirrored(self) -> Options:
@@ -64,6 +66,16 @@ class Options(NamedTuple):
                 rule = "a proportion must overlap 0 to 1"
             raise ValueError(f"bounds of {rule}; got {self.bounds!r}")
         return self._replace(bounds=(lower, upper))
+
+
+def _are_lumpy_means(arguments: Mapping[str, Any], given: Options) -> bool:
+    """Not if the caller has said something else of the errors."""
+    rows = arguments.get("estimate")
+    if not isinstance(rows, Estimates) or rows.samples is None or arguments.get("df") is not None:
+        return False
+    if given.se_from_estimate or given.empirical_null or given.reported not in (None, ALL_ROWS):
+        return False
+    return rows.samples.are_lumpy
 
 
 def _check_reported(reported: object) -> Beyond | None:

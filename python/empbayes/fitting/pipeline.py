@@ -50,6 +50,9 @@ def fit_model(
             reported=options.reported and Beyond(options.reported.z, options.reported.sides),
             empirical_null=options.empirical_null,
         )
+        if options.pooled:  # the noise has a shape of its own, which would pass for the prior's
+            plain = {"zeros": False, "scale_trend": False, "se_from_estimate": False}
+            settings = settings.replace(pooled=True, reported=Beyond(0.0, 2), **plain)
         return _fit_together(dataset, source, name, settings, options, threads)
     job = Job(source.reduce(Extent.of), threads)
     noise, source, for_shape = _fit_noise(dataset, source, job)

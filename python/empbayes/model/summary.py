@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from empbayes._core.definition import FitRecord
+from empbayes._core.noise import POOLED_DF
 from empbayes._support.report import Report, TextTable, preview
 from empbayes.data import Label, Schema
 from empbayes.data.count_likelihoods import POISSON, CountLikelihood
@@ -153,7 +154,9 @@ class _Parts:
                 "Empirical null",
                 f"z has shift {_span(shift, '.3g')} and scale {_span(scale, '.3g')}",
             )
-        if noise := self.parameters.noise:
+        if any(each.df >= POOLED_DF for each in self.parameters.noise):
+            yield "Standard errors", "pooled, as the means are far from normal; the prior is normal"
+        elif noise := self.parameters.noise:
             df = _span(np.array([each.df for each in noise]), ".3g")
             yield "Standard errors", f"estimated; moderated by a prior with {df} degrees of freedom"
         elif len(chances := self.fit.se_from_estimate) and self.schema.likelihood.name == "normal":
