@@ -92,3 +92,20 @@ def test_normal_values_and_levels_far_apart_keep_their_own_variances(spread):
     noise = rng.lognormal(0, 1, 6000) if spread else rng.normal(size=6000)
     rows = eb.means_by_group(scale[group] * noise, group)
     assert_array_equal(eb.shrink(rows).mean, eb.shrink(rows.estimate, rows.se, df=rows.df).mean)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_columns_of_sparse_means_keep_their_groups_without_a_purchase(
+    streamed, tmp_path, monkeypatch
+):
+    rng = np.random.default_rng(0)
+    chance = 0.05 * rng.lognormal(0, 0.4, 2000)
+    y, group = lumpy(rng, chance, size=25)
+    data = frame = pd.Series(y).groupby(group).agg(estimate="mean", se="sem").assign(df=24)
+    if streamed:
+        monkeypatch.setattr("empbayes.streaming.dataset.MOST_VALUES_HELD", 0)
+        frame.to_parquet(data := tmp_path / "means.parquet", row_group_size=500)
+    post = eb.fit(data=data, df="df").posterior(data=frame, df="df")
+    lower, upper = post.interval()
+    assert np.mean((lower < chance) & (chance < upper)) > 0.9
+    assert post.mean.mean() == pytest.approx(chance.mean(), rel=0.08)

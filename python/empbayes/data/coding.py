@@ -27,6 +27,7 @@ from empbayes.data.labels import (
     warn_of_lookalikes,
     warn_of_measurements,
 )
+from empbayes.data.lumps import Lumps
 from empbayes.data.schema import Schema
 from empbayes.data.table import RowCounts, Table
 
@@ -42,6 +43,7 @@ class Census:
     levels: tuple[frozenset[Label], ...]  # by covariate, in usable rows
     rows: Counter[Label | None]  # usable rows by group; the key is None without groups
     weight: dict[Label | None, float]
+    lumps: Lumps
 
     @staticmethod
     def of(table: Table) -> Census:
@@ -58,15 +60,16 @@ class Census:
             codes = table.group[usable]
             rows = dict.fromkeys(schema.groups, 0) | _tally(schema.groups, codes)
             weight = {} if weights is None else _tally(schema.groups, codes, weights)
-        return Census(schema, table.counts, levels, Counter(rows), weight)._within_limits()
+        census = Census(schema, table.counts, levels, Counter(rows), weight, table.lumps)
+        return census._within_limits()
 
     def __add__(self, other: Census) -> Census:
         self.rows.update(other.rows)
         self.weight.update({key: self.weight.get(key, 0.0) + w for key, w in other.weight.items()})
         levels = tuple(map(frozenset.union, self.levels, other.levels))
         layout = self.layout if self.counts.usable else other.layout
-        counts = self.counts + other.counts
-        return Census(layout, counts, levels, self.rows, self.weight)._within_limits()
+        counts, lumps = self.counts + other.counts, self.lumps + other.lumps
+        return Census(layout, counts, levels, self.rows, self.weight, lumps)._within_limits()
 
     def schema(self) -> Schema:
         covariates = tuple(

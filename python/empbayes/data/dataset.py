@@ -13,6 +13,7 @@ from empbayes._support.arrays import Floats
 from empbayes._support.progress import progress_bar
 from empbayes.data.batches import Batch, offsets_of
 from empbayes.data.coding import Census
+from empbayes.data.lumps import Lumps
 from empbayes.data.source import Source
 from empbayes.data.table import RowCounts, Table
 
@@ -34,6 +35,10 @@ class Dataset:
     @property
     def counts(self) -> RowCounts:
         return self.table.counts
+
+    @property
+    def lumps(self) -> Lumps:
+        return self.table.lumps
 
     @property
     def source(self) -> Source[Batch]:

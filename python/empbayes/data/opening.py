@@ -34,6 +34,8 @@ def read_table(
     library, data = library_of(data), _lent(known, schema, columns) if data is None else known
     request = make_request(estimate, se, data, schema=schema, **columns)
     table = read_rows(request, data)
+    if schema is None and table.counts.exact and table.lumps:
+        table = read_rows(replace(request, variance=table.lumps.variance), data)
     if origin is not PLAIN:
         library = library or origin.library or table.origin.library
         table = replace(table, origin=Origin(library, table.origin.index, known, origin.units))

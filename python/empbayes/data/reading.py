@@ -23,6 +23,7 @@ from empbayes.data.columns import (
 from empbayes.data.frames import PLAIN
 from empbayes.data.labels import Codes, Label, cross, join
 from empbayes.data.likelihoods import NORMAL
+from empbayes.data.lumps import untied
 from empbayes.data.ranges import check_weights
 from empbayes.data.request import Request, name_of
 from empbayes.data.schema import Covariate, Schema
@@ -67,6 +68,8 @@ def read_rows(request: Request, data: Any = None) -> Table:
             argument = request.covariates[position].argument if name == "covariates" else name
             raise RowError(argument, rule, row, value)
         se = within_limits(se)
+        if request.variance and df is not None:
+            se = untied(se, df, request.variance)
         for other in (weights, df):
             estimate = estimate if other is None else np.where(np.isnan(other), np.nan, estimate)
     return Table(estimate, se, covariates, schema, group, weights, df, origin, tallies, counted)

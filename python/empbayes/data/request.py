@@ -59,6 +59,7 @@ class Request:
     # Counts, which give the estimate and se; `likelihood` is theirs, or approximates it.
     counted: CountLikelihood | None = None
     tallies: tuple[Any, ...] = ()
+    variance: float = 0.0  # of one value, where an se of 0 is known to come from ties
 
     def groups(self) -> dict[str, Any]:
         return named_columns("by", self.by)

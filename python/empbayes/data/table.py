@@ -16,6 +16,7 @@ from empbayes.data.batches import Batch
 from empbayes.data.count_likelihoods import CountLikelihood
 from empbayes.data.frames import PLAIN, Origin
 from empbayes.data.labels import Codes
+from empbayes.data.lumps import Lumps
 from empbayes.data.schema import Schema
 
 
@@ -88,6 +89,10 @@ class Table:
             return RowCounts(len(self))
         causes = (rule.MISSING, rule.EXACT, rule.UNINFORMATIVE)
         return RowCounts(len(self), *(int(np.count_nonzero(self._uses == each)) for each in causes))
+
+    @lazy
+    def lumps(self) -> Lumps:
+        return Lumps.of(self.estimate, self.se, self.df if self.tallies is None else None)
 
     def take(self, rows: Ints | Bools | slice) -> Table:
         """Some of the rows, for scoring."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from empbayes._support.checks import check_bounds, check_flag
 from empbayes.data import Estimates, Schema
+from empbayes.data.lumps import Lumps
 from empbayes.data.reporting import ALL_ROWS, Beyond
 from empbayes.fitting.moments.base import Moments
 
@@ -19,7 +20,7 @@ class Options(NamedTuple):
     se_from_estimate: bool | None = None
     reported: Beyond | None = None
     empirical_null: bool = False
-    pooled: bool = False  # no keyword: it follows from the raw values behind the estimates
+    pooled: bool = False  # no keyword: whether a few values make each mean
 
     @staticmethod
     def of(arguments: Mapping[str, Any]) -> Options:
@@ -31,8 +32,14 @@ class Options(NamedTuple):
             None if linked is None else check_flag("se_from_estimate", linked),
             _check_reported(given.reported),
             check_flag("empirical_null", given.empirical_null),
-            _are_lumpy_means(arguments, given),
+            _has_lumpy_values(arguments),
         )
+
+    def pooling(self, lumps: Lumps) -> Options:
+        """Not if the caller has said something else of the errors."""
+        described = self.se_from_estimate or self.empirical_null
+        plain = not described and self.reported in (None, ALL_ROWS)
+        return self._replace(pooled=plain and (self.pooled or bool(lumps)))
 
     def mirrored(self) -> Options:
         """Beside their mirror images, the rows past a threshold lie on both sides."""
@@ -68,14 +75,10 @@ class Options(NamedTuple):
         return self._replace(bounds=(lower, upper))
 
 
-def _are_lumpy_means(arguments: Mapping[str, Any], given: Options) -> bool:
-    """Not if the caller has said something else of the errors."""
+def _has_lumpy_values(arguments: Mapping[str, Any]) -> bool:
     rows = arguments.get("estimate")
-    if not isinstance(rows, Estimates) or rows.samples is None or arguments.get("df") is not None:
-        return False
-    if given.se_from_estimate or given.empirical_null or given.reported not in (None, ALL_ROWS):
-        return False
-    return rows.samples.are_lumpy
+    samples = rows.samples if isinstance(rows, Estimates) and arguments.get("df") is None else None
+    return samples is not None and samples.are_lumpy
 
 
 def _check_reported(reported: object) -> Beyond | None:

@@ -77,7 +77,7 @@ class Spec(NamedTuple):
         if self.likelihood is not None:
             return self
         schema, moments, shape = dataset.schema, self.moments, self.shape
-        options = self.options.adapted(schema, moments)
+        options = self.options.adapted(schema, moments).pooling(dataset.lumps)
         counted = dataset.counted
         if counted and counted is not schema.likelihood and not isinstance(shape, Flat):
             warn_of_small_counts(counted, source)

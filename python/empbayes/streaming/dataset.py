@@ -17,6 +17,7 @@ from empbayes.data.coding import Census, conform
 from empbayes.data.columns import is_scalar
 from empbayes.data.dataset import usable_batch
 from empbayes.data.frames import check_column, is_dask
+from empbayes.data.lumps import Lumps
 from empbayes.data.parts import Parts
 from empbayes.data.reading import read_rows
 from empbayes.data.request import Request, make_request
@@ -75,9 +76,12 @@ class StreamedDataset(Dataset):
         self.columns = named_columns(request.columns(), parts.names)
         self.has_df, self.counted = request.df is not None, request.counted
         if schema is None:
+            if self.counts.exact and self.lumps:
+                self._request = replace(request, variance=self.lumps.variance)
+                del self._census
             self.counts.check_fit()
         self.schema = schema or self._census.schema()
-        self.reader = Reader(request, self.schema, strict=schema is not None)
+        self.reader = Reader(self._request, self.schema, strict=schema is not None)
 
     @lazy
     def _census(self) -> Census:
@@ -89,6 +93,10 @@ class StreamedDataset(Dataset):
     @property
     def counts(self) -> RowCounts:
         return self._census.counts
+
+    @property
+    def lumps(self) -> Lumps:
+        return self._census.lumps
 
     @property
     def source(self) -> Source[Batch]:
