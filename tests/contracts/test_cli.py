@@ -368,3 +368,21 @@ def test_the_share_of_tiny_counts_is_of_the_whole_input(folder, capsys, monkeypa
     options = ["--successes", "a,b", "--trials", "n,n", "--method", "ash"]
     assert run(["shrink", "few.csv", "many.csv", *options]) == 0
     assert "no success" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("options", "columns", "numbers"),
+    [
+        (["--successes", "a", "--trials"], "n", "500"),
+        (["--successes", "a,b", "--trials"], "n,n", "500"),
+        (["--successes", "a,b", "--trials"], "n,m", "500,m"),
+        (["--events", "a", "--exposure"], "m", "400"),
+    ],
+)
+def test_a_number_stands_for_trials_or_exposure(options, columns, numbers, folder, capsys):
+    rows = "".join(f"{30 + 3 * k},{40 + k % 7},500,400\n" for k in range(20))
+    (folder / "counts.csv").write_text("a,b,n,m\n" + rows)
+    assert run(["shrink", "counts.csv", *options, columns]) == 0
+    expected = capsys.readouterr().out
+    assert run(["shrink", "counts.csv", *options, numbers]) == 0
+    assert capsys.readouterr().out == expected

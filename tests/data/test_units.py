@@ -204,3 +204,21 @@ def test_sets_keep_the_ids():
     for sets in (shrink(made).hpd(), replaced.sets):
         assert "s03" in repr(sets)
         assert sets.contains(pd.Series(sets.lower, IDS)[::-1]).all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_ids_can_be_named_without_data(kind):
+    made = slopes(kind(PUPILS), ["zone", "school"])
+    for named in ({"by": "zone"}, {"covariates": ["zone"]}):
+        post = shrink(made, **named)
+        assert_array_equal(post.mean, shrink(made, data=SCHOOLS, **named).mean)
+        assert_array_equal(post.model.posterior(made).mean, post.mean)
+    assert shrink(made).select(top=3, within="zone").sum() == 6
+    with pytest.warns(eb.EmpbayesWarning, match="nothing is shrunk"):
+        eb.shrink(slopes(kind(PUPILS)), by="school")
+
+
+@pytest.mark.parametrize("argument", ["covariates", "by"])
+def test_other_names_ask_for_data(argument):
+    with pytest.raises(ValueError, match=r"if \['zone'\] names columns, pass the table .* data="):
+        shrink(slopes(), **{argument: ["zone"]})

@@ -24,7 +24,7 @@ _OPTIONS_FOR = {
     DIFFERENCES: ("differences", "two columns each with --successes and --trials, without --lift"),
 }
 _UNCERTAINTY = tuple(chain(*FORMS))
-_MAY_BE_NUMBERS = ("se", "variance", "margin", "df")
+_MAY_BE_NUMBERS = ("se", "variance", "margin", "df", "trials", "exposure")
 
 
 class Measures:
@@ -36,6 +36,9 @@ class Measures:
             for role in ("estimate", *_UNCERTAINTY, *_COUNTS)
             if (name := vars(options).get(role)) is not None
         }
+        if number(given.get("trials", "")) is not None:  # one number serves every arm
+            arms = len(listed([given.get("successes", "")]))
+            given["trials"] = ",".join([given["trials"]] * arms)
         self._counted = _counted(given, options, schema)
         if not self._counted:
             form = tuple(role for role in _UNCERTAINTY if role in given)
@@ -54,9 +57,12 @@ class Measures:
     @property
     def anchors(self) -> dict[str, str]:
         """Numeric columns that the header must hold, by their options."""
+        first = {
+            role: listed([name])[0] if self._counted else name for role, name in self._given.items()
+        }
         return {
-            f"--{role}": listed([name])[0] if self._counted else name
-            for role, name in self._given.items()
+            f"--{role}": name
+            for role, name in first.items()
             if role not in _MAY_BE_NUMBERS or number(name) is None
         }
 
@@ -81,15 +87,17 @@ class Measures:
         return ConvertedParts(stored, self._resolved(stored.names), **self._options)
 
     def _resolved(self, names: list[str]) -> dict[str, Any]:
+        def find(role: str, name: str) -> Any:
+            how = column_or_number if role in _MAY_BE_NUMBERS else resolve
+            return how(name, f"--{role}", names)
+
         if self._counted:
             return {
-                role: [resolve(name, f"--{role}", names) for name in listed([given])]
+                role: [find(role, name) for name in listed([given])]
                 for role, given in self._given.items()
             }
         return {
-            role: (column_or_number if role in _MAY_BE_NUMBERS else resolve)(
-                name, f"--{role}", names
-            )
+            role: find(role, name)
             for role, name in (self._given | {"df": self._df}).items()
             if name is not None
         }

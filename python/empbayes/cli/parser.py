@@ -171,10 +171,14 @@ def _joint(parser: Any) -> None:
 def _counts(parser: Any) -> None:
     add = parser.add_argument_group("counts, in place of --estimate and --se").add_argument
     add("--successes", metavar="COLS", help="one column for a proportion, or a,b for a less b")
-    add("--trials", metavar="COLS", help="as many columns")
+    add("--trials", metavar="COLS", help="as many columns, or numbers for all rows")
     add("--lift", action="store_true", help="for two arms, a over b less 1 in place of a less b")
     add("--events", metavar="COL", help="for a rate")
-    add("--exposure", metavar="COL", help="the time or population at risk, or the expected count")
+    add(
+        "--exposure",
+        metavar="COL",
+        help="time or population at risk, or expected count; or a number",
+    )
 
 
 def _covariates(parser: Any) -> None:

@@ -168,9 +168,9 @@ class Origin:
         return Origin, (self.library, self.index, None, self.units)
 
     def table(self, data: Any) -> Any:
-        """Where a later call's names are looked up: its own `data`, or else the rows'."""
+        """Where a later call's names are looked up: its `data`, or else the rows' or their ids."""
         if data is None:
-            return self.data
+            return self.units.columns if self.data is None and self.units else self.data
         return data if self.units is None else self.units.join(data)
 
     def align(self, values: Any, name: str, data: Any = None) -> Any:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, cast
 
 from empbayes._support import hooks
+from empbayes._support.errors import warn
 from empbayes.data.coding import Census, conform
 from empbayes.data.counts import Counts
 from empbayes.data.dataset import Dataset
@@ -43,7 +44,12 @@ def read_table(
         return conform(table, schema, strict=True)
     table.counts.check_fit()
     if request.by or request.covariates:
-        return conform(table, Census.of(table).schema(), strict=False)
+        table = conform(table, Census.of(table).schema(), strict=False)
+    if origin.units is not None and 1 < len(table) == len(table.schema.groups or ()):
+        warn(
+            "by gives each estimate a prior of its own, so nothing is shrunk: the estimates are "
+            "already one for each group. Leave by out, or name something that groups share"
+        )
     return table
 
 

@@ -136,10 +136,14 @@ def make_request(
         request = _made_exact(request, exact if schema is None else [schema.likelihood])
     given: list[tuple[str, Any]] = []
     named: list[bool] = []
-    if covariates is not None:
+    if covariates is not None or by is not None:
         values = look_up(estimate, "estimate", data)
-        given, named = _covariates(covariates, data, 1 if is_scalar(values) else len(values))
+        rows = 1 if is_scalar(values) else len(values)
+    if covariates is not None:
+        _refuse_names(covariates, "covariates", data, rows)
+        given, named = _covariates(covariates, data, rows)
     if by is not None:
+        _refuse_names(by, "by", data, rows)
         if isinstance(by, str) and data is None and schema is None:
             raise ValueError(f"by is the name {by!r}, which needs data=")
         request.by = group_columns(by, data)
@@ -194,6 +198,16 @@ def _lists_columns(given: Any, data: Any) -> bool:
         data is not None if isinstance(item, str) else np.ndim(item) == 1 and hasattr(item, "shape")
         for item in given
     )
+
+
+def _refuse_names(given: Any, argument: str, data: Any, rows: int) -> None:
+    """Without data, a list of text that is too short to be labels was meant as names."""
+    listed = data is None and isinstance(given, list | tuple) and 0 < len(given) < rows
+    if listed and all(isinstance(item, str) for item in given):
+        raise ValueError(
+            f"{argument} has length {len(given)}, but estimate has length {rows}: if "
+            f"{brief(list(given))} names columns, pass the table that holds them as data="
+        )
 
 
 def _covariates(given: Any, data: Any, rows: int) -> tuple[list[tuple[str, Any]], list[bool]]:
