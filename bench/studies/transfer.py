@@ -8,7 +8,7 @@ little, and that is lost. Each replicate fits fresh populations and scores many 
 import argparse
 import warnings
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from scipy import stats
@@ -57,7 +57,9 @@ DESIGNS = {
 def pool(design, rows, size):
     """(error, se, df) of `size` regressions on standard normal columns, three of which matter."""
     rng, parts, step = np.random.default_rng(rows), [], 100
-    estimator = eb.debiased_lasso_by_group if design.lasso else eb.ols_by_group
+    estimator = (
+        eb.debiased_lasso_by_group if design.lasso else partial(eb.ols_by_group, robust=False)
+    )
     group = np.repeat(np.arange(step), rows)
     for _ in range(-(-size // step)):
         theta = design.effects(step, rng)

@@ -40,6 +40,7 @@ def test_ols_equals_statsmodels(units, robust, intercept):
         assert_array_equal(ours.df[g], fit.df_resid)
 
 
+@pytest.mark.filterwarnings("ignore:the intercepts share")
 @pytest.mark.parametrize("robust", [False, "HC1", "HC3"])
 @pytest.mark.parametrize("coefficient", ["intercept", 0])
 def test_common_slopes_equal_one_regression_on_dummies(units, coefficient, robust):
@@ -50,7 +51,11 @@ def test_common_slopes_equal_one_regression_on_dummies(units, coefficient, robus
     options = {"robust": robust} if robust else {"variance": "pooled"}
     ours = eb.ols_by_group(y, x, group, coefficient=coefficient, slopes="common", **options)
     assert_allclose(ours.estimate, fit.params[:6], rtol=1e-9)
-    assert_allclose(ours.se, fit.bse[:6], rtol=1e-9)
+    # An intercept's se is that of the prediction at the mean of x; the rest is shared.
+    centre = np.r_[np.zeros(6), x.mean(axis=0)] if coefficient else np.zeros(design.shape[1])
+    at_centre = np.eye(6, len(centre)) + centre
+    assert_allclose(ours.se, fit.t_test(at_centre).sd, rtol=1e-9)
+    assert_allclose(ours.shared_se**2, centre @ fit.cov_params() @ centre, rtol=1e-9)
     assert_allclose(ours.df.sum() if robust else ours.df, fit.df_resid)
 
 

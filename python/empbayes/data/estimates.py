@@ -28,7 +28,8 @@ class Estimates:
     origin : Origin, optional
         The kind and index of the frame that results go back in.
     samples : Samples, optional
-        The raw values whose means these are, from `means_by_group`.
+        The raw values whose means these are, from `means_by_group`, or those adjusted by
+        `ols_by_group` for common slopes.
 
     Examples
     --------

@@ -20,6 +20,8 @@ from empbayes.data.units import GROUP
 from empbayes.populations.rows import GroupedRows
 
 _SHOWN_GROUPS = 10
+_FIGURES = ("estimate", "se", "df", "shared_se")
+_NOTABLE_SHARED = 0.25  # of the median se
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -35,6 +37,9 @@ class GroupEstimates(Result, Estimates):
     estimate, se, df : ndarray of shape (groups,) or (groups, coefficients)
         The estimate is NaN where the group's rows do not determine it, and se also where they leave
         no degrees of freedom.
+    shared_se : ndarray of the same shape
+        The sd of an error that moves all the estimates alike, and that `se` leaves out. It is 0
+        but for intercepts with common slopes.
     rows : ndarray of shape (groups,)
         The number of complete rows in each group.
     coefficients : tuple of str
@@ -52,6 +57,7 @@ class GroupEstimates(Result, Estimates):
     """
 
     df: Floats
+    shared_se: Floats
     group: NDArray[Any]
     rows: Ints
     coefficients: tuple[str, ...]
@@ -68,8 +74,8 @@ class GroupEstimates(Result, Estimates):
         if coefficient not in (*names, *range(-len(names), len(names))):
             raise KeyError(f"no coefficient {coefficient!r} among {brief(list(names))}")
         at = names.index(coefficient) if isinstance(coefficient, str) else coefficient
-        estimate, se, df = (np.c_[each][:, at] for each in (self.estimate, self.se, self.df))
-        return replace(self, estimate=estimate, se=se, df=df, coefficients=(names[at],))
+        figures = {name: np.c_[getattr(self, name)][:, at] for name in _FIGURES}
+        return replace(self, coefficients=(names[at],), **figures)
 
     @property
     def not_estimable(self) -> NDArray[Any]:
@@ -103,7 +109,7 @@ class GroupEstimates(Result, Estimates):
         if label not in self.group.tolist():
             raise ValueError(f"label must be one of {brief(self.group.tolist())}; got {label!r}")
         chosen = np.arange(len(self)) == self.group.tolist().index(label)
-        fields = ("estimate", "se", "df", "group", "rows")
+        fields = (*_FIGURES, "group", "rows")
         others, own = (
             replace(
                 self,
@@ -153,6 +159,19 @@ class GroupEstimates(Result, Estimates):
         return TextTable.of(title, columns, self._faults())
 
     def _faults(self) -> list[str]:
+        return self._lacking() + self._shared()
+
+    def _shared(self) -> list[str]:
+        known = (self.shared_se > 0) & (self.se >= 0)
+        if not known.any() or self.shared_se.max() < _NOTABLE_SHARED * np.median(self.se[known]):
+            return []
+        return [
+            f"the intercepts share an error of sd {self.shared_se.max():.2g}, from carrying the "
+            "common slopes to X = 0, and se leaves it out. Comparisons between groups hold; for "
+            "intervals on their levels, subtract each control's mean from it"
+        ]
+
+    def _lacking(self) -> list[str]:
         lacking = self.not_estimable
         if not len(lacking):
             return []
@@ -166,13 +185,17 @@ class GroupEstimates(Result, Estimates):
 def collect(
     rows: GroupedRows, names: Sequence[str], results: Floats, *, several: bool = False
 ) -> GroupEstimates:
-    """From `results`, which is (coefficients, estimate / se / df, groups). Warns of any NaN."""
-    estimate, se, df = results.transpose(1, 2, 0) if several else results[0]
+    """From `results`, which is (coefficients, estimate / se / df / any shared se, groups).
+
+    Warns of any NaN, and of a large shared error.
+    """
+    estimate, se, df, *shared = results.transpose(1, 2, 0) if several else results[0]
     one_type = len(set(map(type, rows.labels))) == 1
     collected = GroupEstimates(
         estimate=estimate,
         se=se,
         df=df,
+        shared_se=shared[0] if shared else np.zeros_like(se),
         group=np.array(rows.labels, dtype=None if one_type else object),
         rows=rows.counts,
         coefficients=tuple(names),

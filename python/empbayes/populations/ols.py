@@ -6,7 +6,7 @@ gives the estimate and each row's influence (Frisch, Waugh and Lovell).
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,9 @@ import numpy as np
 from empbayes._core import least_squares
 from empbayes._support.arrays import Floats
 from empbayes._support.checks import check_choice, check_flag, check_threads
+from empbayes._support.errors import warn
+from empbayes.data.samples import Samples
+from empbayes.populations import variances
 from empbayes.populations.estimates import GroupEstimates, collect
 from empbayes.populations.rows import GroupedRows, Regression, read_regression
 
@@ -31,7 +34,7 @@ def ols_by_group(
     intercept: bool = True,
     slopes: str = "separate",
     variance: str = "separate",
-    robust: bool | str = False,
+    robust: bool | str | None = None,
     threads: int | None = None,
 ) -> GroupEstimates:
     """Estimate a regression coefficient in each group, by least squares.
@@ -58,8 +61,10 @@ def ols_by_group(
         group.
     variance : {"separate", "pooled"}, default="separate"
         Whether each group has its own residual variance.
-    robust : bool or {"HC0", "HC1", "HC2", "HC3"}, default=False
-        Errors that are robust to unequal variances. True is "HC3".
+    robust : bool or {"HC0", "HC1", "HC2", "HC3"}, optional
+        False gives the classical errors, and the others each group's own sandwich; True is "HC3".
+        By default they are classical, but corrected where the groups together show unequal
+        variances, as between arms, or rare events. With `variance="pooled"` they are classical.
     threads : int, optional
         By default every core. Results do not depend on it.
 
@@ -71,6 +76,9 @@ def ols_by_group(
     Notes
     -----
     In group g the model is y = X β_g + noise, and the estimate is one element of β_g.
+
+    With common slopes, intercepts share the error of carrying those slopes from the columns' means
+    to 0. It moves them all alike, so it is left out of `se` and given as `shared_se`.
 
     Examples
     --------
@@ -85,7 +93,7 @@ def ols_by_group(
     check_flag("intercept", intercept)
     check_choice("slopes", slopes, ("separate", "common"))
     check_choice("variance", variance, ("separate", "pooled"))
-    check_choice("robust", robust, (False, True, "HC0", "HC1", "HC2", "HC3"))
+    check_choice("robust", robust, (None, False, True, "HC0", "HC1", "HC2", "HC3"))
     if robust and variance == "pooled":
         raise ValueError("robust errors use no residual variance: leave out variance='pooled'")
     workers = check_threads(threads)
@@ -100,9 +108,17 @@ def ols_by_group(
     for asked in regression.asked:
         own = [*(at for at in columns if at in separate and at != asked), asked]
         fit = _solve(regression, own, common, workers)
-        results.append(_with_errors(fit, variance == "pooled", "HC3" if robust is True else robust))
+        level = asked == regression.intercept
+        results.append(_with_errors(fit, variance == "pooled", robust, level))
     names = [regression.names[at] for at in regression.asked]
-    return collect(regression.rows, names, np.array(results), several=regression.several)
+    if robust is not None and variance == "separate":
+        _warn_of_ties(fit)
+    found = collect(regression.rows, names, np.array(results), several=regression.several)
+    if own != [regression.intercept] or variance == "pooled":
+        return found
+    # These are means of y less the common slopes' part, and a fit asks how far from normal that is.
+    adjusted = fit.residual + fit.rows.spread(np.nan_to_num(fit.estimate))
+    return replace(found, samples=Samples(offsets=fit.rows.offsets, values=adjusted))
 
 
 @dataclass(frozen=True)
@@ -118,10 +134,16 @@ class _Fit:
     carried: Floats  # (groups, common columns)
     residual: Floats
     df: Floats
+    y: Floats
+
+    def free(self) -> Floats:
+        """1 less each row's leverage."""
+        own, common = (np.einsum("ci,ci->i", basis, basis) for basis in (self.own, self.common))
+        return np.asarray(np.maximum(1 - own - common, 0))
 
 
 def _solve(regression: Regression, own: list[int], common: list[int], threads: int) -> _Fit:
-    rows = regression.rows
+    rows, y = regression.rows, regression.rows.values[-1].copy()
     # One coefficient's columns are already in order, and are not needed again.
     in_place = len(regression.asked) == 1 and not common
     work = np.ascontiguousarray(rows.values) if in_place else rows.values[[*own, *common, -1]]
@@ -148,28 +170,57 @@ def _solve(regression: Regression, own: list[int], common: list[int], threads: i
         length[(dependence > _ROUNDING * size).any(axis=1)] = np.nan
     estimate[np.isnan(length)] = np.nan
     df = np.where(df > _ROUNDING, df, 0.0)
-    return _Fit(rows, estimate, length, work[: len(own)], basis, carried, work[-1], df)
+    return _Fit(rows, estimate, length, work[: len(own)], basis, carried, work[-1], df, y)
 
 
-def _with_errors(fit: _Fit, pooled: bool, robust: bool | str) -> Floats:
-    """(estimate, se, df)."""
+def _with_errors(fit: _Fit, pooled: bool, robust: bool | str | None, level: bool) -> Floats:
+    """(estimate, se, df, shared se). `level` says that the estimates are intercepts."""
     rows, squares = fit.rows, fit.rows.total(fit.residual**2)
     total_df = np.round(fit.df.sum())
     df = np.full(rows.groups, total_df) if pooled else fit.df
     noise = np.full(rows.groups, squares.sum() / max(total_df, 1))
-    if not pooled:
+    each = None  # the rows' variances, where they are not their groups'
+    if robust is None and not pooled:
+        noise = variances.of_groups(rows, fit.y, squares, df, level=level)
+        free = fit.free()
+        relative = variances.of_rows(rows, fit.own[-1], fit.residual**2, free)
+        if relative is not None:
+            each = rows.spread(noise) * relative
+            df = df**2 / np.maximum(rows.total(free * relative**2), _ROUNDING)  # Satterthwaite
+    elif not pooled:
         np.divide(squares, df, out=noise, where=df > 0)
+    if robust:
+        each = _robust_variances(fit, noise, "HC3" if robust is True else robust)
 
-    if not robust and not len(fit.common):
+    shared = 0.0
+    if each is None and not len(fit.common):
         variance = noise / fit.length**2
     else:
-        each = _robust_variances(fit, noise, robust) if robust else rows.spread(noise)
-        weighted = fit.own[-1] * each
+        each = rows.spread(noise) if each is None else each
+        # Carrying intercepts from the common columns' means to 0 adds one error to them all.
+        centre = _centre(fit) if level else np.zeros(len(fit.common))
+        carried, weighted = fit.carried - centre, fit.own[-1] * each
         cross = rows.total((fit.common * weighted).T) / fit.length[:, None]
-        shared = fit.carried @ ((fit.common * each) @ fit.common.T)
+        slopes = (fit.common * each) @ fit.common.T
         variance = rows.total(fit.own[-1] * weighted) / fit.length**2
-        variance += np.sum((shared - 2 * cross) * fit.carried, axis=1)
-    return np.array([fit.estimate, np.where(df > 0, np.sqrt(np.maximum(variance, 0)), np.nan), df])
+        variance += np.sum((carried @ slopes - 2 * cross) * carried, axis=1)
+        shared = np.sqrt(max(float(centre @ slopes @ centre), 0.0))
+    se = np.where(df > 0, np.sqrt(np.maximum(variance, 0)), np.nan)
+    return np.array([fit.estimate, se, df, np.full(rows.groups, shared)])
+
+
+def _warn_of_ties(fit: _Fit) -> None:
+    if count := np.count_nonzero(variances.ties(fit.rows, fit.y) & (fit.df > 0)):
+        warn(
+            f"y does not vary in {count} of {fit.rows.groups} groups, so their se is too small: "
+            "leave out robust=, and the default errors allow for that"
+        )
+
+
+def _centre(fit: _Fit) -> Floats:
+    """The mean of `carried`, by the groups' precision."""
+    precision = np.nan_to_num(fit.length**2)
+    return np.asarray(precision @ np.nan_to_num(fit.carried) / (precision.sum() or 1.0))
 
 
 def _robust_variances(fit: _Fit, noise: Floats, kind: bool | str) -> Floats:
@@ -181,7 +232,7 @@ def _robust_variances(fit: _Fit, noise: Floats, kind: bool | str) -> Floats:
         if len(fit.common):
             return squares * len(squares) / max(float(fit.df.sum()), 1.0)
         return squares * rows.spread(rows.counts / np.maximum(fit.df, 1))
-    free = 1 - sum(np.einsum("ci,ci->i", basis, basis) for basis in (fit.own, fit.common))
+    free = fit.free()
     # A row that is fitted exactly says nothing of its own variance, and gets its group's.
     each = rows.spread(noise)
     np.divide(squares, free if kind == "HC2" else free**2, out=each, where=free > _ROUNDING)
