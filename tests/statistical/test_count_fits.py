@@ -326,3 +326,12 @@ def test_a_covariate_far_outside_the_fit_leaves_a_row_near_its_counts(kind, far)
     post = model.posterior(counts, covariates={"x": np.full(400, far)})
     assert coverage(post, truth).mean() > 0.85
     assert error(post.mean, truth) < 0.5 * truth.var()
+
+
+def test_a_large_table_of_one_beta_gains_no_components_from_its_cells():
+    rng = np.random.default_rng(0)
+    trials = rng.integers(50, 500, 300_000)
+    events = rng.binomial(trials, rng.beta(5, 15, 300_000))
+    post = eb.shrink(eb.proportions(events, trials))
+    assert len(post.model.prior.weights) <= 4
+    assert error(post.mean, (5 + events) / (20 + trials)) < 1e-4 * post.sd.mean() ** 2

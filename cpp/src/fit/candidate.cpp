@@ -144,6 +144,19 @@ void add_prior(const Problem& problem, const Candidate& candidate, Surface& to) 
 }
 
 // The chance of so many components, with zeros or none, times the K! equal modes.
+// Cells of counts are a little off, and in a large table components would gain evidence by fitting
+// that. A light one in a tail could not, so they count by the perplexity of their weights.
+double gain_from_cells(const Problem& problem, const Candidate& candidate) {
+  constexpr double kPerRow = 3e-4, kHarmlessRows = 20'000;
+  if (!problem.counts || problem.rows < kHarmlessRows) return 0.0;
+  double entropy = 0.0;
+  for (std::size_t k = 0; k < candidate.components(); ++k) {
+    const double log_share = candidate.component(k).log_mass - std::log(candidate.slab_mass());
+    entropy -= std::exp(log_share) * log_share;
+  }
+  return kPerRow * (problem.rows - kHarmlessRows) * std::expm1(entropy);
+}
+
 double log_chance(const Problem& problem, const Candidate& candidate) {
   const Bulk& bulk = problem.bulk;
   const std::size_t count = candidate.components();
@@ -164,7 +177,7 @@ double log_chance(const Problem& problem, const Candidate& candidate) {
   }
   // The other candidates' priors narrow with v, as if effects far below se were to be expected.
   const double unseen = std::max(bulk.noise / bulk.generous_variance() / 4, 1.0);
-  return std::log(chance) +
+  return std::log(chance) - gain_from_cells(problem, candidate) +
          (count == 0 ? problem.beliefs.coincidences * std::log(unseen) / 2 : 0.0);
 }
 
