@@ -40,7 +40,6 @@ if(EMPBAYES_PYTHON)
   # One translation unit, so that pybind11 is compiled once.
   set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_include_directories(_core PRIVATE cpp/src)
-  empbayes_use_boost_math(_core)
   target_link_libraries(_core PRIVATE empbayes)
   install(TARGETS _core DESTINATION .)
 endif()

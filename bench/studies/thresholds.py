@@ -1,9 +1,11 @@
 """The default on tables of significant rows alone, with no option given."""
 
 import argparse
+import itertools
 import warnings
 
 import numpy as np
+from scipy import stats
 
 import empbayes as eb
 from bench.data import data_path, read
@@ -18,6 +20,13 @@ EFFECTS = {
     "90% zeros, sd 2.5": lambda rng, n: rng.normal(0, 2.5, n) * (rng.random(n) < 0.1),
     "gamma, one side": lambda rng, n: rng.gamma(2, 0.8, n),
 }
+# Of studies whose values have an sd of about 1, and the least and greatest number of those.
+STUDY_EFFECTS = {
+    "normal, sd 0.1": lambda rng, n: rng.normal(0, 0.1, n),
+    "0.3 ± 0.2": lambda rng, n: rng.normal(0.3, 0.2, n),
+    "80% zeros, Laplace 0.4": lambda rng, n: rng.laplace(0, 0.4, n) * (rng.random(n) < 0.2),
+}
+STUDY_SIZES = ((4, 12), (10, 60))
 # Of se in the estimate, in complete tables.
 SHARES = {
     "even, 0.1 to 0.4": lambda rng, n: rng.uniform(0.1, 0.4, n),
@@ -35,6 +44,19 @@ def simulate(effects, threshold, rows, rng, spread=0.3):
         estimate = rng.normal(theta, se)
         z = estimate / se if effects.endswith("one side") else np.abs(estimate / se)
         kept = np.c_[kept, np.stack([estimate, se, theta])[:, z > threshold]]
+    return kept[:, :rows]
+
+
+def t_tests(effects, sizes, rows, rng, cut=None):
+    """(estimate, se, df, theta) of the first `rows` studies with p < 0.05, or with |t| > `cut`."""
+    kept = np.empty((4, 0))
+    while kept.shape[1] < rows:
+        theta, n = STUDY_EFFECTS[effects](rng, 5000), rng.integers(sizes[0], sizes[1] + 1, 5000)
+        values = rng.normal(theta, rng.lognormal(0, 0.2, 5000), (sizes[1], 5000))
+        taken = np.arange(sizes[1])[:, None] < n
+        estimate, se = values.mean(0, where=taken), values.std(0, ddof=1, where=taken) / np.sqrt(n)
+        passed = np.abs(estimate / se) > (cut or stats.t.isf(0.025, n - 1))
+        kept = np.c_[kept, np.stack([estimate, se, n - 1, theta])[:, passed]]
     return kept[:, :rows]
 
 
@@ -93,6 +115,22 @@ def on_complete_tables(sizes, replicates, rng):
             print(f"| {shares} | {rows:,} | {figures} |", flush=True)
 
 
+def on_t_tests(rng):
+    print("| Effects | Values | Rows | Recognised | Coverage | Size | Given: coverage | Size |")
+    print("| --- " * 8 + "|")
+    for effects, sizes in itertools.product(STUDY_EFFECTS, STUDY_SIZES):
+        for rows, replicates in ((200, 20), (20_000, 2)):
+            runs = []
+            for _ in range(replicates):
+                estimate, se, df, theta = t_tests(effects, sizes, rows, rng)
+                post = eb.shrink(estimate, se, df=df)
+                given = eb.shrink(estimate, se, df=df, reported=eb.Beyond(1.96))
+                found = post.model.reported is not None
+                runs.append([found, *judge(post, theta), *judge(given, theta)])
+            figures = " | ".join(f"{value:.2f}" for value in np.mean(runs, axis=0))
+            print(f"| {effects} | {sizes[0]} to {sizes[1]} | {rows:,} | {figures} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--replicates", type=int, default=40)
@@ -119,6 +157,8 @@ def main():
                 print(f"| {effects} | {threshold:g} | {rows:,} | {figures} |", flush=True)
     print()
     on_complete_tables(options.rows, 5 * options.replicates, rng)
+    print()
+    on_t_tests(np.random.default_rng(options.seed))
 
 
 if __name__ == "__main__":

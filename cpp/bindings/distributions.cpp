@@ -1,72 +1,18 @@
 // Tails and quantiles for tests and limits. Importing SciPy's takes longer than a small fit.
-#include <algorithm>
-#include <boost/math/special_functions/beta.hpp>
-#include <boost/math/special_functions/erf.hpp>
-#include <boost/math/special_functions/gamma.hpp>
-#include <cmath>
-#include <numbers>
+#include "support/distributions.hpp"
 
 #include "bindings.hpp"
 
 namespace empbayes::bindings {
-namespace {
-
-namespace math = boost::math;
-namespace policies = math::policies;
-
-// As in NumPy, an argument out of range gives NaN, and an overflow infinity.
-using Policy = policies::policy<policies::domain_error<policies::ignore_error>,
-                                policies::overflow_error<policies::ignore_error>,
-                                policies::evaluation_error<policies::ignore_error>,
-                                policies::promote_double<false>>;
-
-constexpr double kNormalDf = 1e17;  // beyond this a t is a normal to rounding
-
-double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
-
-double normal_quantile(double p) {
-  return std::isnan(p) ? p : -std::numbers::sqrt2 * math::erfc_inv(2 * p, Policy());
-}
-
-// With x = df / (df + t²), P(|T| > |t|) = I_x(df / 2, 1 / 2). The smaller of x and 1 − x is used.
-double t_cdf(double df, double t) {
-  if (std::isnan(df)) return df;
-  if (df > kNormalDf || !std::isfinite(t)) return normal_cdf(t);
-  const double outside = t * t > df ? math::ibeta(df / 2, 0.5, df / (df + t * t), Policy())
-                                    : math::ibetac(0.5, df / 2, t * t / (df + t * t), Policy());
-  return t < 0 ? outside / 2 : 1 - outside / 2;
-}
-
-double t_quantile(double df, double p) {
-  if (std::isnan(df)) return df;
-  if (df > kNormalDf || std::isnan(p)) return normal_quantile(p);
-  double rest = 0;
-  const double x = math::ibeta_inv(df / 2, 0.5, 2 * std::min(p, 1 - p), &rest, Policy());
-  return std::copysign(std::sqrt(df * rest / x), p - 0.5);
-}
-
-double chi_square_cdf(double df, double x) {
-  return std::isfinite(x) ? math::gamma_p(df / 2, x / 2, Policy()) : normal_cdf(x);
-}
-
-double chi_square_tail(double df, double x) {
-  return std::isfinite(x) ? math::gamma_q(df / 2, x / 2, Policy()) : normal_cdf(-x);
-}
-
-double beta_tail(double a, double b, double x) {
-  return std::isnan(x) ? x : math::ibetac(a, b, x, Policy());
-}
-
-}  // namespace
 
 void register_distributions(py::module_ module) {
-  module.def("normal_cdf", py::vectorize(normal_cdf));
-  module.def("normal_quantile", py::vectorize(normal_quantile));
-  module.def("t_cdf", py::vectorize(t_cdf));
-  module.def("t_quantile", py::vectorize(t_quantile));
-  module.def("chi_square_cdf", py::vectorize(chi_square_cdf));
-  module.def("chi_square_tail", py::vectorize(chi_square_tail));
-  module.def("beta_tail", py::vectorize(beta_tail));
+  module.def("normal_cdf", py::vectorize(distributions::normal_cdf));
+  module.def("normal_quantile", py::vectorize(distributions::normal_quantile));
+  module.def("t_cdf", py::vectorize(distributions::t_cdf));
+  module.def("t_quantile", py::vectorize(distributions::t_quantile));
+  module.def("chi_square_cdf", py::vectorize(distributions::chi_square_cdf));
+  module.def("chi_square_tail", py::vectorize(distributions::chi_square_tail));
+  module.def("beta_tail", py::vectorize(distributions::beta_tail));
 }
 
 }  // namespace empbayes::bindings

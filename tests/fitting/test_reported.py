@@ -9,7 +9,14 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import empbayes as eb
-from bench.studies.thresholds import SHARES, THRESHOLDS, judge, simulate, with_bounded_share
+from bench.studies.thresholds import (
+    SHARES,
+    THRESHOLDS,
+    judge,
+    simulate,
+    t_tests,
+    with_bounded_share,
+)
 from empbayes.cli import run
 
 
@@ -178,6 +185,54 @@ def test_t_statistics_past_a_threshold():
     coverage, size = judge(eb.shrink(y[kept], se[kept], df=12), theta[kept])
     assert coverage >= 0.9
     assert size == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("cut", "reported"), [(None, None), (None, eb.Beyond(1.96)), (2.5, None), (2.5, eb.Beyond(2.5))]
+)
+def test_t_tests_are_chosen_by_p_value_or_by_t(cut, reported):
+    y, se, df, theta = t_tests("0.3 ± 0.2", (5, 20), 5000, np.random.default_rng(0), cut)
+    post = eb.shrink(y, se, df=df, reported=reported)
+    coverage, size = judge(post, theta)
+    assert coverage >= 0.93
+    assert size == pytest.approx(1, abs=0.08)
+
+
+def test_a_row_with_the_wrong_df_does_not_hide_a_cut_on_p_values():
+    y, se, df, theta = t_tests("0.3 ± 0.2", (5, 20), 3000, np.random.default_rng(0))
+    df[np.abs(y / se).argmin()] = 1
+    assert judge(eb.shrink(y, se, df=df, reported=eb.Beyond(1.96)), theta)[0] >= 0.93
+
+
+def test_the_variances_are_those_of_all_the_rows():
+    rng = np.random.default_rng(0)
+    y, se = rng.normal(size=100_000), np.sqrt(rng.chisquare(6, 100_000) / 6)
+    kept = np.abs(y / se) > stats.t.isf(0.025, 6)
+    assert np.mean(se[kept] ** 2) < 0.5
+    post = eb.shrink(y[kept], se[kept], df=6, reported=eb.Beyond(1.96))
+    (noise,) = post.model.handle.parameters.noise
+    assert noise.variance * 7**noise.trend == pytest.approx(1, abs=0.15)
+    assert np.abs(post.mean).mean() < 0.2
+
+
+def test_streaming_and_diagnose_follow_a_cut_on_p_values(tmp_path):
+    y, se, df, _ = t_tests("0.3 ± 0.2", (5, 20), 3000, np.random.default_rng(0))
+    table, options = tmp_path / "hits.parquet", {"reported": eb.Beyond(1.96)}
+    pd.DataFrame({"estimate": y, "se": se, "df": df}).to_parquet(table, row_group_size=700)
+    streamed = eb.fit(data=table, df="df", **options).posterior(y, se, df=df)
+    assert_allclose(streamed.mean, eb.shrink(y, se, df=df, **options).mean, atol=1e-3)
+    assert eb.diagnose(y, se, df=df, **options).fit.p_value > 0.01
+
+
+@pytest.mark.parametrize("rows", [50, 200, 2000])
+def test_intervals_hold_effects_too_weak_to_tell_from_zeros(rows):
+    rng, runs = np.random.default_rng(1), []
+    for _ in range(8):
+        theta = rng.normal(0, 0.2, 20 * rows)
+        y = rng.normal(theta)
+        kept = np.abs(y) > 1.96
+        runs.append(judge(eb.shrink(y[kept], 1.0, reported=eb.Beyond(1.96)), theta[kept])[0])
+    assert np.mean(runs) >= 0.92
 
 
 def test_files_pickles_and_the_command_line_agree(tmp_path):

@@ -170,13 +170,21 @@ class Totals {
 void add_near_zeros(const Problem& problem, double excess, double refuted_variance,
                     AveragePrior& prior) {
   const double rows = problem.bulk.rows, few = kBeliefs.near_zero_rows;
-  const double unseen =
+  double unseen =
       problem.bulk.noise * (kBeliefs.near_zero_variance / std::sqrt(prior.zero_share * rows + few) +
                             kBeliefs.near_zero_excess * excess / (1 + kBeliefs.excess_rows / rows));
   const double added = kBeliefs.near_zero_odds + kBeliefs.few_rows_odds / std::sqrt(rows + few);
   const double shown = 1 - kBeliefs.inexact_rows / std::sqrt(rows + kBeliefs.inexact_offset);
-  const double exact = std::min(prior.zero_share / (1 + added * prior.zero_share), shown);
+  double exact = std::min(prior.zero_share / (1 + added * prior.zero_share), shown);
   prior.zero_share = with_odds_times(prior.zero_share, 1 + added);
+  // Past a threshold every row lies far from 0, so only a narrow normal with much of the mass
+  // leaves the other sign in its interval.
+  if (!problem.zero.empty()) {
+    const double kept = std::min(exact, kBeliefs.reported_exact_share);
+    if (kept < exact) unseen *= (prior.zero_share - exact) / (prior.zero_share - kept);
+    unseen = std::min(unseen, kBeliefs.reported_near_variance * problem.bulk.noise);
+    exact = kept;
+  }
   prior.near_share = 1 - exact * (1 - prior.shortfall * prior.shortfall) / prior.zero_share;
   prior.near_scale = std::sqrt(std::max(unseen, refuted_variance));
   prior.zero_share =

@@ -48,6 +48,10 @@ struct Beliefs {
   double zero_slope = 1.0;  // in log odds
   double zero_index_sd = 6.0;
 
+  // Zeros past a threshold.
+  double reported_exact_share = 0.55;   // the most of the rows that are exact zeros
+  double reported_near_variance = 0.2;  // the most for those near 0, over the noise
+
   // Trends.
   double mean_slope_chance = 0.55;
   double mean_slope = 0.45;  // in sd of theta

@@ -20,6 +20,7 @@ constexpr double kPerDfWidth = 0.04;
 // Past a threshold, cells are narrow in z this far out, and need no blur. It would change the
 // chance of being reported.
 constexpr double kEdgeWidth = 0.3, kEdgeReach = 127 * kEdgeWidth;
+constexpr double kCutWidth = 0.2;  // of the rows' own edges, which differ with df
 constexpr double kZWidth = 1.25;
 constexpr double kZeroIndexWidth = 1.0;
 constexpr double kSlightIndex = 0.05;  // its mean square, over the noise
@@ -96,9 +97,10 @@ void add_points(const Cell& cell, const Grid& grid, Points& points) {
         cell.first_z + z + along * std::copysign(z_sd, cell.ez / cell.weight - e * z);
     // Zeros and the components must see the same points, or the rounding would favour one of them.
     const bool same = grid.plain && blur == 0;
-    points.push_back(
-        {share * cell.weight, y, own_log_se, blur, same ? y * std::exp(-own_log_se) : own_z, own_x,
-         cell.mean_index / cell.weight, cell.zero_index / cell.weight, cell.per_df / cell.weight});
+    points.push_back({share * cell.weight, y, own_log_se, blur,
+                      same ? y * std::exp(-own_log_se) : own_z, own_x,
+                      cell.mean_index / cell.weight, cell.zero_index / cell.weight,
+                      cell.per_df / cell.weight, cell.edge / cell.weight});
     if (grid.indexed()) allow_for_index(cell, grid, per_sd, points.back());
   };
   if (cell.rows < 2 || variance <= 1e-12 * cell.ee / cell.weight) return add(1.0, 0.0);
@@ -171,8 +173,9 @@ struct Placement {
     }
     if (grid.t_errors) add_field(4, [&](auto i) { return rows.per_df[i] / kPerDfWidth - 8; });
     if (grid.edge > 0) {
-      add_field(7,
-                [&](auto i) { return (std::abs(rows.null_z[i]) - grid.edge) / kEdgeWidth - 64; });
+      add_field(
+          7, [&](auto i) { return (std::abs(rows.null_z[i]) - rows.edge[i]) / kEdgeWidth - 64; });
+      add_field(6, [&](auto i) { return (rows.edge[i] - grid.edge) / kCutWidth + 0.5; });
     }
   }
 
@@ -203,6 +206,7 @@ void Cell::merge(const Cell& other) {
   mean_index += other.mean_index;
   zero_index += other.zero_index;
   per_df += other.per_df;
+  edge += other.edge;
   e_index += other.e_index + de * other.mean_index;
   null_factor += other.null_factor;
   uu += other.uu;
@@ -289,6 +293,7 @@ void CellCounter::add(const PointBlock& rows) {
     cell.ex += w * e * x;
     cell.log_se += w * log_se;
     cell.per_df += w * per_df;
+    cell.edge += w * rows.edge[i];
   }
   for (std::size_t i = 0; rows.has_indexes && i < rows.size; ++i) {
     Cell& cell = cells_.cells[slots[i] - 1];

@@ -36,7 +36,7 @@ struct Cell {
   double rows;
   std::uint64_t column;  // the part of the key that comes from x
   // Weighted sums. e is the residual over its sd, and it and z are taken from the first row's.
-  double weight, e, ee, eee, z, zz, ez, x, ex, log_se, mean_index, zero_index, per_df;
+  double weight, e, ee, eee, z, zz, ez, x, ex, log_se, mean_index, zero_index, per_df, edge;
   // Only for an indexed grid. u is y over se, which is z if the index is 0.
   double e_index, null_factor, uu, gap_squares;  // the last of z - u
   double first_e, first_z;

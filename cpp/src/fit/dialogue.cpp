@@ -49,10 +49,16 @@ void for_each_group(const SortedRows& batch, int threads, const Work& work) {
   parallel_for(small.size(), threads, [&](std::size_t task) { work(small[task], 1); });
 }
 
-std::vector<EdgeSurvey> edges_of(const SortedRows& batch) {
-  std::vector<EdgeSurvey> edges;
+// Whether the rows have a say in their threshold.
+bool needs_edges(const std::optional<Beyond>& given, bool has_df) {
+  return !given || (has_df && leaves_out_rows(*given));
+}
+
+std::vector<Edges> edges_of(const SortedRows& batch, const std::optional<Beyond>& given) {
+  std::vector<Edges> edges;
   for (std::size_t g = 0; g + 1 < batch.offsets.size(); ++g) {
-    edges.push_back(EdgeSurvey::of(batch.group(g).estimate, batch.group(g).se));
+    const Sample rows = batch.group(g);
+    edges.push_back(Edges::of(rows.estimate, rows.se, rows.df, given));
   }
   return edges;
 }
@@ -155,11 +161,8 @@ void AllSums::merge(const AllSums& other) {
 AllSums AllPasses::run(const SortedRows& batch, int threads) const {
   require_size("offsets", batch.offsets.size(), groups.size() + 1);
   AllSums sums{std::vector<Sums>(groups.size())};
-  if (reported) {
-    require_reported(*reported, {{batch.rows.estimate, batch.rows.se}}, false);
-  } else {
-    sums.edges = edges_of(batch);
-  }
+  if (reported) require_reported(*reported, {{batch.rows.estimate, batch.rows.se}}, false);
+  if (needs_edges(reported, has_df)) sums.edges = edges_of(batch, reported);
   for_each_group(batch, threads, [&](std::size_t g, int own) {
     sums.groups[g] = groups[g].run(batch.group(g), own);
   });
@@ -170,7 +173,7 @@ Dialogue::Dialogue(Settings settings, std::size_t groups)
     : settings_(checked(std::move(settings))) {
   require_size_within_limits(settings_, groups);
   groups_.assign(groups, GroupFit(settings_));
-  for (GroupFit& group : groups_) group.restrict_to(settings_.reported.value_or(Beyond{}));
+  for (GroupFit& group : groups_) group.restrict_to({settings_.reported.value_or(Beyond{})});
 }
 
 bool Dialogue::done() const { return std::ranges::all_of(groups_, &GroupFit::done); }
@@ -178,6 +181,7 @@ bool Dialogue::done() const { return std::ranges::all_of(groups_, &GroupFit::don
 AllPasses Dialogue::pass() const {
   AllPasses all;
   if (!started_) all.reported = settings_.reported;
+  all.has_df = settings_.has_df;
   for (const GroupFit& group : groups_) all.groups.push_back(group.pass());
   return all;
 }
@@ -185,10 +189,11 @@ AllPasses Dialogue::pass() const {
 void Dialogue::absorb(const AllSums& sums, int threads) {
   require_size("the sums' groups", sums.groups.size(), groups_.size());
   started_ = true;
-  std::vector<Beyond> found = thresholds_of(sums.edges);
+  std::vector<Threshold> found = thresholds_of(sums.edges, settings_.reported);
   found.resize(groups_.size());
   parallel_for(groups_.size(), threads, [&](std::size_t g) {
-    if (leaves_out_rows(found[g])) return groups_[g].restrict_to(found[g]);  // and start again
+    if (leaves_out_rows(found[g].reported))
+      return groups_[g].restrict_to(found[g]);  // and start again
     groups_[g].absorb(sums.groups[g]);
   });
 }
@@ -211,9 +216,10 @@ Outcome fit_in_memory(const RowRule& rows, const Settings& given, int threads) {
           "no usable row among " + std::to_string(outcome.record.total));
   std::vector<GroupResult> results(outcome.record.rows.size());
   require_size_within_limits(settings, results.size());
-  const std::vector<Beyond> reported = settings.reported
-                                           ? std::vector(results.size(), *settings.reported)
-                                           : thresholds_of(edges_of(usable.sorted));
+  const std::vector<Threshold> reported =
+      needs_edges(settings.reported, settings.has_df)
+          ? thresholds_of(edges_of(usable.sorted, settings.reported), settings.reported)
+          : std::vector(results.size(), Threshold{settings.reported.value_or(Beyond{})});
   for_each_group(usable.sorted, threads, [&](std::size_t g, int own) {
     GroupFit group(settings);
     group.restrict_to(reported[g]);

@@ -22,7 +22,7 @@ struct SortedRows {
 
 struct AllSums {
   std::vector<Sums> groups;
-  std::vector<EdgeSurvey> edges{};  // if they were asked for
+  std::vector<Edges> edges{};  // if they were asked for
 
   void merge(const AllSums& other);
   void fields(const auto& visit) { visit(groups, edges); }
@@ -30,10 +30,11 @@ struct AllSums {
 
 struct AllPasses {
   std::vector<Pass> groups;
-  std::optional<Beyond> reported = Beyond{};  // to check the rows by; empty to survey their edges
+  std::optional<Beyond> reported = Beyond{};  // to check and survey the rows by, at first
+  bool has_df = false;
 
   AllSums run(const SortedRows& batch, int threads) const;
-  void fields(const auto& visit) { visit(groups, reported); }
+  void fields(const auto& visit) { visit(groups, reported, has_df); }
 };
 
 struct Outcome {

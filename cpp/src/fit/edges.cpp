@@ -7,7 +7,9 @@
 
 #include "empbayes/npmle.hpp"
 #include "likelihood/beyond.hpp"
+#include "likelihood/noise.hpp"
 #include "posterior/normal.hpp"
+#include "support/distributions.hpp"
 
 namespace empbayes::fitting {
 namespace {
@@ -29,6 +31,8 @@ constexpr double kLeastHeight = 0.3;  // of the density at an edge, over its pea
 constexpr double kLeastSpread = 0.85, kLeastShare = 0.5;
 constexpr double kClosed = -1.0;   // the log evidence below which the z-scores end at the top too
 constexpr double kRounding = 0.9;  // a reported z-score is at least this share of the threshold
+constexpr double kStrays = 0.01;   // the share of rows that may lie far short of an edge
+constexpr double kSofter = 2.0;    // an edge is none if so many times more rows fall short of it
 
 // How much less likely it is that `near` of the rows lie within `width` sd of an edge, and none
 // beyond it, under the effects that make it likeliest: those that are all equal.
@@ -149,8 +153,8 @@ double sd_of_z(const EdgeSurvey& survey) {
 double edge_of(const EdgeSurvey& survey) {
   const Bins& bins = survey.bins;
   double edge = survey.sizes.least, before = 0.0;
-  for (auto bin = bins.begin(); bin != bins.end() && bin->z < survey.sizes.least + kWindows[2];
-       ++bin) {
+  for (auto bin = bins.begin(); bin != bins.end(); ++bin) {
+    if (bin->z >= survey.sizes.least + kWindows[2] && before > kStrays * survey.sizes.rows) break;
     double after = 0.0;
     for (auto next = bin; next != bins.end() && next->z < bin->z + kWindows[1]; ++next) {
       after += next->rows;
@@ -185,12 +189,39 @@ std::optional<Beyond> threshold_of(const EdgeSurvey& survey, double sure) {
   return Beyond{survey.positive > 0 ? edge : -edge, both ? 2 : 1};
 }
 
+double rows_short_of_edge(const EdgeSurvey& survey) {
+  return rows_within(survey.bins, 0.0, edge_of(survey) - 1 / kBinsPerUnit);
+}
+
+// A cut on one scale leaves a soft edge on the other, where it says no more than the least row
+// does.
+double edge_beside(const EdgeSurvey& survey, const EdgeSurvey& other) {
+  const bool soft = rows_short_of_edge(survey) > kSofter * rows_short_of_edge(other);
+  return soft ? survey.sizes.least : edge_of(survey);
+}
+
+Threshold with_tail(const Beyond& reported, const Edges& edges) {
+  if (edges.normal.bins.empty()) return {reported};
+  const double z = std::min(std::abs(reported.z), edge_beside(edges.normal, edges.own));
+  return {reported, distributions::normal_cdf(-z)};
+}
+
+std::optional<Threshold> threshold_of(const Edges& edges, double sure) {
+  std::optional<Beyond> found = threshold_of(edges.own, sure);
+  if (!edges.normal.bins.empty()) {
+    if (!found && edges.normal.sizes.least >= kLeastEdge) found = threshold_of(edges.normal, sure);
+    if (found) found->z = std::copysign(edge_beside(edges.own, edges.normal), found->z);
+  }
+  return found ? std::optional(with_tail(*found, edges)) : std::nullopt;
+}
+
 }  // namespace
 
-EdgeSurvey EdgeSurvey::of(std::span<const double> estimate, std::span<const double> se) {
+EdgeSurvey EdgeSurvey::of(std::span<const double> estimate, std::span<const double> se,
+                          double least) {
   EdgeSurvey survey;
   for (std::size_t i = 0; i < se.size() && !survey.complete; ++i) {
-    survey.complete = std::abs(estimate[i]) < kLeastEdge * se[i];
+    survey.complete = std::abs(estimate[i]) < least * se[i];
   }
   if (survey.complete || se.empty()) return survey;
   std::vector<double> counts(static_cast<std::size_t>(kLastBin * kBinsPerUnit) + 1);
@@ -230,12 +261,33 @@ void EdgeSurvey::merge(const EdgeSurvey& other) {
   }
 }
 
-std::vector<Beyond> thresholds_of(std::span<const EdgeSurvey> groups) {
-  EdgeSurvey all;
-  for (const EdgeSurvey& group : groups) all.merge(group);
-  const Beyond shared = threshold_of(all, 0.0).value_or(Beyond{});
-  std::vector<Beyond> thresholds;
-  for (const EdgeSurvey& group : groups) {
+Edges Edges::of(std::span<const double> estimate, std::span<const double> se,
+                std::span<const double> df, const std::optional<Beyond>& given) {
+  const EdgeSurvey own = EdgeSurvey::of(estimate, se, given ? 0.0 : kLeastEdge);
+  if (df.empty()) return {own, {}};
+  if (own.complete) return {own, own};
+  std::vector<double> widened(se.size());
+  for (std::size_t i = 0; i < se.size(); ++i) {
+    const double size = std::abs(estimate[i]);
+    const double tail = distributions::t_cdf(settled({se[i], df[i]}).df, -size / se[i]);
+    widened[i] = std::fmax(size / std::abs(distributions::normal_quantile(tail)), se[i]);
+  }
+  return {own, EdgeSurvey::of(estimate, widened, 0.0)};
+}
+
+void Edges::merge(const Edges& other) {
+  own.merge(other.own);
+  normal.merge(other.normal);
+}
+
+std::vector<Threshold> thresholds_of(std::span<const Edges> groups,
+                                     const std::optional<Beyond>& given) {
+  Edges all;
+  for (const Edges& group : groups) all.merge(group);
+  if (given) return std::vector(groups.size(), with_tail(*given, all));
+  const Threshold shared = threshold_of(all, 0.0).value_or(Threshold{});
+  std::vector<Threshold> thresholds;
+  for (const Edges& group : groups) {
     thresholds.push_back(threshold_of(group, kSureAlone).value_or(shared));
   }
   return thresholds;

@@ -2,6 +2,7 @@
 // a sharp edge in |z|.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -30,13 +31,32 @@ struct EdgeSurvey {
   Spread spread;
   std::vector<Bin> bins;  // those with rows, in order
 
-  static EdgeSurvey of(std::span<const double> estimate, std::span<const double> se);
+  static EdgeSurvey of(std::span<const double> estimate, std::span<const double> se, double least);
   void merge(const EdgeSurvey& other);
   void fields(const auto& visit) { visit(complete, positive, sizes, spread, bins); }
 };
 
-// Each group's threshold: its own where that is beyond doubt, or else that of all the rows.
-std::vector<Beyond> thresholds_of(std::span<const EdgeSurvey> groups);
+// With df, rows may have been chosen by their t statistics or by their p-values.
+struct Edges {
+  EdgeSurvey own;
+  EdgeSurvey normal;  // of the normal z-scores with the same p-values; empty without df
+
+  static Edges of(std::span<const double> estimate, std::span<const double> se,
+                  std::span<const double> df, const std::optional<Beyond>& given);
+  void merge(const Edges& other);
+  void fields(const auto& visit) { visit(own, normal); }
+};
+
+// A row was reported if it passed both of these.
+struct Threshold {
+  Beyond reported{};
+  double tail = 0.5;  // the greatest p-value, on one side
+};
+
+// Each group's threshold: its own where that is beyond doubt, or else that of all the rows. If one
+// is given, the rows only say whether it was on their p-values.
+std::vector<Threshold> thresholds_of(std::span<const Edges> groups,
+                                     const std::optional<Beyond>& given);
 
 // Throws std::invalid_argument if a usable row falls short of the threshold by more than rounding.
 // The error gives the row's number if the rows are `numbered` as the caller's are.

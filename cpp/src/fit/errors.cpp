@@ -15,8 +15,12 @@ constexpr double kStep = 1e-3;  // of the differences, in sd or in log sd
 
 kernels::ErrorPoints view_of(const Problem& problem) {
   const Beyond& reported = problem.freedom.reported;
-  return {problem.view(), problem.df.empty() ? nullptr : problem.df.data(), problem.zero.data(),
-          lower_edge(reported), upper_edge(reported)};
+  return {problem.view(),
+          problem.df.empty() ? nullptr : problem.df.data(),
+          problem.zero.data(),
+          problem.edge.data(),
+          std::isfinite(lower_edge(reported)),
+          std::isfinite(upper_edge(reported))};
 }
 
 // That a typical row is reported, if its effect is normal.
@@ -123,12 +127,12 @@ double ErrorKernel::derivatives(const Problem& problem, kernels::FitCandidate ca
 }
 
 // Past c, z^2 - c^2 is about exponential, and its geometric mean is about the variance of z.
-Bulk reported_bulk(const Points& points, const Bulk& found, const Beyond& reported) {
+Bulk reported_bulk(const Points& points, const Bulk& found) {
   double total = 0.0, logs = 0.0, log_se = 0.0;
   for (const Point& point : points) {
     const double square = std::min(point.null_z * point.null_z, 1e12);
     total += point.weight;
-    logs += point.weight * std::log(std::max(square - reported.z * reported.z, 0.0) + 0.5);
+    logs += point.weight * std::log(std::max(square - point.edge * point.edge, 0.0) + 0.5);
     log_se += point.weight * point.log_se;
   }
   const double noise = std::exp(2 * log_se / total);

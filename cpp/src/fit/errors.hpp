@@ -21,7 +21,7 @@ struct ErrorKernel {
 };
 
 // Of effects about 0 that would give such z-scores past the threshold.
-Bulk reported_bulk(const Points& points, const Bulk& found, const Beyond& reported);
+Bulk reported_bulk(const Points& points, const Bulk& found);
 
 // Turns shares of the reported rows into those of the population. The prior is in standard units.
 void restore_population(const Problem& problem, AveragePrior& prior);

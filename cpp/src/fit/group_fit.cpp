@@ -70,14 +70,14 @@ GroupFit::GroupFit(const Settings& settings) : settings_(&settings) {
   if (settings.has_df) pass_.kind = Pass::Kind::kVariances;
 }
 
-// The threshold ties the estimates to se, and lets through those whose se is small by chance. So
-// neither a link nor a prior for the variances could be told from it.
-void GroupFit::restrict_to(const Beyond& reported) {
+// The threshold ties the estimates to se, so no link could be told from it.
+void GroupFit::restrict_to(const Threshold& threshold) {
+  const Beyond& reported = threshold.reported;
   if (!leaves_out_rows(reported)) return;
   reported_ = {reported.z, settings_->symmetric ? 2 : reported.sides};
+  pass_.cut = {std::abs(reported.z), threshold.tail};
   source_known_ = true;
   pass_.input = settings_->input;
-  pass_.kind = Pass::Kind::kSurvey;
 }
 
 void GroupFit::absorb_variances(const VarianceSums& sums) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "fit/average.hpp"
+#include "fit/edges.hpp"
 #include "fit/pass.hpp"
 #include "fit/se_source.hpp"
 #include "fit/slopes.hpp"
@@ -48,7 +49,7 @@ class GroupFit {
   bool done() const { return pass_.kind == Pass::Kind::kNone; }
   const Pass& pass() const { return pass_; }
   // Before the first absorb. The pass changes if the threshold leaves out any rows.
-  void restrict_to(const Beyond& reported);
+  void restrict_to(const Threshold& threshold);
   void absorb(const Sums& sums);
   GroupResult finish();
 

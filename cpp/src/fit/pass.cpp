@@ -118,11 +118,25 @@ class Reader {
       points.per_df[i] = 1 / own.df;
       if (rows.df[i] < kNextToNoDf) points.weight[i] *= pass_.weight_without_df;
     }
+    if (pass_.cut.z > 0) find_edges(rows);
     kernels::row_kernels().log_se(points.se, size, points.log_se);
     std::copy_n(points.log_se, size, points.x);
     if (pass_.link.active()) take_normals();
     for (std::size_t i = 0; i < size; ++i) {
       points.null_z[i] = (points.y[i] - (rows.zero.empty() ? 0.0 : rows.zero[i])) / points.se[i];
+    }
+  }
+
+  // The cut is on se as given. A row that rounding left short of its t quantile is its own edge.
+  void find_edges(const Sample& rows) {
+    const auto quantile = [this](double df) { return pass_.cut.t_at(df); };
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      double cut = pass_.cut.z;
+      if (!rows.df.empty() && rows.df[i] >= kNextToNoDf) {
+        cut = std::max(cut, std::fmin(quantiles_.at(rows.df[i], quantile),
+                                      std::abs(rows.estimate[i]) / rows.se[i]));
+      }
+      points.edge[i] = cut * (rows.se[i] / points.se[i]);
     }
   }
 
@@ -215,6 +229,7 @@ class Reader {
 
   const Pass& pass_;
   Moderator moderator_;
+  ByDf<double> quantiles_;
 };
 
 void add_to_survey(const Pass& pass, const Sample& rows, const PointBlock& points, Survey& to) {
@@ -282,7 +297,7 @@ Sums run_task(const Pass& pass, const Sample& rows) {
   if (pass.kind == Pass::Kind::kVariances) {
     Vector unlinked(pass.link.active() ? rows.size() : 0);
     if (pass.link.active()) copy_unlinked(pass.link, rows, unlinked.data());
-    pass.variances.add(rows.estimate, pass.link.active() ? unlinked : rows.se, rows.df,
+    pass.variances.add(rows.estimate, pass.link.active() ? unlinked : rows.se, rows.df, pass.cut,
                        sums.variances);
     return sums;
   }

@@ -76,6 +76,7 @@ struct Pass {
   Likelihood likelihood = Likelihood::kNormal;
   PooledRates pool;
   VarianceFit variances;
+  Cut cut;
   SeLink link;
   Design design;
   Effects mean_effects, zero_effects;  // empty until they are fitted
@@ -87,8 +88,8 @@ struct Pass {
   // The sums do not depend on `threads`.
   Sums run(const Sample& rows, int threads) const;
   void fields(const auto& visit) {
-    visit(kind, input, weight_factor, weight_without_df, likelihood, pool, variances, link, design,
-          mean_effects, zero_effects, scale_effects, zero_index_sd, grid, controls);
+    visit(kind, input, weight_factor, weight_without_df, likelihood, pool, variances, cut, link,
+          design, mean_effects, zero_effects, scale_effects, zero_index_sd, grid, controls);
   }
 };
 

@@ -15,6 +15,7 @@ struct Point {
   double mean_index;                    // the covariates' part of the estimate
   double zero_index;                    // their prediction of whether theta is 0
   double per_df = 0.0;                  // 1 / df, for a t error whose sd is the se above
+  double edge = 0.0;                    // the |null_z| that it had to pass to be reported
   double moved_x = 0.0, moved_y = 0.0;  // to where the components see it
   double null_factor = 1.0;  // on its density if theta is 0, where y is a rescaled estimate
 

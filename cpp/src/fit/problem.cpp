@@ -38,7 +38,7 @@ Problem::Problem(const Points& points, const Freedom& allowed)
     rows += point.weight;
   }
   Bulk found = with_bounded_noise(freedom.likelihood, bulk_of(observations));
-  if (leaves_out_rows(freedom.reported)) found = reported_bulk(points, found, freedom.reported);
+  if (leaves_out_rows(freedom.reported)) found = reported_bulk(points, found);
   beliefs.zeros_chance = chance_past(freedom.reported, beliefs.zeros_chance);
   origin = found.centre;
   unit = std::sqrt(found.variance + found.noise);
@@ -81,8 +81,11 @@ void Problem::add_errors(const Points& points) {
   }
   if (!leaves_out_rows(freedom.reported)) return;
   zero.assign(size(), 0.0);
-  for (std::size_t i = 0; i < points.size(); ++i)
+  edge.assign(size(), 1.0);
+  for (std::size_t i = 0; i < points.size(); ++i) {
     zero[i] = (points[i].moved_y - points[i].mean_index) / unit;
+    edge[i] = points[i].edge;
+  }
 }
 
 void Problem::add_columns(const Points& points) {

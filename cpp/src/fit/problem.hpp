@@ -81,6 +81,7 @@ class Problem {
   Vector y, noise, blur, null_z, per_se, weight, faint;
   Vector df;    // empty for normal errors
   Vector zero;  // the y at which theta is 0; empty unless rows are left out by a threshold
+  Vector edge;  // as the points'; empty likewise
   std::vector<Axis::Place> places;
   std::optional<CountColumns> counts;
 

@@ -83,19 +83,22 @@ void VarianceSums::merge(const VarianceSums& other) {
   sampling += other.sampling;
   df += other.df;
   squares += other.squares;
+  barely += other.barely;
   all.merge(other.all);
   central.merge(other.central);
 }
 
 void VarianceFit::add(std::span<const double> estimate, std::span<const double> se,
-                      std::span<const double> df, VarianceSums& to) const {
+                      std::span<const double> df, const Cut& cut, VarianceSums& to) const {
   struct Terms {
-    double x, bias, sampling, weight;
+    double x, bias, sampling, weight, tail;
   };
   ByDf<Terms> known;
-  const auto terms_at = [this](double own) {
+  const auto terms_at = [&](double own) {
     const LogGamma law = log_gamma(own / 2);
-    return Terms{std::log1p(own), law.mean, law.variance, 1 / (law.variance + excess_)};
+    const double selected = evenness_ > 0 ? std::log1p(-evenness_ * cut.null_deficit(own)) : 0.0;
+    return Terms{std::log1p(own), law.mean + selected, law.variance, 1 / (law.variance + excess_),
+                 cut.z > 0 ? cut.tail_at(own) : 0.0};
   };
   VarianceSums sums;
   for (std::size_t first = 0; first < se.size(); first += kBlock) {
@@ -104,7 +107,7 @@ void VarianceFit::add(std::span<const double> estimate, std::span<const double> 
     kernels::row_kernels().log_se(se.data() + first, size, log_se);
     for (std::size_t i = 0; i < size; ++i) {
       if (std::isinf(df[first + i]) || df[first + i] < kNextToNoDf) continue;
-      const auto [x, bias, sampling, w] = known.at(df[first + i], terms_at);
+      const auto [x, bias, sampling, w, tail] = known.at(df[first + i], terms_at);
       const double y = 2 * log_se[i] - bias;
       if (y <= level_ - kNegligible) continue;
       const double u = std::clamp(estimate[first + i] - centre_, -kReach * sd_, kReach * sd_);
@@ -113,7 +116,9 @@ void VarianceFit::add(std::span<const double> estimate, std::span<const double> 
       if (prior_.df >= kPooledDf && squares > kVastRatio * own_df * prior_.variance) continue;
       const Comoments own{w,         w * x,     w * y,     w * u,     w * x * x,
                           w * x * y, w * y * y, w * u * u, w * x * u, w * y * u};
-      sums.merge({1.0, w * sampling, own_df, squares, own,
+      const double t = std::abs(estimate[first + i]) / se[first + i];
+      const bool barely = cut.z > 0 && passes_ == 0 && 2 * distributions::t_cdf(own_df, -t) > tail;
+      sums.merge({1.0, w * sampling, own_df, squares, barely ? 1.0 : 0.0, own,
                   std::abs(u) < kCentral * sd_ ? own : Comoments{}});
     }
   }
@@ -138,6 +143,7 @@ void VarianceFit::absorb(const VarianceSums& sums) {
   excess_ = std::max(unexplained - sampling, 0.0);
   centre_ += all.u;
   sd_ = all.uu > 0 ? std::sqrt(all.uu) : HUGE_VAL;
+  evenness_ = std::min(2 * sums.barely / rows, 1.0);
   if (!done()) return;
   suspicion_ = suspicion_of(all, sums.central.centred(), others);
 

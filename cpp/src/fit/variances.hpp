@@ -1,10 +1,16 @@
 // Smyth's (2004) prior for the true variances, by regressing log se^2 on log(1 + df). The variance
 // that sampling leaves unexplained is trigamma(prior df / 2).
+//
+// A threshold c on t lets through rows whose se is small by chance. Whatever the effects, their
+// se^2 is short by the share c f(c) / df, where f is the density of the reported |t|. That is the
+// share for rows with no effect, times the density of the p-values at the cut over that of even
+// ones.
 #pragma once
 
 #include <cmath>
 #include <span>
 
+#include "fit/cut.hpp"
 #include "likelihood/noise.hpp"
 
 namespace empbayes::fitting {
@@ -20,7 +26,8 @@ struct Comoments {
 struct VarianceSums {
   double rows = 0, sampling = 0;  // the second is the weighted sum of y's sampling variance
   double df = 0, squares = 0;     // of all the values, if each row is a mean of df + 1
-  Comoments all, central;         // the latter without the rows whose estimates lie far out
+  double barely = 0;       // rows whose p-value is over half of the greatest that is reported
+  Comoments all, central;  // the latter without the rows whose estimates lie far out
 
   void merge(const VarianceSums& other);
 };
@@ -36,7 +43,7 @@ struct Suspicion {
 class VarianceFit {
  public:
   void add(std::span<const double> estimate, std::span<const double> se, std::span<const double> df,
-           VarianceSums& to) const;
+           const Cut& cut, VarianceSums& to) const;
   void absorb(const VarianceSums& sums);
   // In place of `absorb`. A sample of few values that matter shows little of its own variance.
   void pool(const VarianceSums& sums);
@@ -49,6 +56,7 @@ class VarianceFit {
   int passes_ = 0;
   double level_ = -HUGE_VAL, excess_ = 1.0;  // y's mean, and the variance of the true log variances
   double centre_ = 0.0, sd_ = HUGE_VAL;      // of u
+  double evenness_ = 0.0;                    // that ratio of densities, from 0 to 1
   Suspicion suspicion_;
   NoisePrior prior_;
 };

@@ -21,9 +21,10 @@ struct ErrorNodes {
 
 // What the default's points have besides FitPoints. With df, their noise is the t's variance.
 struct ErrorPoints : FitPoints {
-  const double* df;     // at most kNormalDf; null for normal errors
-  const double* zero;   // the y at which theta is 0
-  double lower, upper;  // a row is reported unless its z-score lies between these
+  const double* df;    // at most kNormalDf; null for normal errors
+  const double* zero;  // the y at which theta is 0
+  const double* edge;  // a row is reported if it lies so many sd of its noise from there,
+  bool below, above;   // on one of these sides
 };
 
 // As LikelihoodKernels.

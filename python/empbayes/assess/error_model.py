@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from empbayes._core.distributions import normal_cdf, t_cdf, t_quantile
 from empbayes._core.noise import NEXT_TO_NO_DF
 from empbayes._support.arrays import Bools, Floats, Ints
 from empbayes.assess.refitting import Refitter
 from empbayes.data import Table
+from empbayes.data.reporting import Beyond
 from empbayes.fitting.methods import DEFAULT
 from empbayes.model.findings import on_link, on_shortfall, on_threshold, threshold_of
 
@@ -69,6 +71,18 @@ class ErrorModel:
             return self.corrected(table).se
         linked = self._parameters.effective_se(self._group, table.estimate, table.se)
         return np.asarray(self._scale * np.where(lacks_own_se(table), table.se, linked))
+
+
+def cuts_of(table: Table, threshold: Beyond) -> Floats:
+    """The |estimate / se| that each row had to pass. With df, the threshold is on the p-value as
+    far as all the rows bear that out."""
+    cuts = np.full(len(table), abs(threshold.z), dtype=np.float64)
+    if table.df is not None:
+        rows = table.usable & (table.df >= NEXT_TO_NO_DF)
+        tails = t_cdf(table.df[rows], -np.abs(table.estimate[rows] / table.se[rows]))
+        tail = np.max(tails, initial=float(normal_cdf(-abs(threshold.z))))
+        cuts[rows] = np.fmax(cuts[rows], -t_quantile(table.df[rows], tail))
+    return cuts
 
 
 def lacks_own_se(table: Table) -> Bools | bool:

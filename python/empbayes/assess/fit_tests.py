@@ -9,7 +9,7 @@ import numpy as np
 from empbayes._core.distributions import chi_square_cdf, chi_square_tail
 from empbayes._support.arrays import Floats, Ints
 from empbayes.assess.dependence import Test
-from empbayes.assess.error_model import ErrorModel
+from empbayes.assess.error_model import ErrorModel, cuts_of
 from empbayes.assess.residuals import Residuals
 from empbayes.data import Grouped, Table
 from empbayes.data.reporting import Beyond
@@ -50,9 +50,9 @@ def fit_test_beyond(
     model: Model, table: Table, threshold: Beyond, random: np.random.Generator
 ) -> tuple[Test, float]:
     """The same, for the rank of |z| among draws from the model that pass the threshold too."""
-    rows = np.flatnonzero(table.usable)
-    rows = rows[np.abs(table.estimate[rows]) >= abs(threshold.z) * table.se[rows]]
-    table = table.take(random.permutation(rows)[:ROWS_AT_ONCE])
+    rows, edge = np.flatnonzero(table.usable), cuts_of(table, threshold) * table.se
+    rows = random.permutation(rows[np.abs(table.estimate[rows]) >= edge[rows]])[:ROWS_AT_ONCE]
+    table = table.take(rows)
     signs = (-1.0, 1.0) if threshold.sides == 2 else (np.sign(threshold.z),)
 
     def log_mass_past(start: Floats) -> Floats:
@@ -67,7 +67,7 @@ def fit_test_beyond(
         ]
         return np.asarray(np.logaddexp.reduce(logs))
 
-    further = log_mass_past(np.abs(table.estimate)) - log_mass_past(abs(threshold.z) * table.se)
+    further = log_mass_past(np.abs(table.estimate)) - log_mass_past(edge[rows])
     rank = random.binomial(COPIES, 1 - np.exp(np.minimum(further, 0)))
     return uniformity_test(rank, table.se)
 

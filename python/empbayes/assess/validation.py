@@ -12,7 +12,7 @@ import numpy as np
 from empbayes._support.arrays import Bools, Floats
 from empbayes._support.checks import check_count, check_positive, check_threads
 from empbayes.assess.comparison import Comparison
-from empbayes.assess.error_model import ErrorModel, lacks_own_se
+from empbayes.assess.error_model import ErrorModel, cuts_of, lacks_own_se
 from empbayes.assess.objectives import Objective, SquaredError, objective
 from empbayes.assess.refitting import MOST_DRAWS, Refitter, refitters, run_draws
 from empbayes.assess.thinning import as_tested, hold_out, thin
@@ -274,6 +274,7 @@ def _coupled_losses(
 ) -> Callable[[np.random.Generator], Floats]:
     table, goal = compared[0].table, goal_of(usable)
     stricter = None if errors.threshold is None else _stricter(errors.threshold, omega)
+    cuts = _well_past(cuts_of(table, errors.threshold), omega) if errors.threshold else None
     compared = [each.restricted(stricter) for each in compared]
     # A row that no method can fit, or that has no se of its own, is left as it is.
     noisy = np.logical_or.reduce([refitter.table.usable for refitter in compared])
@@ -295,9 +296,9 @@ def _coupled_losses(
             means = (refitter.shrink(seen, training_se).mean[rows] for refitter in compared)
             return np.stack([own.tally(mean, test[rows], test_variance[rows]) for mean in means])
 
-        if stricter is None:
+        if stricter is None or cuts is None:
             return tallies(goal, training)
-        passing = usable & _passes(training, training_se, stricter)
+        passing = usable & _passes(training, cuts * training_se, stricter)
         own = goal_of(passing)
         found = tallies(own, np.where(passing, training, np.nan))
         whole = np.zeros((*found.shape[:2], len(scale)))
@@ -350,16 +351,20 @@ def _held_out_losses(
     return np.stack(losses)
 
 
-def _stricter(threshold: Beyond, omega: float) -> Beyond:
+def _well_past(cut: Floats | float, omega: float) -> Floats:
     """A training copy past this had next to no chance of coming from a row that was not reported,
     so the threshold does not bias its test copy."""
-    size = abs(threshold.z) + _MARGIN * np.sqrt(omega / (1 + omega))
-    return Beyond(float(np.copysign(size / np.sqrt(1 + omega), threshold.z)), threshold.sides)
+    return np.asarray((cut + _MARGIN * np.sqrt(omega / (1 + omega))) / np.sqrt(1 + omega))
 
 
-def _passes(estimate: Floats, se: Floats, threshold: Beyond) -> Bools:
+def _stricter(threshold: Beyond, omega: float) -> Beyond:
+    size = _well_past(abs(threshold.z), omega)
+    return Beyond(float(np.copysign(size, threshold.z)), threshold.sides)
+
+
+def _passes(estimate: Floats, edge: Floats, threshold: Beyond) -> Bools:
     size = np.abs(estimate) if threshold.sides == 2 else np.sign(threshold.z) * estimate
-    passing: Bools = size > abs(threshold.z) * se
+    passing: Bools = size > edge
     if (count := np.count_nonzero(passing)) < 2:
         raise ValueError(
             f"too few rows lie well past the threshold to compare methods: a split left {count} "

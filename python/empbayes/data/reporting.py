@@ -18,7 +18,8 @@ class Beyond:
     Parameters
     ----------
     z : float
-        The threshold, at most 15 in size. 0 says that no row was left out.
+        The threshold, at most 15 in size. 0 says that no row was left out. With `df`, 1.96 serves
+        for |t| > 1.96 and for p < 0.05 by a t test alike: the rows show which it was.
     sides : {2, 1}, default=2
         With 2, the rows above z and those below −z. With 1, those above a positive z, or those
         below a negative one.

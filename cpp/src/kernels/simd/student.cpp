@@ -46,7 +46,7 @@ template <bool kChance, bool kWithDerivatives>
 struct ErrorTerms : MixtureTerms {
   [[gnu::always_inline]] ErrorTerms(const ErrorPoints& points, const FitCandidate& candidate,
                                     const Components& parts, const Trends& trends, std::size_t at)
-      : MixtureTerms(trends), lower(points.lower), upper(points.upper) {
+      : MixtureTerms(trends), below(points.below), above(points.above) {
     const Vec df = points.df == nullptr ? Vec(kNormalDf) : load(points.df + at);
     const Vec narrowing =  // the t's squared scale over its variance, as in noise.hpp
         points.df == nullptr ? Vec(1.0) : xsimd::max(Vec(1.0) - Vec(2.0) / df, Vec(1 / 3.0));
@@ -56,18 +56,19 @@ struct ErrorTerms : MixtureTerms {
                                    ? StudentNodes()
                                    : StudentNodes(df, xsimd::max(y * y / noise, z * z) / narrowing);
     const Vec residual = (kChance ? load(points.zero + at) : y) - linear[kMean];
-    const Vec scale = xsimd::sqrt(noise * narrowing), blur = load(points.blur + at);
+    const Vec edge = kChance ? load(points.edge + at) : Vec(0.0);
+    const Vec reach = edge * xsimd::sqrt(noise), blur = load(points.blur + at);
     Vec sum(0.0);
     for (std::size_t k = 0; k < parts.count; ++k) {
       const Vec spread = s * s * parts.variance[k];
-      const Sums own = sum_over(nodes, fnma(s, parts.location[k], residual), scale,
+      const Sums own = sum_over(nodes, fnma(s, parts.location[k], residual), reach,
                                 kappa2 * noise * narrowing, spread + blur, spread);
       sum += term[k] = parts.mass[k] * own.value;
       by[k] = own.by;
     }
     if (candidate.has_zeros) {  // in units of se
-      const Sums own = sum_over(nodes, (kChance ? Vec(0.0) : z) - linear[kBias],
-                                xsimd::sqrt(narrowing), kappa2 * narrowing, Vec(0.0), Vec(0.0));
+      const Sums own = sum_over(nodes, (kChance ? Vec(0.0) : z) - linear[kBias], edge,
+                                kappa2 * narrowing, Vec(0.0), Vec(0.0));
       zero_term = zero_mass * own.value * (kChance ? Vec(1.0) : load(points.per_se + at));
       by_bias = own.by.m / own.value;
       by_bias_twice = own.by.mm / own.value;
@@ -90,8 +91,8 @@ struct ErrorTerms : MixtureTerms {
   };
 
   // Of one normal, whose variance is `fixed` plus a node's factor times `noise`. `spread` is the
-  // part that its log sd moves, and `scale` is one unit of the z-score.
-  [[gnu::always_inline]] Sums sum_over(const StudentNodes& nodes, Vec residual, Vec scale,
+  // part that its log sd moves, and `reach` is the distance from 0 to the threshold.
+  [[gnu::always_inline]] Sums sum_over(const StudentNodes& nodes, Vec residual, Vec reach,
                                        Vec noise, Vec fixed, Vec spread) const {
     const Vec none(0.0);
     Vec value(1e-290), m = none, mm = none, mmm = none, mmmm = none;
@@ -100,12 +101,12 @@ struct ErrorTerms : MixtureTerms {
       const Vec per_sd = xsimd::sqrt(precision);
       Hermite h{none, none, none, none, none};
       if constexpr (kChance) {
-        const auto add = [&](double edge, double side) {
-          const Vec t = held(fma(Vec(edge), scale, residual) * per_sd, kFarthest);
+        const auto add = [&](double side) {
+          const Vec t = held(fma(Vec(side), reach, residual) * per_sd, kFarthest);
           h.add_tail(t, side, nodes.weight[j]);
         };
-        if (upper < kLargestValue) add(upper, 1.0);
-        if (lower > -kLargestValue) add(lower, -1.0);
+        if (above) add(1.0);
+        if (below) add(-1.0);
       } else {
         h = Hermite::density(held(residual * per_sd, kFarthest), nodes.weight[j] * per_sd);
       }
@@ -122,7 +123,7 @@ struct ErrorTerms : MixtureTerms {
     return {value, {m, l, mm, mmm, mmmm + l + l}};
   }
 
-  double lower, upper;
+  bool below, above;
   Derivatives by[kMostComponents];
   Vec to_share;
 };
