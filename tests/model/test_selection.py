@@ -173,3 +173,26 @@ def test_expected_loss_against_closed_form():
     assert post.expected_loss(threshold, direction="below") == pytest.approx(shortfall - 2 * gap)
     with pytest.raises(ValueError, match="direction"):
         post.expected_loss(direction="up")
+
+
+def shares_in_small_groups(between):
+    rng = np.random.default_rng(0)
+    group = np.repeat(np.arange(150), rng.integers(5, 31, 150))
+    p = 1 / (1 + np.exp(rng.normal(rng.normal(1.4, between, 150)[group], 0.3)))
+    trials = rng.integers(10, 100, len(p))
+    return eb.proportions(rng.binomial(trials, p), trials), group, p
+
+
+def test_small_groups_that_are_alike_should_be_a_covariate():
+    counts, group, p = shares_in_small_groups(0.0)
+    with pytest.warns(eb.EmpbayesWarning, match="as a category in covariates="):
+        eb.shrink(counts, by=group).select(above=0.22, fdr=0.1)
+    chosen = eb.shrink(counts, covariates=group, categorical="x0").select(above=0.22, fdr=0.1)
+    assert np.mean(p[chosen] <= 0.22) < 0.13
+
+
+@pytest.mark.filterwarnings("error")
+def test_fdr_holds_among_small_groups_that_differ():
+    counts, group, p = shares_in_small_groups(1.0)
+    chosen = eb.shrink(counts, by=group).select(above=0.3, fdr=0.1)
+    assert np.mean(p[chosen] <= 0.3) < 0.13

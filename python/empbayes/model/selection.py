@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 
 from empbayes._support.arrays import Bools, Floats
+from empbayes._support.errors import warn
 from empbayes._support.roots import first_nonpositive
 from empbayes.data.columns import is_scalar
 from empbayes.data.ranges import check_finite
+from empbayes.model.model import Model
 from empbayes.model.scores import Scores, subset
 from empbayes.model.sets import per_row
 from empbayes.model.strata import Strata, check_amount, check_cutoff
@@ -17,6 +19,8 @@ from empbayes.model.strata import Strata, check_amount, check_cutoff
 _PAIRS = (["top", "above"], ["bottom", "below"])
 _ROUNDING = 1e-12
 _COUNT_TOLERANCE, _CUTOFF_TOLERANCE = 1e-3, 1e-4
+_MANY_GROUPS, _SMALL_GROUP = 5, 100
+_DISTINCT = 10.0  # an F ratio. Past it, luck makes under a tenth of the variance of groups' levels
 
 
 def select(
@@ -63,10 +67,32 @@ def select(
             not_low = _chance_of_failing(post, -1, -likelihood.opposite(cutoff))
             wrong = np.minimum(_chance_of_failing(post, 1, cutoff), not_low)[strata.rows]
         chosen = _most_probable(strata, wrong, merit, capacity, fdr, probability)
+        if chosen.any() and _groups_are_small_and_alike(post):
+            warn(
+                "by= fitted many small groups alone, and they differ little beyond chance. The "
+                "lucky ones get selected, so more rows may be wrong than fdr or probability "
+                "allows. Pass the groups as a category in covariates= instead"
+            )
 
     mask = np.zeros(len(post.mean), dtype=bool)
     mask[strata.rows] = chosen
     return mask
+
+
+def _groups_are_small_and_alike(post: Scores) -> bool:
+    """By an analysis of variance of the estimates' ranks, for the table that was fitted."""
+    table = post.table
+    fit = post.model.handle.description.fit if isinstance(post.model, Model) else None
+    if table.group is None or fit is None or fit.total != len(table):
+        return False
+    _, group, sizes = np.unique(table.group[table.usable], return_inverse=True, return_counts=True)
+    if len(sizes) < _MANY_GROUPS or np.median(sizes) >= _SMALL_GROUP:
+        return False
+    _, place, ties = np.unique(post.estimate[table.usable], return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(ties) - ties / 2)[place]
+    levels = (np.bincount(group, ranks) / sizes)[group]
+    between, within = np.var(levels), np.var(ranks - levels)
+    return bool(between * (len(ranks) - len(sizes)) < _DISTINCT * within * (len(sizes) - 1))
 
 
 def _cutoffs(post: Scores, name: str, given: object) -> Floats:
