@@ -77,3 +77,13 @@ def test_a_tie_leaves_groups_on_other_scales_alone():
     default = eb.ols_by_group(y, x, group)
     assert classical.se[0] == 0 < default.se[0]
     assert_array_equal(default.se[1:], classical.se[1:])
+
+
+def test_one_tiny_test_without_events_leaves_the_large_ones_their_errors():
+    rng = np.random.default_rng(0)
+    group = np.repeat(np.arange(101), 1000)[:-994]
+    y = 1.0 * (rng.random(len(group)) < np.select([group < 20, group < 100], [0.4, 0.02]))
+    found = eb.ols_by_group(y, np.arange(len(y)) % 2, group)
+    expected = np.sqrt(4 * np.repeat([0.4 * 0.6, 0.02 * 0.98], [20, 80]) / 1000)
+    assert_allclose(found.se[:100], expected, rtol=0.3)
+    assert found.se[100] > 0

@@ -72,14 +72,15 @@ def lumpy(rng, chance, size=200):
 def test_many_buyers_set_a_group_apart_but_one_vast_purchase_does_not(tmp_path):
     rng = np.random.default_rng(0)
     chance = np.r_[0.7, 0.05 * rng.lognormal(0, 0.3, 299)]
-    y, group = lumpy(rng, chance)
-    y[group.searchsorted(1)] = 0.7 * 200
+    y, group = lumpy(rng, chance, size=50)
+    y[group.searchsorted(1)] = 0.7 * 50
     rows = eb.means_by_group(y, group)
     post = eb.shrink(rows)
     lower, upper = post.interval()
     assert "pooled" in str(post.summary())
-    assert 0.3 < lower[0] < 0.7 < upper[0]
-    assert post.mean[1] < 0.12
+    assert lower[0] < 0.7 < upper[0]
+    assert post.mean[0] > 0.85 * rows.estimate[0]
+    assert post.mean[1] < 0.2 * rows.estimate[1]
     post.model.save(tmp_path / "model.json")
     again = eb.load(tmp_path / "model.json").posterior(rows.estimate, rows.se, df=rows.df)
     assert_array_equal(again.mean, post.mean)
@@ -100,8 +101,9 @@ def test_columns_of_sparse_means_keep_their_groups_without_a_purchase(
 ):
     rng = np.random.default_rng(0)
     chance = 0.05 * rng.lognormal(0, 0.4, 2000)
-    y, group = lumpy(rng, chance, size=25)
-    data = frame = pd.Series(y).groupby(group).agg(estimate="mean", se="sem").assign(df=24)
+    y, group = lumpy(rng, chance, size=rng.integers(8, 50, 2000))
+    frame = pd.Series(y).groupby(group).agg(estimate="mean", se="sem", df="count")
+    data = frame = frame.assign(df=frame.df - 1)
     if streamed:
         monkeypatch.setattr("empbayes.streaming.dataset.MOST_VALUES_HELD", 0)
         frame.to_parquet(data := tmp_path / "means.parquet", row_group_size=500)
@@ -109,3 +111,32 @@ def test_columns_of_sparse_means_keep_their_groups_without_a_purchase(
     lower, upper = post.interval()
     assert np.mean((lower < chance) & (chance < upper)) > 0.9
     assert post.mean.mean() == pytest.approx(chance.mean(), rel=0.08)
+
+
+def test_outliers_to_either_side_leave_the_prior_its_zeros():
+    rng = np.random.default_rng(0)
+    theta, group = rng.normal(0, 5, 1000) * (rng.random(1000) < 0.05), np.repeat(range(1000), 20)
+    rows = eb.means_by_group(rng.normal(theta[group], 1 + 7 * (rng.random(20_000) < 0.05)), group)
+    assert np.mean((eb.shrink(rows).mean - theta) ** 2) < 0.2 * np.mean(
+        (rows.estimate - theta) ** 2
+    )
+
+
+def test_one_df_for_all_rows_is_not_taken_for_their_size():
+    rng = np.random.default_rng(0)
+    trials = 20 + rng.lognormal(4.5, 1.3, 800).astype(int)
+    rate = rng.binomial(trials, rng.beta(6, 294, 800)) / trials
+    se = np.sqrt(rate * (1 - rate) / (trials - 1))
+    with pytest.warns(eb.EmpbayesWarning, match="se = 0"):
+        post = eb.shrink(rate, se, df=30)
+    assert np.median(post.sd[trials > 1000] / se[trials > 1000]) < 1.5
+
+
+def test_transfer_and_diagnose_know_lumpy_means_too():
+    rng = np.random.default_rng(0)
+    chance = 0.05 * rng.lognormal(0, 0.4, 300)
+    rows = eb.means_by_group(*lumpy(rng, chance, size=rng.integers(20, 100, 300)))
+    for target in (None, "leave-one-out"):
+        found = eb.transfer(rows, target=target)
+        assert np.mean((found.lower < chance) & (chance < found.upper)) > 0.88
+    assert "far from normal" in eb.diagnose(rows).recommendation

@@ -20,6 +20,7 @@ constexpr std::int32_t kOneGroup[kBlockRows] = {};
 // A break is often a fitted row's own log se, which another library's log may round differently.
 constexpr double kBreakSlack = 1e-12;
 constexpr double kFarScore = 4.0, kPooledScore = 3.5;  // in sd
+constexpr double kApartDeviance = 10.0;                // gives even odds
 // A gamma or a beta is like a normal only near its mode, and far from it pulls much harder. So
 // leaving a row out moves its prior at most this far, in logs or logits.
 constexpr double kCountShift = 0.5;
@@ -259,15 +260,25 @@ void RowPreparer::take_normals(std::size_t size, Workspace& room) const {
 }
 
 // Under a pooled variance, one vast value would pass for a vast effect. So a row's se rises towards
-// its own until the row is no longer far out. One whose values agree stays far out.
+// its own until the row is no longer far out. But many large values do show an effect: the deviance
+// under a variance that grows from the pooled one to the row's own, less one value's part in it,
+// gives the odds that the prior does not hold for this row.
 void RowPreparer::restore_own_errors(const Rows& rows, std::size_t first, std::size_t size,
                                      Workspace& room) const {
   for (std::size_t i = 0; i < size; ++i) {
     if (room.status[i] != Status::kOk || noise_of(rows, first + i).df < kPooledDf) continue;
-    const double reach = (room.estimate[i] - room.m[i]) / kPooledScore;
-    const double wanted = std::sqrt(std::max(reach * reach - room.s[i] * room.s[i], 0.0));
-    const double own = rows.df[first + i] < kNextToNoDf ? wanted : rows.se[first + i];
-    room.se[i] = std::max(room.se[i], within_limits(std::min(wanted, own)));
+    if (std::isinf(room.se[i]) || std::isinf(rows.df[first + i])) continue;
+    const double square = std::pow(room.estimate[i] - room.m[i], 2);
+    const double spread = room.s[i] * room.s[i], pooled = room.se[i] * room.se[i];
+    const double given =
+        rows.df[first + i] < kNextToNoDf ? square : std::pow(rows.se[first + i], 2);
+    const double own = std::max(given, pooled);
+    const double raised = std::clamp(square / (kPooledScore * kPooledScore) - spread, pooled, own);
+    const double deviance = (square / own - 1) * (1 + std::log((own + spread) / (pooled + spread)));
+    const double odds = std::exp(std::min((deviance - kApartDeviance) / 2, 50.0));
+    const double noise = std::lerp(own, raised, 1 / (1 + odds));
+    room.se[i] = within_limits(std::sqrt(noise));
+    room.extra[i] += std::min(odds * (noise + spread), square);
   }
 }
 

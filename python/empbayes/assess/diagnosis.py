@@ -23,6 +23,11 @@ from empbayes.model.sampling import Seed, generator
 
 _SIGNIFICANT = 0.05
 _FEW_ROWS = 50
+_UNTESTED = Test(0.0, 0, 1.0)
+_POOLED = (
+    "A few values make each mean, so the errors are far from normal and none of these tests "
+    "applies. The default method allows for that; compare others with validate."
+)
 _NEW_ROWS = (
     "A model that uses se assumes that se will mean for new rows what it meant in the fit. If it "
     "will not (tests stopped earlier, smaller samples), condition on what se reflects, with "
@@ -62,6 +67,8 @@ class Diagnosis(Tabular):
         What the tests of dependence are about: "se" or, for counts, their size.
     reported : Beyond or None
         The threshold that the rows had to pass. If there is one, only the model's fit is tested.
+    pooled : bool
+        Whether a few values make each mean. The errors are then not normal, and nothing is tested.
 
     Examples
     --------
@@ -90,6 +97,7 @@ class Diagnosis(Tabular):
     findings: tuple[str, ...] = ()
     predictor: str = "se"
     reported: Beyond | None = None
+    pooled: bool = False
 
     @property
     def p_value(self) -> float:
@@ -116,6 +124,8 @@ class Diagnosis(Tabular):
         return {"test": np.array(list(tests)), **dict(zip(Test._fields, values, strict=True))}
 
     def _notes(self) -> list[str]:
+        if self.pooled:
+            return [_POOLED]
         advice = [*self.findings, self._on_dependence()]
         if self.rows < _FEW_ROWS:
             advice.append(f"With {self.rows} rows, these tests can find very little.")
@@ -250,12 +260,27 @@ def diagnose(
     threads = check_threads(threads)
     if table.exact_tallies is not None:
         return _of_counts(refitter, threads, progress, random)
+    if refitter.spec.options.pooled:
+        return Diagnosis(
+            origin=table.origin.unindexed(),
+            dependence=_UNTESTED,
+            mean=_UNTESTED,
+            scale=_UNTESTED,
+            fit=_UNTESTED,
+            overstated=_UNTESTED,
+            method=refitter.name,
+            rows=table.counts.usable,
+            predictive_coverage=np.nan,
+            spread_ratio=np.nan,
+            spread_band=(np.nan, np.nan),
+            pooled=True,
+        )
     post = refitter.shrink(table.estimate, table.se, threads, progress)
     errors = ErrorModel(arguments, threads)
     central = errors.central(table) if errors.is_linked else table
     residuals = Residuals.of(errors.corrected(central), random)
     if errors.threshold is not None:  # which itself ties the estimates to se, and packs them close
-        dependence = mean = scale = overstated = Test(0.0, 0, 1.0)
+        dependence = mean = scale = overstated = _UNTESTED
         fit, coverage = fit_test_beyond(post.model, table, errors.threshold, random)
         ratio, band = np.nan, (np.nan, np.nan)
     else:
@@ -301,7 +326,7 @@ def _of_counts(
         mean=mean,
         scale=scale,
         fit=fit,
-        overstated=Test(0.0, 0, 1.0),
+        overstated=_UNTESTED,
         method=post.model.method,
         rows=len(tests.rows),
         predictive_coverage=float(coverage),

@@ -15,6 +15,7 @@ _NO_DF = 1e-6  # positive, as a df must be, but so small that a fit takes all fr
 # most that a fit can bear, what chance adds over √groups, and what each unit of the true variance
 # of the log variances adds, since pooling them then costs more.
 _BEARABLE, _BY_CHANCE, _BY_SPREAD = 0.12, 0.5, 0.02
+_FEW_TIED = 0.02  # of the groups
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,17 +54,23 @@ class Samples(Grouped):
     def are_lumpy(self) -> bool:
         """Whether a few values make most of a group's noise, so that its mean is far from normal
         and its own sd says little."""
-        judged = self.counts > 3
+        judged = (self.counts > 3) & (self.squares > 0)
         if not judged.any():
             return False
-        n = self.counts[judged]
-        scale = np.sqrt(np.where(self.squares > 0, self.squares, 1.0))
-        shares = ((self.values - self.spread(self.means)) / self.spread(scale)) ** 2
+        n, scale = self.counts[judged], np.sqrt(np.where(judged, self.squares, np.inf))
+        shares = (self.values - self.spread(self.means)) / self.spread(scale)
+        squared = shares * shares
         normal, most = 3 * (n - 1) / (n + 1), n - 2 + 1 / (n - 1)  # of a sample's kurtosis
-        kurtosis = np.where(self.squares[judged] > 0, n * self.total(shares**2)[judged], most)
+        kurtosis = n * self.total(squared * squared)[judged]
         excess = np.mean((kurtosis - normal) / (most - normal)) - _BEARABLE
         excess -= _BY_CHANCE / np.sqrt(len(n))
-        return bool(excess > 0 and excess > _BY_SPREAD * self._spread_of_log_variances())
+        if excess <= 0:
+            return False
+        # Outliers to either side only widen a group's own se, which a t allows for.
+        skews = self.total(squared * shares)[judged]
+        one_sided = abs(skews.sum()) > np.abs(skews).sum() / 4
+        tied = len(n) < (1 - _FEW_TIED) * np.count_nonzero(self.counts > 3)
+        return bool((one_sided or tied) and excess > _BY_SPREAD * self._spread_of_log_variances())
 
     def _spread_of_log_variances(self) -> float:
         """Their true variance: the covariance of two halves of each group's values."""

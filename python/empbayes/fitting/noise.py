@@ -21,9 +21,11 @@ from empbayes.fitting.default import fit_source, settings_for
 from empbayes.model.model import Model, assemble
 
 
-def fit_variances(source: Source[Batch], job: Job) -> list[NoisePrior]:
+def fit_variances(source: Source[Batch], job: Job, *, pooled: bool = False) -> list[NoisePrior]:
     """Each group's prior for its true variances."""
-    return fit_source(Settings(has_df=True, variances_only=True), source, job)[0].noise
+    return fit_source(Settings(has_df=True, variances_only=True, pooled=pooled), source, job)[
+        0
+    ].noise
 
 
 def moderate(
@@ -36,14 +38,15 @@ def moderate(
 
 
 def with_normal_errors(
-    source: Source[Batch], job: Job, schema: Schema
+    source: Source[Batch], job: Job, schema: Schema, *, pooled: bool
 ) -> tuple[list[NoisePrior], Source[Batch], Source[Batch]]:
     """The variances' priors, the rows with the sd of their t as se, and the rows' copies."""
-    settings = settings_for(schema, has_df=True, zeros=False, se_from_estimate=False)
+    settings = settings_for(schema, has_df=True, zeros=False, se_from_estimate=False, pooled=pooled)
     parameters = fit_source(settings, source, job)[0]
     pilot = assemble("", schema, None, None, parameters)
     moderated = source.map(partial(_moderated, pilot), keep=True)
-    return parameters.noise, moderated, source.map_to_copies(partial(_copies, pilot))
+    copies = moderated if pooled else source.map_to_copies(partial(_copies, pilot))
+    return parameters.noise, moderated, copies
 
 
 def _codes(pilot: Model, batch: Batch) -> NDArray[np.int32] | None:

@@ -55,7 +55,7 @@ def fit_model(
             settings = settings.replace(pooled=True, reported=Beyond(0.0, 2), **plain)
         return _fit_together(dataset, source, name, settings, options, threads)
     job = Job(source.reduce(Extent.of), threads)
-    noise, source, for_shape = _fit_noise(dataset, source, job)
+    noise, source, for_shape = _fit_noise(dataset, source, job, options)
     if options.symmetric:
         source = source.map_to_copies(partial(_mirrored, ("estimate",)))
     if dataset.has_df or options.symmetric:
@@ -106,14 +106,14 @@ def _fit_together(
 
 
 def _fit_noise(
-    dataset: Dataset, source: Source[Batch], job: Job
+    dataset: Dataset, source: Source[Batch], job: Job, options: Options
 ) -> tuple[list[NoisePrior], Source[Batch], Source[Batch]]:
     """With df: the true errors' prior, the rows with moderated se, and their copies at each."""
     if not dataset.has_df:
         return [], source, source
     from empbayes.fitting.noise import with_normal_errors
 
-    return with_normal_errors(source, job, dataset.schema)
+    return with_normal_errors(source, job, dataset.schema, pooled=options.pooled)
 
 
 def standardise(moments: FittedMoments, threads: int, batch: Batch) -> Standardised:

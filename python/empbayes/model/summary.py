@@ -155,7 +155,7 @@ class _Parts:
                 f"z has shift {_span(shift, '.3g')} and scale {_span(scale, '.3g')}",
             )
         if any(each.df >= POOLED_DF for each in self.parameters.noise):
-            yield "Standard errors", "pooled, as the means are far from normal; the prior is normal"
+            yield "Standard errors", "pooled, as the means are far from normal"
         elif noise := self.parameters.noise:
             df = _span(np.array([each.df for each in noise]), ".3g")
             yield "Standard errors", f"estimated; moderated by a prior with {df} degrees of freedom"

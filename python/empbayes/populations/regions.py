@@ -123,7 +123,7 @@ def transfer(
     check_flag("hybrid", hybrid)
     random = None if rng is None and smoothing is False else generator(rng)
     parts = {"moments": "constant" if moments is None else moments}
-    parts["shape"] = "gaussian" if shape is None else shape
+    parts |= {"shape": "gaussian" if shape is None else shape, "estimate": estimate, "df": df}
     spec = Spec.of(parts)
     columns = {"data": data, "df": df, "covariates": covariates, "categorical": categorical}
     given = read_table(**spec.columns({"estimate": estimate, "se": se, **columns}))
@@ -131,6 +131,7 @@ def transfer(
         spec = Spec.of(parts | {"moments": "reml"})
     if isinstance(spec.moments, Reml):
         spec = spec._replace(moments=PredictiveReml())
+    spec = spec._replace(options=spec.options.pooling(given.lumps))
 
     each_in_turn = isinstance(target, str) and target == LEAVE_ONE_OUT
     if target_df is not None and (target is None or each_in_turn):
@@ -161,7 +162,7 @@ def transfer(
         table, single = read_targets(target, target_df, target_covariates, data, given.schema)
     if table.origin.library is None:  # numbers have no frame of their own
         table = replace(table, origin=replace(table.origin, library=given.origin.library))
-    targets = Targets.of(table, single, dataset)
+    targets = Targets.of(table, single, dataset, pooled=spec.options.pooled)
 
     if random is not None and share:
         noisy, sd = _add_noise(given, share, random)

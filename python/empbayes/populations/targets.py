@@ -35,12 +35,15 @@ class Targets:
     smoothing: Floats  # the sd of the noise that was added to the estimate
 
     @staticmethod
-    def of(table: Table, single: bool, populations: Dataset) -> Targets:
+    def of(table: Table, single: bool, populations: Dataset, *, pooled: bool) -> Targets:
         scale, df = table.se, own_df(table)
-        if populations.has_df and (df < _LEAST_DF).any():
+        if populations.has_df and (pooled or (df < _LEAST_DF).any()):
             source, first = populations.source, np.zeros(len(table), np.int64)
-            priors = fit_variances(source, Job(source.reduce(Extent.of), 0))
-            scale, df = moderate(priors, first, table.se, df, np.maximum(_LEAST_DF - df, 0))
+            priors = fit_variances(source, Job(source.reduce(Extent.of), 0), pooled=pooled)
+            most = np.r_[np.inf] if pooled else np.maximum(_LEAST_DF - df, 0)
+            scale, df = moderate(priors, first, table.se, df, most)
+            if pooled:  # few values may show too little noise, but not too much
+                scale = np.maximum(scale, table.se)
         return Targets(table, single, table.estimate, scale, df, np.zeros(len(table)))
 
     def half_width(self, score: Floats | float) -> Floats:

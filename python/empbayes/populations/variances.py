@@ -15,6 +15,7 @@ from empbayes.data import Grouped
 # Of a row's influence over its group's root mean square. Arms in simple ratios lie on no edge.
 _EDGES = np.array([-2.47, -1.53, -0.77, -0.13, 0.13, 0.77, 1.53, 2.47])
 _UNEQUAL = 20.0  # the upper 1% of χ² on as many df as there are edges
+_MANY_EVENTS, _FAR, _POOLINGS = 20, 4.0, 4
 _SWEEPS = 30
 _LEAST_DF = 1e-6  # any less is rounding
 
@@ -35,10 +36,22 @@ def of_groups(rows: Grouped, y: Floats, squares: Floats, df: Floats, *, level: b
     varied = ~tied & (df > 0)
     if tied.any() and varied.any():
         if not level and ((y == y.min()) | (y == y.max())).all():
-            return pooled  # a few events more in one arm would move both the slope and its se
+            return _of_rare_events(squares, df, float(np.ptp(y)) ** 2)
         usual = max(squares[varied].min(), np.median(squares[varied] / df[varied]))
         squares = squares + tied * usual / 2  # as in `means_by_group`
     return np.asarray(np.divide(squares, df, out=pooled, where=df > 0))
+
+
+def _of_rare_events(squares: Floats, df: Floats, event: float) -> Floats:
+    """A few events more in one arm would move both the slope and its se. So groups that expect few
+    share one variance, unless they have far more. `event` is one event's sum of squares."""
+    shared = squares.sum() / df.sum()
+    for _ in range(_POOLINGS):
+        expected = shared * df / event
+        alike = squares / event <= expected + _FAR * np.sqrt(expected + 1)
+        shared = (squares[alike].sum() + event / 2) / max(df[alike].sum(), 1)
+    own = np.maximum(squares, event / 2) / df.clip(1)
+    return np.asarray(np.where(alike & (expected < _MANY_EVENTS), shared, own))
 
 
 def of_rows(rows: Grouped, influence: Floats, squares: Floats, free: Floats) -> Floats | None:
