@@ -226,6 +226,15 @@ def test_small_tables_leave_room_for_effects_that_match_their_se(rows, size):
     assert coverage(eb.shrink(rng.normal(theta, se), se, by=np.arange(6000) // rows), theta) >= 0.9
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_the_noisiest_rows_of_a_large_table_are_shrunk_like_the_rest(seed):
+    rng = np.random.default_rng(seed)
+    se = np.exp(rng.uniform(-1, 1, 100_000))
+    estimate = rng.normal(rng.normal(0, 3, len(se)), se)
+    regret = (eb.shrink(estimate, se).mean - estimate * 9 / (9 + se**2)) ** 2
+    assert regret[se > np.quantile(se, 0.98)].mean() < 0.02
+
+
 @pytest.mark.parametrize("copies", [2, 4, 200])
 @pytest.mark.parametrize("known", [None, True])
 def test_copies_of_a_few_rows_stay_near_their_estimates(copies, known):

@@ -37,12 +37,15 @@ struct Account {
 // A t error on one degree of freedom or fewer has no size to match.
 bool has_own_se(const Point& point) { return point.per_df < 1; }
 
+// Its column's. A point's own x follows its residual, so a cut by it would pick out the tails.
+double shared_x(const Point& point) { return point.x + point.moved_x; }
+
 // From the typical se of the rows that decide the prior, up to the largest.
 Axis noisy_axis_of(const Points& points, const Problem& problem) {
   const double typical = std::log(problem.unit) + std::log(problem.marginal.noise) / 2;
   Axis axis{.low = typical, .high = typical, .pieces = kStarts};
   for (const Point& point : points) {
-    if (has_own_se(point)) axis.high = std::max(axis.high, point.x);
+    if (has_own_se(point)) axis.high = std::max(axis.high, shared_x(point));
   }
   return axis;
 }
@@ -51,7 +54,7 @@ Tallies tally(const Points& points, const Problem& problem, const Vector& densit
               const AveragePrior& prior, const Axis& axis) {
   Tallies tallies;
   for (std::size_t i = 0; i < points.size(); ++i) {
-    const double along = (points[i].x - axis.low) / (axis.high - axis.low) * kStarts - 0.5;
+    const double along = (shared_x(points[i]) - axis.low) / (axis.high - axis.low) * kStarts - 0.5;
     if (along < 0 || !has_own_se(points[i])) continue;
     const double sd = std::sqrt(problem.noise[i] + problem.blur[i]), rows = points[i].weight;
     const double mean = (1 - prior.zero_share) * prior.mean.at(problem.places[i]);
