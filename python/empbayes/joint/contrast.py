@@ -29,6 +29,7 @@ class Contrast:
     weights: tuple[float, ...]
     method: str
     _is_fitted_discrete = False
+    _rows_given = None
 
     def posterior(self, threads: int) -> Posterior[Any]:
         estimate, se = self._core(self.table, threads).estimate_and_se()

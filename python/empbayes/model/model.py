@@ -336,6 +336,11 @@ class Model(Result):
     def _fitted_with_df(self) -> bool:
         return len(self.handle.parameters.noise) > 0
 
+    @property
+    def _rows_given(self) -> int | None:
+        fit = self.handle.description.fit
+        return None if fit is None else fit.total
+
     @lazy
     def _is_fitted_discrete(self) -> bool:
         scales = self.handle.parameters.priors.scales

@@ -11,7 +11,6 @@ from empbayes._support.errors import warn
 from empbayes._support.roots import first_nonpositive
 from empbayes.data.columns import is_scalar
 from empbayes.data.ranges import check_finite
-from empbayes.model.model import Model
 from empbayes.model.scores import Scores, subset
 from empbayes.model.sets import per_row
 from empbayes.model.strata import Strata, check_amount, check_cutoff
@@ -82,8 +81,7 @@ def select(
 def _groups_are_small_and_alike(post: Scores) -> bool:
     """By an analysis of variance of the estimates' ranks, for the table that was fitted."""
     table = post.table
-    fit = post.model.handle.description.fit if isinstance(post.model, Model) else None
-    if table.group is None or fit is None or fit.total != len(table):
+    if table.group is None or post.model._rows_given != len(table):
         return False
     _, group, sizes = np.unique(table.group[table.usable], return_inverse=True, return_counts=True)
     if len(sizes) < _MANY_GROUPS or np.median(sizes) >= _SMALL_GROUP:
