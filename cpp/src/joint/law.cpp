@@ -243,6 +243,7 @@ std::vector<Sides> Law::sides(std::size_t j) const {
 std::vector<Normal> Law::marginal(std::size_t i, std::size_t j) const {
   const double chance = alone(i, j).chance;
   std::vector<Normal> terms = chance > 0 ? terms_alone(i, j) : std::vector<Normal>();
+  terms.reserve(terms.size() + normals_ + kSlabs + 2);
   for (Normal& term : terms) term.weight *= chance;
   for_each_term(i, j, [&](const Normal& term) {
     terms.push_back({term.weight * (1 - chance), term.mean, term.variance});

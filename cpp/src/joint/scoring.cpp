@@ -16,7 +16,11 @@ std::vector<Prior> as_priors(std::size_t size,
                              const std::function<std::vector<Normal>(std::size_t)>& terms_of) {
   std::vector<Prior> priors(size);
   for (std::size_t i = 0; i < size; ++i) {
-    for (const Normal& term : terms_of(i)) {
+    const std::vector<Normal> terms = terms_of(i);
+    priors[i].weights.reserve(terms.size());
+    priors[i].locations.reserve(terms.size());
+    priors[i].scales.reserve(terms.size());
+    for (const Normal& term : terms) {
       if (term.weight < kLightest) continue;
       priors[i].weights.push_back(term.weight);
       priors[i].locations.push_back(term.mean);

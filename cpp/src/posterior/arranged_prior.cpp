@@ -21,6 +21,7 @@ bool same_family(const Component& a, const Component& b) {
 
 std::vector<Component> distinct_components(const Prior& prior) {
   std::vector<Component> all;
+  all.reserve(prior.weights.size());
   for (std::size_t k = 0; k < prior.weights.size(); ++k) {
     const double weight = prior.weights[k] * (1.0 - prior.null_mass);
     if (weight > 0.0)
@@ -30,6 +31,7 @@ std::vector<Component> distinct_components(const Prior& prior) {
     return std::tie(a.variance, a.location, a.weight) < std::tie(b.variance, b.location, b.weight);
   });
   std::vector<Component> distinct;
+  distinct.reserve(all.size() + 1);
   for (const Component& next : all) {
     if (!distinct.empty() && distinct.back().variance == next.variance &&
         distinct.back().location == next.location) {
@@ -54,6 +56,10 @@ ArrangedPrior::ArrangedPrior(const Prior& prior)
   constexpr double kNever = -std::numeric_limits<double>::infinity();
   const std::vector<Component> components = distinct_components(prior);
   std::vector<std::size_t> starts;
+  starts.reserve(components.size());
+  families_.reserve(components.size());
+  locations_.reserve(components.size());
+  log_weights_.reserve(components.size());
   for (std::size_t k = 0; k < components.size(); ++k) {
     const Component& component = components[k];
     if (k == 0 || !same_family(components[k - 1], component)) {
