@@ -232,6 +232,7 @@ def megabytes(field):
 
 def run(call):
     ctypes.CDLL(None).malloc_trim(0)  # or only a small run would find its memory ready
+    pa.default_memory_pool().release_unused()
     Path("/proc/self/clear_refs").write_text("5")
     before, start, cpu = megabytes("VmRSS"), time.perf_counter(), time.process_time()
     call()
@@ -245,7 +246,7 @@ def measure(name, n):
     call = FEATURES[name](np.random.default_rng(7), n)
     if n <= FEW_ROWS:
         return best_time(call, 0.05), 0, 0
-    runs = [run(call)]
+    runs = [run(call), run(call)]  # a virtual machine is slow to give memory for the first time
     while len(runs) < 5 and sum(each[1] for each in runs) < 2:
         runs.append(run(call))
     seconds, cpu, _ = np.min(runs, axis=0)
