@@ -37,6 +37,9 @@ class Test(NamedTuple):
     p_value: float
 
 
+UNTESTED = Test(0.0, 0, 1.0)
+
+
 def dependence_tests(residuals: Residuals) -> tuple[Test, Test, Test]:
     """(both, mean, scale), each against polynomials in the rank of se."""
     return _tests(residuals, _damping(_FREQUENCY / residuals.typical * residuals.batch.se))
@@ -167,7 +170,7 @@ def score_test(totals: Floats, terms: Floats) -> Test:
     variances, directions = np.linalg.eigh(terms.T @ terms)
     kept = variances > 1e-9
     if not kept.any():
-        return Test(0.0, 0, 1.0)
+        return UNTESTED
     statistic = float(np.sum((totals @ directions[:, kept]) ** 2 / variances[kept]))
     df, count = int(kept.sum()), np.count_nonzero(terms.any(axis=1))
     if count < _FEWEST_TERMS:

@@ -10,7 +10,7 @@ import numpy as np
 from empbayes._support.checks import check_threads
 from empbayes._support.results import Tabular
 from empbayes.assess.count_tests import CountTests
-from empbayes.assess.dependence import Test, dependence_tests, dependence_tests_with_df
+from empbayes.assess.dependence import UNTESTED, Test, dependence_tests, dependence_tests_with_df
 from empbayes.assess.error_model import ErrorModel
 from empbayes.assess.fit_tests import fit_test, fit_test_beyond, overstated_test
 from empbayes.assess.refitting import Refitter
@@ -23,7 +23,6 @@ from empbayes.model.sampling import Seed, generator
 
 _SIGNIFICANT = 0.05
 _FEW_ROWS = 50
-_UNTESTED = Test(0.0, 0, 1.0)
 _POOLED = (
     "A few values make each mean, so the errors are far from normal and none of these tests "
     "applies. The default method allows for that; compare others with validate."
@@ -83,16 +82,16 @@ class Diagnosis(Tabular):
     """
 
     origin: Origin
-    dependence: Test  # of theta on se, in mean or scale
-    mean: Test
-    scale: Test
-    fit: Test  # of `method`'s model to the estimates
-    overstated: Test  # se too large to be true
+    dependence: Test = UNTESTED  # of theta on se, in mean or scale
+    mean: Test = UNTESTED
+    scale: Test = UNTESTED
+    fit: Test = UNTESTED  # of `method`'s model to the estimates
+    overstated: Test = UNTESTED  # se too large to be true
     method: str
     rows: int
-    predictive_coverage: float  # the share of estimates inside the model's 90% range
-    spread_ratio: float  # neighbours' spread over their se, where it is most clearly low
-    spread_band: tuple[float, float]  # the range of se in which that is
+    predictive_coverage: float = np.nan  # the share of estimates inside the model's 90% range
+    spread_ratio: float = np.nan  # neighbours' spread over their se, where it is most clearly low
+    spread_band: tuple[float, float] = (np.nan, np.nan)  # the range of se in which that is
     se_from_estimate: bool = False
     findings: tuple[str, ...] = ()
     predictor: str = "se"
@@ -263,16 +262,8 @@ def diagnose(
     if refitter.spec.options.pooled:
         return Diagnosis(
             origin=table.origin.unindexed(),
-            dependence=_UNTESTED,
-            mean=_UNTESTED,
-            scale=_UNTESTED,
-            fit=_UNTESTED,
-            overstated=_UNTESTED,
             method=refitter.name,
             rows=table.counts.usable,
-            predictive_coverage=np.nan,
-            spread_ratio=np.nan,
-            spread_band=(np.nan, np.nan),
             pooled=True,
         )
     post = refitter.shrink(table.estimate, table.se, threads, progress)
@@ -280,7 +271,7 @@ def diagnose(
     central = errors.central(table) if errors.is_linked else table
     residuals = Residuals.of(errors.corrected(central), random)
     if errors.threshold is not None:  # which itself ties the estimates to se, and packs them close
-        dependence = mean = scale = overstated = _UNTESTED
+        dependence = mean = scale = overstated = UNTESTED
         fit, coverage = fit_test_beyond(post.model, table, errors.threshold, random)
         ratio, band = np.nan, (np.nan, np.nan)
     else:
@@ -326,11 +317,8 @@ def _of_counts(
         mean=mean,
         scale=scale,
         fit=fit,
-        overstated=_UNTESTED,
         method=post.model.method,
         rows=len(tests.rows),
         predictive_coverage=float(coverage),
-        spread_ratio=np.nan,
-        spread_band=(np.nan, np.nan),
         predictor=table.counted.size_name,
     )

@@ -8,7 +8,7 @@ import numpy as np
 
 from empbayes._core.distributions import chi_square_cdf, chi_square_tail
 from empbayes._support.arrays import Floats, Ints
-from empbayes.assess.dependence import Test
+from empbayes.assess.dependence import UNTESTED, Test
 from empbayes.assess.error_model import ErrorModel, cuts_of
 from empbayes.assess.residuals import Residuals
 from empbayes.data import Grouped, Table
@@ -106,7 +106,7 @@ def overstated_test(residuals: Residuals) -> tuple[Test, float, tuple[float, flo
         bands.total((runs.counts[order] - 1).astype(np.float64)),
     )
     if not free.any():
-        return Test(0.0, 0, 1.0), np.nan, (np.nan, np.nan)
+        return UNTESTED, np.nan, (np.nan, np.nan)
     chances = np.where(free > 0, chi_square_cdf(np.maximum(free, 1), squares), np.inf)
     worst = np.lexsort([squares / np.maximum(free, 1), chances])[0]
     members = order[bands.offsets[worst] : bands.offsets[worst + 1]]

@@ -23,9 +23,8 @@ from empbayes.model.model import Model, assemble
 
 def fit_variances(source: Source[Batch], job: Job, *, pooled: bool = False) -> list[NoisePrior]:
     """Each group's prior for its true variances."""
-    return fit_source(Settings(has_df=True, variances_only=True, pooled=pooled), source, job)[
-        0
-    ].noise
+    settings = Settings(has_df=True, variances_only=True, pooled=pooled)
+    return fit_source(settings, source, job)[0].noise
 
 
 def moderate(
