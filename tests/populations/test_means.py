@@ -69,18 +69,19 @@ def lumpy(rng, chance, size=200):
     return rng.lognormal(-0.5, 1, len(group)) * (rng.random(len(group)) < chance[group]), group
 
 
-def test_many_buyers_set_a_group_apart_but_one_vast_purchase_does_not(tmp_path):
+@pytest.mark.parametrize(("size", "most"), [(50, 0.16), (200, 0.12)])
+def test_many_buyers_set_a_group_apart_but_one_vast_purchase_does_not(size, most, tmp_path):
     rng = np.random.default_rng(0)
     chance = np.r_[0.7, 0.05 * rng.lognormal(0, 0.3, 299)]
-    y, group = lumpy(rng, chance, size=50)
-    y[group.searchsorted(1)] = 0.7 * 50
+    y, group = lumpy(rng, chance, size)
+    y[group.searchsorted(1)] = 0.7 * size
     rows = eb.means_by_group(y, group)
     post = eb.shrink(rows)
     lower, upper = post.interval()
     assert "pooled" in str(post.summary())
-    assert lower[0] < 0.7 < upper[0]
+    assert 0.3 < lower[0] < 0.7 < upper[0]
     assert post.mean[0] > 0.85 * rows.estimate[0]
-    assert post.mean[1] < 0.2 * rows.estimate[1]
+    assert post.mean[1] < min(most, 0.2 * rows.estimate[1])
     post.model.save(tmp_path / "model.json")
     again = eb.load(tmp_path / "model.json").posterior(rows.estimate, rows.se, df=rows.df)
     assert_array_equal(again.mean, post.mean)
